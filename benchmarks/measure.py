@@ -53,6 +53,7 @@ def disk_bytes(folder: Path) -> int:
 def measure(command: Sequence[str | Path], scratch: Path, watch_disk: bool = False) -> Usage:
     """Run a command in `scratch`, offline and with an empty cache. Watching the disk slows it."""
     environment = os.environ | {
+        "MLEBENCH_HUB_EDITION": "v1",  # the reference is the yardstick
         "MLEBENCH_HUB_OFFLINE": "1",
         "TMPDIR": str(scratch),
         "XDG_CACHE_HOME": str(scratch / "user-cache"),

@@ -9,6 +9,7 @@ from typing import Any
 import jinja2
 import yaml
 
+from mlebench_hub.catalog.builtin import builtin_tasks
 from mlebench_hub.catalog.task import FIXED
 from mlebench_hub.layout import Side
 from mlebench_hub.manifest import Manifest
@@ -43,6 +44,8 @@ def render_card(manifests: list[Manifest], side: Side, pair: Pair) -> str:
         keep_trailing_newline=True,
     )
     environment.filters.update(text=as_markdown_text, size=size_in_words, shell=shlex.quote)
+    differing = {task.id for task in builtin_tasks() if task.fixed_data}
+    editions = {one.task: one.version.edition for one in manifests if one.task in differing}
     configs = [config for manifest in manifests if (config := _config(manifest))]
     return environment.get_template(f"{side}.md").render(
         metadata=yaml.safe_dump(_metadata(side, configs), sort_keys=False),
@@ -52,7 +55,8 @@ def render_card(manifests: list[Manifest], side: Side, pair: Pair) -> str:
         repo=repo,
         on_hub=not repo.startswith("/"),
         manifests=manifests,
-        is_fixed=all(manifest.version.edition == FIXED for manifest in manifests),
+        editions=editions,
+        is_fixed=FIXED in editions.values(),
         example=min(manifests, key=lambda manifest: (manifest.about.is_custom, manifest.size)),
         loadable=[config["config_name"] for config in configs],
     )

@@ -34,7 +34,7 @@ class Entry(BaseModel, frozen=True):
         return Path(os.path.expanduser(self.submission_path)) if self.submission_path else None
 
 
-def grade_list(path: Path, catalog: Catalog, data_dir: Path) -> GradingReport:
+def grade_list(path: Path, catalog: Catalog, data_dir: Path, edition: str) -> GradingReport:
     results: dict[int, Grade | NotGraded] = {}
     by_task: defaultdict[str, dict[int, Entry]] = defaultdict(dict)
     for number, line in numbered_lines(path):
@@ -51,7 +51,7 @@ def grade_list(path: Path, catalog: Catalog, data_dir: Path) -> GradingReport:
         raise UsageError(f"{path} {found}.", hint=f"Give each submission one line: {LINE_FORM}.")
     for name, entries in by_task.items():
         with progress.bar(f"Grading {name}"):
-            results.update(_grade_task(name, entries, catalog, data_dir))
+            results.update(_grade_task(name, entries, catalog, data_dir, edition))
     return GradingReport.of(results)
 
 
@@ -63,11 +63,11 @@ def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
 
 
 def _grade_task(
-    name: str, entries: dict[int, Entry], catalog: Catalog, data_dir: Path
+    name: str, entries: dict[int, Entry], catalog: Catalog, data_dir: Path, edition: str
 ) -> dict[int, Grade | NotGraded]:
     try:
         task = catalog.get(name)
-        judge = Judge(task, data_dir)
+        judge = Judge(task, data_dir, edition)
     except Exception as error:
         return {number: _not_graded(number, entry, error) for number, entry in entries.items()}
 

@@ -9,45 +9,55 @@ from typing import NamedTuple
 import pandas as pd
 
 from mlebench_hub.catalog import Task
+from mlebench_hub.catalog.editions import (
+    edition_of,
+    has_reference_labels,
+    require_edition,
+)
 from mlebench_hub.catalog.medals import is_better
-from mlebench_hub.catalog.task import declared_in
+from mlebench_hub.catalog.task import FIXED, V1, declared_in
 from mlebench_hub.errors import DataError, InvalidSubmission, MLEBenchHubError
 from mlebench_hub.graders.grader import Grader
 from mlebench_hub.graders.limits import Limits
 from mlebench_hub.graders.records import Grade, RepairStatus
 from mlebench_hub.graders.repaired import NotAskedInV1, find_repair
-from mlebench_hub.graders.scorer import MetricFailed, Scorer, without_warnings
+from mlebench_hub.graders.scorer import MetricFailed, Scorer, rounded, without_warnings
 from mlebench_hub.graders.sharing import sharing
 from mlebench_hub.graders.submission import check_file, read_submission
+from mlebench_hub.integrity import checked_labels_digest
 from mlebench_hub.layout import TaskDir
-from mlebench_hub.stamps import DEFAULT_EDITION, read_stamp
+from mlebench_hub.stamps import DataVersion, read_stamp, unstamped_version
 
 
 class _Result(NamedTuple):
     score: float | None = None
     error: str | None = None
     is_verdict: bool = True  # False if the error says nothing about the file
+    note: str | None = None
 
 
-def find_grader(task: Task, edition: str = DEFAULT_EDITION) -> Grader:
+def find_grader(task: Task, edition: str) -> Grader:
     """The grader whose score counts: the reference's in `v1`, and else the repaired one."""
     if task.custom:
         from mlebench_hub.graders.custom import custom_grader
 
         return custom_grader(task.custom)
-    if edition != DEFAULT_EDITION and (repair := find_repair(task)):
+    if edition != V1 and (repair := find_repair(task)):
         return repair
     grader: Grader = declared_in("mlebench_hub.graders.tasks", task)
     return grader
 
 
 class Judge:
-    """Holds a task's answers, read once. Raises `DataError` if they are not on disk.
+    """Holds a task's answers, read once. Raises `DataError` if they are missing or were changed.
 
-    Several threads may grade with one judge at once.
+    The grader of `edition` gives the result. That of the other edition gives a second one, unless
+    `only_result` is set. Several threads may grade with one judge at once.
     """
 
-    def __init__(self, task: Task, data_dir: Path, *, with_repair: bool = True) -> None:
+    def __init__(
+        self, task: Task, data_dir: Path, edition: str, *, only_result: bool = False
+    ) -> None:
         tree = TaskDir(data_dir, task.id).prepared
         path = tree.root / task.answers
         if not path.is_file():
@@ -55,14 +65,24 @@ class Judge:
                 f"The labels of {task.id} are not in {data_dir}.",
                 hint=f"Run `mlebench-hub pull --task {task.id} --side private`, or prepare it.",
             )
-        self._task = task
+        self.task = task
+        self._edition = edition
         self._stamp = read_stamp(tree, "private")
-        self._edition = self._stamp.version.edition if self._stamp else DEFAULT_EDITION
+        self._data_edition = edition_of(tree, "private")
+        self._has_reference = has_reference_labels(task, self._data_edition)
+        if edition == V1 and not self._has_reference:
+            require_edition(task, tree, V1)
+        self._labels_sha256 = checked_labels_digest(task, tree)
         self._limits = Limits.of(task, path.stat().st_size)
-        repair = find_repair(task) if with_repair and self._edition == DEFAULT_EDITION else None
+        self._second: Scorer | _Result | None = None
         with sharing():
-            self._scorer = Scorer.load(task, find_grader(task, self._edition), path)
-            self._repair = _load_repair(task, repair, path) if repair else None
+            self._scorer = Scorer.load(task, find_grader(task, edition), path)
+            if self._has_reference and find_repair(task) and not only_result:
+                self._second = _load_second(task, FIXED if edition == V1 else V1, path)
+
+    @property
+    def data_version(self) -> DataVersion:
+        return self._stamp.version if self._stamp else unstamped_version(self.task)
 
     def grade(self, path: Path | None) -> Grade:
         exists = False
@@ -74,37 +94,50 @@ class Judge:
         except InvalidSubmission as refusal:
             unread = _Result(error=str(refusal))
             return self._record(path, exists, unread, unread)
-        with sharing() if self._repair else nullcontext():
-            try:
-                result = _Result(self._scorer.score(submission))
-            except InvalidSubmission as refusal:
-                result = _Result(error=str(refusal))
-            return self._record(path, exists, result, self._repaired(submission) or result)
+        with sharing() if self._second else nullcontext():
+            result = self._result(submission)
+            return self._record(path, exists, result, self._second_result(submission) or result)
 
-    def _repaired(self, submission: pd.DataFrame) -> _Result | None:
-        if not isinstance(self._repair, Scorer):
-            return self._repair
+    def _result(self, submission: pd.DataFrame) -> _Result:
         try:
-            return _Result(self._repair.score(submission))
+            return _Result(self._scorer.score(submission))
+        except NotAskedInV1 as lack:
+            if self._data_edition == V1:
+                return _Result(rounded(lack.score), note=lack.note)
+            return _Result(error=str(lack))
+        except InvalidSubmission as refusal:
+            return _Result(error=str(refusal))
+
+    def _second_result(self, submission: pd.DataFrame) -> _Result | None:
+        if not isinstance(self._second, Scorer):
+            return self._second
+        name = "repaired" if self._edition == V1 else "reference's"
+        try:
+            return _Result(self._second.score(submission))
         except NotAskedInV1 as lack:
             return _unavailable(f"The v1 data cannot support the repair. {lack}")
         except MetricFailed as crash:
-            return _unavailable(f"The repaired grader failed. {crash}")
+            if self._edition == V1:
+                return _unavailable(f"The repaired grader failed. {crash}")
+            return _Result(error=str(crash))  # the reference gives no score then
         except InvalidSubmission as refusal:
             return _Result(error=str(refusal))
         except Exception as error:  # nothing here may cost the official result
-            return _unavailable(f"The repaired grader failed. {_in_words(error)}")
+            return _unavailable(f"The {name} grader failed. {_in_words(error)}")
 
-    def _record(self, path: Path | None, exists: bool, result: _Result, repaired: _Result) -> Grade:
+    def _record(self, path: Path | None, exists: bool, result: _Result, second: _Result) -> Grade:
+        reference, repaired = (result, second) if self._edition == V1 else (second, result)
+        if not self._has_reference:
+            reference = _Result()
         score = result.score
-        thresholds, lower_is_better = self._task.thresholds, self._task.lower_is_better
+        thresholds, lower_is_better = self.task.thresholds, self.task.lower_is_better
         medal, above_median = None, False
         if thresholds and score is not None:
             medal = thresholds.medal(score, lower_is_better)
             above_median = is_better(score, thresholds.median, lower_is_better)
         limits = asdict(thresholds) if thresholds else {}
         return Grade(
-            competition_id=self._task.id,
+            competition_id=self.task.id,
             score=score,
             gold_threshold=limits.get("gold"),
             silver_threshold=limits.get("silver"),
@@ -124,21 +157,28 @@ class Judge:
             repaired_score=repaired.score,
             repaired_error=repaired.error,
             repair_status=self._status(repaired),
+            reference_score=reference.score,
+            reference_error=reference.error,
+            note=result.note,
             edition=self._edition,
+            data_edition=self._data_edition if self.task.fixed_data else None,
+            unverified_data=self.data_version.unverified,
+            labels_sha256=self._labels_sha256,
             origin=self._stamp.origin if self._stamp else None,
         )
 
     def _status(self, repaired: _Result) -> RepairStatus:
-        if not self._repair:
+        if self._edition != V1 or not self._second:
             return "not_needed"
         return "applied" if repaired.is_verdict else "unavailable"
 
 
-def _load_repair(task: Task, repair: Grader, answers: Path) -> Scorer | _Result:
+def _load_second(task: Task, edition: str, answers: Path) -> Scorer | _Result:
     try:
-        return Scorer.load(task, repair, answers)
+        return Scorer.load(task, find_grader(task, edition), answers)
     except Exception as error:  # nothing here may cost the official result
-        return _unavailable(f"The v1 answers cannot support the repair. {_in_words(error)}")
+        use = "reference's grader" if edition == V1 else "repair"
+        return _unavailable(f"The v1 answers cannot support the {use}. {_in_words(error)}")
 
 
 def _unavailable(reason: str) -> _Result:

@@ -9,9 +9,10 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, model_serializer
 
 from mlebench_hub.catalog.medals import MEDALS, Medal, Thresholds
+from mlebench_hub.catalog.task import V1
 from mlebench_hub.files import write_atomically
 from mlebench_hub.staging import exclusive
-from mlebench_hub.stamps import DEFAULT_EDITION, Origin
+from mlebench_hub.stamps import Origin
 
 FORMAT_VERSION = 1
 
@@ -52,7 +53,15 @@ class Grade(BaseModel, frozen=True):
     repaired_score: float | None = None  # of the same file, by the grader without known faults
     repaired_error: str | None = None  # why there is no repaired score
     repair_status: RepairStatus | None = None  # None in a report without repaired results
-    edition: str = DEFAULT_EDITION
+    # Both are None unless the labels are the reference's.
+    reference_score: float | None = None  # of the same file, by the reference's grader
+    reference_error: str | None = None  # why that grader gives no score
+    note: str | None = None  # what a reader must know about how the score was made
+    edition: str = V1  # of the grader; the reference's own reports name none
+    data_edition: str | None = None  # only for a task whose files differ between the editions
+    unverified_data: bool = False  # it was prepared without a check of the published checksums
+    isolated: bool | None = None  # False if the run's agent could have read the labels
+    labels_sha256: str | None = None
     origin: Origin | None = None  # where the labels were pulled from
     seed: int | None = None
     attempt: int | None = None

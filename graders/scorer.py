@@ -84,4 +84,8 @@ class Scorer:
                 f"The score is not a finite number: {self.task.metric} is undefined here.",
                 hint="Look for empty cells, infinities, or a column that is constant.",
             )
-        return round(score, SCORE_DECIMALS) + 0.0  # or a rounding error could leave -0.0
+        return rounded(score)
+
+
+def rounded(score: float) -> float:
+    return round(float(score), SCORE_DECIMALS) + 0.0  # or a rounding error could leave -0.0

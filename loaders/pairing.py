@@ -7,7 +7,7 @@ from mlebench_hub.catalog import Task
 from mlebench_hub.errors import DataError
 from mlebench_hub.files import digest_of
 from mlebench_hub.layout import Side, Tree
-from mlebench_hub.stamps import DataVersion, read_stamp
+from mlebench_hub.stamps import DataVersion, read_stamp, unstamped_version
 
 _HINT = "Pull both sides from one pair of repos at one revision, or use another data dir."
 
@@ -15,23 +15,16 @@ _HINT = "Pull both sides from one pair of repos at one revision, or use another 
 def version_on_disk(task: Task, tree: Tree, side: Side) -> DataVersion:
     """From the stamp; without its test ids, from the sample submission if this side has it."""
     stamp = read_stamp(tree, side)
-    version = stamp.version if stamp else DataVersion(recipe_revision=task.recipe_revision)
+    version = stamp.version if stamp else unstamped_version(task)
     sample = tree.root / task.sample_submission
     if version.test_ids is None and task.sample_submission.startswith(side) and sample.is_file():
         return version.model_copy(update={"test_ids": digest_of(sample)})
     return version
 
 
-def check_versions(versions: Mapping[Side, DataVersion]) -> None:
-    if len(versions) < 2 or versions["public"].pairs_with(versions["private"]):
-        return
-    data, labels = versions["public"], versions["private"]
-    difference = "their test ids differ"
-    if data.recipe_revision != labels.recipe_revision:
-        difference = f"recipe revision {labels.recipe_revision} against {data.recipe_revision}"
-    if data.edition != labels.edition:
-        difference = f"edition {labels.edition} against {data.edition}"
-    raise DataError(f"The labels belong to another version of the data ({difference}).", hint=_HINT)
+def check_versions(task: Task, versions: Mapping[Side, DataVersion]) -> None:
+    if len(versions) == 2 and (fault := versions["public"].difference(versions["private"], task)):
+        raise DataError(f"The labels belong to another version of the data ({fault}).", hint=_HINT)
 
 
 def check_ids(sample: Path, answers: Path) -> None:

@@ -7,20 +7,20 @@ from pathlib import Path
 
 from mlebench_hub.batch import Outcome
 from mlebench_hub.catalog import Task
-from mlebench_hub.catalog.editions import changes_edition, in_edition
+from mlebench_hub.catalog.editions import edition_on_disk, how_to_close_leaks, leaks_answers
 from mlebench_hub.catalog.presence import has_side, sides_on_disk
 from mlebench_hub.errors import DataError, RepoError
+from mlebench_hub.integrity import require_no_work_in
 from mlebench_hub.layout import SIDES, Side, TaskDir, Tree
 from mlebench_hub.loaders.pairing import check_ids, check_versions, version_on_disk
 from mlebench_hub.loaders.pull_side import SidePull
 from mlebench_hub.loaders.remote import Offer, find_offer
 from mlebench_hub.loaders.reuse import Reuse
-from mlebench_hub.restamping import restamp
 from mlebench_hub.staging import install, locked, scratch_in
 from mlebench_hub.stamps import Tally, read_stamp
 from mlebench_hub.store.base import RepoFile, Snapshot
 from mlebench_hub.store.inventory import Inventory
-from mlebench_hub.wording import counted, quoted, size_in_words
+from mlebench_hub.wording import counted, size_in_words
 
 WORK_FOLDER = ".pulling"
 
@@ -32,27 +32,34 @@ class Puller:
     packed: bool = False
     force: bool = False
     edition: str | None = None  # the one that the user demands
+    why_no_labels: str | None = None  # set if they were wanted too, and cannot be read
 
     def pull(self, task: Task) -> Outcome:
+        return self.with_missing_labels(self._pull(task))
+
+    def with_missing_labels(self, outcome: Outcome) -> Outcome:
+        """A pull that was to bring both sides, and brings one, has failed."""
+        if not self.why_no_labels or not outcome.ok:
+            return outcome
+        message = (
+            f"{outcome.message} Its labels were not pulled. {self.why_no_labels} "
+            "If you need only the data, add --side public."
+        )
+        return replace(outcome, status="failed", message=message)
+
+    def _pull(self, task: Task) -> Outcome:
         folder = TaskDir(self.data_dir, task.id)
         offers = self._offers(task)
-        task = in_edition(task, offers[0].version.edition)
-        warnings = _warnings(offers)
+        offered = offers[0].version.edition
+        warnings = _warnings(offers) + self._leak_warnings(task, offered)
         with locked(folder):
             tree = folder.prepared
-            is_chosen = self.edition is not None
-            is_other_edition = changes_edition(task, tree, is_chosen=is_chosen, force=self.force)
-            restamps = is_other_edition and not task.fixed_data
-            _check_pair(task, tree, offers, restamps)
+            self._check_edition_on_disk(task, tree, offered)
+            _check_pair(task, tree, offers)
             on_disk = {offer.side: Inventory.of(tree, offer.side) for offer in offers}
             needed = [
                 offer for offer in offers if self._is_needed(tree, offer, on_disk[offer.side])
             ]
-            if restamps:
-                restamp(task, folder)
-            if restamps and not needed:
-                message = f"It is edition {task.edition} now. Its files are the same in both."
-                return Outcome(task.id, "done", message, warnings, 0, 0)
             if not needed:
                 return Outcome(task.id, "skipped", "It is up to date.", warnings, 0, 0)
             downloaded = self._update(task, folder, needed, on_disk)
@@ -64,16 +71,30 @@ class Puller:
 
     def _offers(self, task: Task) -> list[Offer]:
         offers = [find_offer(snapshot, task.id, side) for side, snapshot in self.snapshots.items()]
-        check_versions({offer.side: offer.version for offer in offers})
+        check_versions(task, {offer.side: offer.version for offer in offers})
         offered = offers[0].version.edition
-        if self.edition in (None, offered):
-            return offers
-        if task.fixed_data:
+        if task.fixed_data and self.edition not in (None, offered):
             raise RepoError(
                 f"{offers[0].snapshot.repo} holds edition {offered}, not {self.edition}.",
                 hint=f"Check --repo, or prepare the task with --edition {self.edition}.",
             )
-        return [replace(offer, as_edition=self.edition) for offer in offers]
+        return offers
+
+    def _leak_warnings(self, task: Task, offered: str) -> tuple[str, ...]:
+        if self.edition or "public" not in self.snapshots or not leaks_answers(task, offered):
+            return ()
+        return (
+            "The repo holds its edition v1, in which the public files leak the test answers, so "
+            f"`run` and `push` refuse it. {how_to_close_leaks([task.id])}",
+        )
+
+    def _check_edition_on_disk(self, task: Task, tree: Tree, offered: str) -> None:
+        found = edition_on_disk(task, tree)
+        if found not in (None, offered) and not (self.force and self.edition):
+            raise DataError(
+                f"{tree.root} holds edition {found}, and the repo holds {offered}.",
+                hint=f"Choose another --data-dir, or replace it with --edition {offered} --force.",
+            )
 
     def _keeps_packed(self, offer: Offer) -> bool:
         return self.packed and offer.side == "public" and bool(offer.shards)
@@ -104,11 +125,8 @@ class Puller:
                 f"{inventory.root} was not pulled, and may differ from the repo's.",
                 hint="Add --force to replace it, or use another data dir.",
             )
-        if added := [file.path for file in inventory.files if origin and not file.recorded]:
-            raise DataError(
-                f"Updating {inventory.root} would delete {quoted(added)}, which was added there.",
-                hint="Move that elsewhere, or add --force.",
-            )
+        if origin:
+            require_no_work_in(tree, offer.side)
         return True
 
     def _update(
@@ -138,14 +156,10 @@ class Puller:
         return ours
 
 
-def _check_pair(task: Task, tree: Tree, offers: list[Offer], restamps: bool) -> None:
+def _check_pair(task: Task, tree: Tree, offers: list[Offer]) -> None:
     """Before any download: what is pulled must pair with a side that stays on disk."""
-    update = {"edition": task.edition} if restamps else {}
-    versions = {
-        side: version_on_disk(task, tree, side).model_copy(update=update)
-        for side in sides_on_disk(task, tree)
-    }
-    check_versions(versions | {offer.side: offer.version for offer in offers})
+    versions = {side: version_on_disk(task, tree, side) for side in sides_on_disk(task, tree)}
+    check_versions(task, versions | {offer.side: offer.version for offer in offers})
 
 
 def _check_result(task: Task, built: Mapping[Side, Tree], earlier: Tree) -> None:
@@ -155,7 +169,7 @@ def _check_result(task: Task, built: Mapping[Side, Tree], earlier: Tree) -> None
             raise RepoError(f"The repo's {side} side lacks {wanted}.", hint="Have it pushed again.")
     trees = dict.fromkeys(sides_on_disk(task, earlier), earlier) | dict(built)
     versions = {side: version_on_disk(task, tree, side) for side, tree in trees.items()}
-    check_versions(versions)
+    check_versions(task, versions)
     if len(trees) == len(SIDES) and versions["private"].test_ids is None:
         check_ids(
             trees["public"].root / task.sample_submission, trees["private"].root / task.answers

@@ -25,7 +25,6 @@ class Offer:
     loose: dict[str, RepoFile]  # by path within the side
     shards: list[RepoFile]
     manifest: Manifest | None = None
-    as_edition: str | None = None  # to take it as, for a task with the same files in both
 
     @property
     def extras(self) -> list[RepoFile]:
@@ -34,8 +33,7 @@ class Offer:
     @property
     def version(self) -> DataVersion:
         """A repo made by hand is taken for the published benchmark."""
-        version = self.manifest.version if self.manifest else DataVersion()
-        return version.model_copy(update={"edition": self.as_edition or version.edition})
+        return self.manifest.version if self.manifest else DataVersion()
 
     @property
     def stored_size(self) -> int:
@@ -59,8 +57,14 @@ class Offer:
         return hashlib.sha256("".join(lines).encode()).hexdigest()
 
 
-def pin_commits(stores: Mapping[Side, Store], revision: str | None) -> dict[Side, Snapshot]:
-    """Fix one commit of each repo, so that a push meanwhile cannot mix into the pull."""
+def pin_commits(
+    stores: Mapping[Side, Store], revision: str | None
+) -> tuple[dict[Side, Snapshot], str | None]:
+    """Fix one commit of each repo, so that a push meanwhile cannot mix into the pull.
+
+    If only the data can be read, the second result says why the labels cannot.
+    """
+    why_no_labels = None
     snapshots: dict[Side, Snapshot] = {}
     lacking: dict[Side, NoRevision] = {}
     for side, store in stores.items():
@@ -71,14 +75,14 @@ def pin_commits(stores: Mapping[Side, Store], revision: str | None) -> dict[Side
         except NoAccess as error:
             if "public" not in stores or side == "public":
                 raise
-            log.warning("Pulling the data without the labels, so you cannot grade. %s", error)
+            why_no_labels = str(error)
     for side, refusal in lacking.items():
         # A commit's id belongs to one repo. The other's head serves if it has the same version.
         if not snapshots or not re.fullmatch("[0-9a-f]{7,40}", revision or ""):
             raise refusal
         log.warning("%s has no commit %s, so its newest is used.", stores[side].name, revision)
         snapshots[side] = stores[side].snapshot()
-    return snapshots
+    return snapshots, why_no_labels
 
 
 def find_offer(snapshot: Snapshot, task_id: str, side: Side) -> Offer:

@@ -19,6 +19,10 @@ def default_repo() -> str | None:
     return os.environ.get("MLEBENCH_HUB_REPO") or None
 
 
+def default_edition() -> str | None:
+    return os.environ.get("MLEBENCH_HUB_EDITION", "").strip() or None
+
+
 def default_task_dirs() -> list[Path]:
     folders = os.environ.get("MLEBENCH_HUB_TASK_DIR", "").split(os.pathsep)
     return [Path(folder) for folder in folders if folder]

@@ -26,7 +26,6 @@ LEASE_SECONDS = 120
 CLEANUP_SECONDS_AFTER_CTRL_C = 2
 SCRATCH_PREFIX = ".scratch-"
 LOCK, READY, REPLACED = ".lock", ".ready", ".replaced"
-PENDING = ".pending"
 
 
 @contextmanager
@@ -96,13 +95,6 @@ def install(tree: Tree, folder: TaskDir) -> None:
     _finish_install(folder)
 
 
-def install_records(records: Tree, folder: TaskDir) -> None:
-    """Put stamps and listings in place, all in one step, and keep the sides that they describe."""
-    for record in list(records.root.iterdir()):
-        record.rename(f"{record}{PENDING}")  # under its own name, a stamp announces a new side
-    install(records, folder)
-
-
 def is_half_installed(folder: TaskDir) -> bool:
     return (folder.root / READY).exists()
 
@@ -166,8 +158,6 @@ def _finish_install(folder: TaskDir) -> None:
             prepared.rename(replaced)
         if replaced.is_dir():
             _carry_over(replaced, ready)
-        for record in list(ready.glob(f"*{PENDING}")):
-            record.replace(record.with_suffix(""))
         ready.rename(prepared)
     if os.path.lexists(replaced):
         # Under another name, a tree that is half deleted is never taken for the earlier one.

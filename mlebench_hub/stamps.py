@@ -7,12 +7,12 @@ from typing import ClassVar, Literal, Self
 
 from pydantic import BaseModel, ValidationError
 
+from mlebench_hub.catalog.task import V1, Task
 from mlebench_hub.errors import DataError
 from mlebench_hub.files import FileRecord, atomic_writer, write_atomically
 from mlebench_hub.layout import FILE_MODE, Side, Tree
 from mlebench_hub.wording import first_fault
 
-DEFAULT_EDITION = "v1"
 LISTING_HEADER = "sha256\tsize\tpath\n"
 
 DescriptionSource = Literal["reference", "catalog", "custom"]
@@ -44,15 +44,25 @@ class Versioned(BaseModel, frozen=True):
 class DataVersion(BaseModel, frozen=True):
     """What a public and a private side must agree on to be a pair."""
 
-    edition: str = DEFAULT_EDITION
+    edition: str = V1  # it means nothing for a task whose files are the same in both
     recipe_revision: int = 1
     test_ids: str | None = None  # the sample submission's SHA-256: every test id, and no label
+    unverified: bool = False  # it was prepared without a check of the published checksums
 
-    def pairs_with(self, other: "DataVersion") -> bool:
-        same_recipe = (self.edition, self.recipe_revision) == (other.edition, other.recipe_revision)
-        return same_recipe and (
-            self.test_ids == other.test_ids or None in (self.test_ids, other.test_ids)
-        )
+    def difference(self, other: "DataVersion", task: Task) -> str | None:
+        """Why the two are no pair; None if they are one."""
+        if task.fixed_data and self.edition != other.edition:
+            return f"edition {other.edition} against {self.edition}"
+        if self.recipe_revision != other.recipe_revision:
+            return f"recipe revision {other.recipe_revision} against {self.recipe_revision}"
+        if self.test_ids != other.test_ids and self.test_ids and other.test_ids:
+            return "their test ids differ"
+        return None
+
+
+def unstamped_version(task: Task) -> DataVersion:
+    """Files without a stamp are the published ones, or a custom task's current ones."""
+    return DataVersion(recipe_revision=task.recipe_revision if task.custom else 1)
 
 
 class Origin(BaseModel, frozen=True):

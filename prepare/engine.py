@@ -1,41 +1,48 @@
 """Running a recipe: build apart, verify, and only then move into place."""
 
 import logging
+import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
 from mlebench_hub import progress
 from mlebench_hub.batch import Outcome, for_each_task
 from mlebench_hub.catalog import Task
-from mlebench_hub.catalog.editions import changes_edition
+from mlebench_hub.catalog.editions import (
+    edition_on_disk,
+    how_to_close_leaks,
+    in_edition,
+    leaks_answers,
+    require_edition,
+)
 from mlebench_hub.catalog.presence import sides_on_disk
-from mlebench_hub.catalog.task import FIXED
+from mlebench_hub.catalog.task import FIXED, V1
 from mlebench_hub.errors import DataError, MLEBenchHubError, explain
 from mlebench_hub.files import digest_of
+from mlebench_hub.integrity import compare_files, require_current_recipe, require_no_work_in
 from mlebench_hub.layout import SIDES, TaskDir, Tree
 from mlebench_hub.prepare.checksums import compare_with_published
 from mlebench_hub.prepare.output import Output
 from mlebench_hub.prepare.planning import Plan
 from mlebench_hub.prepare.raw_data import RawData, keep_raw
+from mlebench_hub.prepare.raw_files import close_raw_data
 from mlebench_hub.prepare.source import Source
 from mlebench_hub.prepare.texts import TextLibrary, Texts, complete_texts
-from mlebench_hub.restamping import restamp
 from mlebench_hub.space import Space, require_space, shortage
 from mlebench_hub.staging import install, is_half_installed, locked, scratch_in, tidy
-from mlebench_hub.stamps import DataVersion, Stamp, write_listing, write_stamp
+from mlebench_hub.stamps import DataVersion, Stamp, read_listing, write_listing, write_stamp
 from mlebench_hub.wording import counted, quoted, size_in_words
 
 log = logging.getLogger(__name__)
 
 Recipe = Callable[[Source, Output], None]
 
-ALREADY_PREPARED = "Already prepared; --force does it again."
-
 
 class Engine:
-    """Prepares each task in its own edition, which `edition_is_chosen` tells from a default."""
+    """`edition` is the one that was asked for. Without one, a tree keeps its own."""
 
     def __init__(
         self,
@@ -45,7 +52,7 @@ class Engine:
         verify: bool,
         keep_raw: bool,
         force: bool,
-        edition_is_chosen: bool,
+        edition: str | None,
     ) -> None:
         self._data_dir = data_dir
         self._library = library
@@ -53,7 +60,7 @@ class Engine:
         self._verify = verify
         self._keep_raw = keep_raw
         self._force = force
-        self._edition_is_chosen = edition_is_chosen
+        self._edition = edition
 
     def prepare_all(self, tasks: Sequence[Task]) -> list[Outcome]:
         """Tasks whose rules are yet to be accepted go last. Outcomes keep the given order."""
@@ -80,7 +87,7 @@ class Engine:
         for task in tasks:
             folder = TaskDir(self._data_dir, task.id)
             with suppress(MLEBenchHubError, OSError):  # it is told at the task's own turn
-                self._changes_edition(task, folder)
+                task = self._in_edition(task, folder)
                 if not self._is_finished(task, folder):
                     plans[task.id] = self._raw_data.plan(task, folder)
         needed = sum((plan.total for plan in plans.values()), Space())
@@ -90,47 +97,60 @@ class Engine:
 
     def _describe_plan(self, task: Task) -> Outcome:
         folder = TaskDir(self._data_dir, task.id)
-        is_other_edition = self._changes_edition(task, folder)
+        task = self._in_edition(task, folder)
         if self._is_finished(task, folder):
-            if is_other_edition:
-                return Outcome(
-                    task.id, "planned", f"Would keep its files, as edition {task.edition}."
-                )
-            return Outcome(task.id, "skipped", ALREADY_PREPARED)
+            return self._skipped(task)
         plan = self._raw_data.plan(task, folder)
         doubt = shortage(folder.root, plan.peak, "It")
         files, size = plan.likely.inodes or None, plan.likely.size or None
         warnings = (doubt,) if doubt else ()
         return Outcome(task.id, "planned", plan.in_words(folder), warnings, files, size)
 
-    def _is_finished(self, task: Task, folder: TaskDir) -> bool:
-        is_whole = sides_on_disk(task, folder.prepared) == SIDES and not is_half_installed(folder)
-        return is_whole and not self._force
+    def _in_edition(self, task: Task, folder: TaskDir) -> Task:
+        """The task as it is to be on disk. Files that serve both editions are stamped `v1`."""
+        if not self._force:
+            require_edition(task, folder.prepared, self._edition)
+        edition = self._edition or edition_on_disk(task, folder.prepared) or FIXED
+        return in_edition(task, edition if task.fixed_data else V1)
 
-    def _changes_edition(self, task: Task, folder: TaskDir) -> bool:
-        is_chosen = self._edition_is_chosen
-        return changes_edition(task, folder.prepared, is_chosen=is_chosen, force=self._force)
+    def _is_finished(self, task: Task, folder: TaskDir) -> bool:
+        """Raises `DataError` where only `force` allows it to go on."""
+        tree = folder.prepared
+        if self._force or is_half_installed(folder):
+            return False
+        require_current_recipe(task, tree)
+        if sides_on_disk(task, tree) == SIDES:
+            return True
+        for side in SIDES:
+            require_no_work_in(tree, side)
+        return False
+
+    def _skipped(self, task: Task, warnings: tuple[str, ...] = ()) -> Outcome:
+        message = "Already prepared; --force does it again."
+        if task.fixed_data and task.edition == V1 and not self._edition:
+            message = "Already prepared, in edition v1; --edition fixed --force replaces it."
+        return Outcome(task.id, "skipped", message, self._leak_warnings(task) + warnings)
+
+    def _leak_warnings(self, task: Task) -> tuple[str, ...]:
+        if self._edition or not leaks_answers(task, task.edition):
+            return ()
+        return (
+            "It stays in edition v1, in which the public files leak the test answers, so `run` and "
+            f"`push` refuse it. {how_to_close_leaks([task.id])}",
+        )
 
     def _prepare(self, task: Task) -> Outcome:
         folder = TaskDir(self._data_dir, task.id)
-        is_other_edition = False
-        if not self._is_finished(task, folder) or self._changes_edition(task, folder):
+        close_raw_data(folder)
+        if is_half_installed(folder) or not self._is_finished(
+            self._in_edition(task, folder), folder
+        ):
             with locked(folder):  # look again, as it may have changed while we waited
-                is_other_edition = self._changes_edition(task, folder)
-                if is_other_edition and not self._edition_is_chosen:
-                    log.warning(
-                        "%s: Without --edition, it is replaced by %s.", task.id, task.edition
-                    )
-                if not self._is_finished(task, folder):
+                if not self._is_finished(task := self._in_edition(task, folder), folder):
                     return self._build(task, folder)
-                if is_other_edition:
-                    restamp(task, folder)
         tidy(folder)
         warnings = complete_texts(task, folder, self._library)
-        if is_other_edition:
-            message = f"It is edition {task.edition} now. Its files are the same in both."
-            return Outcome(task.id, "done", message, warnings)
-        return Outcome(task.id, "skipped", ALREADY_PREPARED, warnings)
+        return self._skipped(self._in_edition(task, folder), warnings)
 
     def _build(self, task: Task, folder: TaskDir) -> Outcome:
         recipe = find_recipe(task)
@@ -143,15 +163,19 @@ class Engine:
             with progress.bar(f"Splitting {task.id}"):
                 _run(recipe, raw, out)
             texts.write(out, tree)
-            files, size = _finish(task, tree, out, texts)
+            # Only the zip's own MD5 can vouch for a task of which no file is left as published.
+            is_checked = self._verify and (location.is_file() or bool(task.published.md5s))
+            files, size = _finish(task, tree, out, texts, not (is_checked or task.custom))
             excuses = _verify(task, tree) if self._verify else ()
             if self._keep_raw and location.is_file():
                 keep_raw(raw, folder, scratch)
+            kept = () if self._force else _set_aside_unknown_files(tree, folder)
             install(tree, folder)
         message = (
             f"Prepared {counted(files, 'file')}, {size_in_words(size)}, in {folder.prepared.root}."
         )
-        return Outcome(task.id, "done", message, texts.warnings + excuses, files, size)
+        warnings = self._leak_warnings(task) + texts.warnings + excuses + kept
+        return Outcome(task.id, "done", message, warnings, files, size)
 
 
 def find_recipe(task: Task) -> Recipe:
@@ -178,7 +202,7 @@ def _run(recipe: Recipe, raw: Source, out: Output) -> None:
         ) from error
 
 
-def _finish(task: Task, tree: Tree, out: Output, texts: Texts) -> tuple[int, int]:
+def _finish(task: Task, tree: Tree, out: Output, texts: Texts, unverified: bool) -> tuple[int, int]:
     """Make the copies and stamp both sides. Returns the count and the size of all files."""
     folders = dict(zip(SIDES, (out.public, out.private), strict=True))
     needed = out.public.space_for_copies() + out.private.space_for_copies()
@@ -194,12 +218,34 @@ def _finish(task: Task, tree: Tree, out: Output, texts: Texts) -> tuple[int, int
             raise DataError(f"The recipe did not write {path}.", hint=hint)
     test_ids = digest_of(tree.root / task.sample_submission)
     version = DataVersion(
-        edition=task.edition, recipe_revision=task.recipe_revision, test_ids=test_ids
+        edition=task.edition,
+        recipe_revision=task.recipe_revision,
+        test_ids=test_ids,
+        unverified=unverified,
     )
     for side, tally in tallies.items():
         description = texts.source if side == "public" else None
         write_stamp(tree, side, Stamp.of(task.id, version, tally, description=description))
     return sum(t.files for t in tallies.values()), sum(t.size for t in tallies.values())
+
+
+def _set_aside_unknown_files(new: Tree, folder: TaskDir) -> tuple[str, ...]:
+    """Keep what would be lost with a side that has no listing, and so may hold someone's work."""
+    earlier = folder.prepared
+    paths = [
+        f"{side}/{change.path}"
+        for side in SIDES
+        if not earlier.listing(side).exists() and not earlier.root.is_symlink()
+        for change in compare_files(earlier.side(side), partial(read_listing, new.listing(side)))
+        if change.kind != "Missing" and not earlier.side(side).is_symlink()
+    ]
+    if not paths:
+        return ()
+    aside = Path(tempfile.mkdtemp(prefix="set-aside-", dir=folder.root))
+    for path in paths:
+        (aside / path).parent.mkdir(parents=True, exist_ok=True)
+        (earlier.root / path).rename(aside / path)
+    return (f"The new tree lacks or differs from {quoted(paths)}, now kept in {aside}.",)
 
 
 def _verify(task: Task, tree: Tree) -> tuple[str, ...]:

@@ -1,6 +1,7 @@
 """The raw data that a task's folder may hold: `raw/`, a whole zip, or a zip on its way."""
 
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 
 from mlebench_hub.catalog import Task
@@ -49,6 +50,15 @@ class ZipFiles:
         # when someone copies a whole zip over that file.
         is_marked = self._marker_of_cli.exists() and self.whole.is_file()
         return is_marked and not zipfile.is_zipfile(self.whole)
+
+
+def close_raw_data(folder: TaskDir) -> None:
+    """It holds every label, so what was put there by hand becomes as closed as `private/`."""
+    files = ZipFiles(folder)
+    for path in (files.whole, files.mismatched, folder.raw):
+        with suppress(OSError):  # it is absent, or another user's
+            if not path.is_symlink() and (mode := path.stat().st_mode) & 0o077:
+                path.chmod(mode & ~0o077)
 
 
 def find_raw(task: Task, folder: TaskDir, verify: bool) -> Path | None:

@@ -135,7 +135,9 @@ def _replace_description(folder: TaskDir, stamp: Stamp, description: bytes) -> N
     if (listing := tree.listing("public")).exists():
         new = FileRecord(DESCRIPTION, len(description), _sha256(description))
         records = (new if old.path == DESCRIPTION else old for old in read_listing(listing))
+        listed_at = listing.stat().st_mtime_ns
         tally = write_listing(listing, records, "public")
+        os.utime(listing, ns=(listed_at, listed_at))  # or earlier edits would pass for listed
         changes |= {"size": tally.size, "content": tally.content}
     write_stamp(tree, "public", stamp.model_copy(update=changes))
 

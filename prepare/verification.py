@@ -4,22 +4,20 @@ import logging
 import os
 import re
 import stat
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import accumulate
 from pathlib import Path
 
 from mlebench_hub import progress
 from mlebench_hub.batch import Outcome
 from mlebench_hub.catalog import Catalog, Task
 from mlebench_hub.catalog.editions import as_on_disk, require_edition
-from mlebench_hub.catalog.task import V1
 from mlebench_hub.errors import DataError
-from mlebench_hub.files import FileRecord, digest_of, has_files, safe_path, walk
+from mlebench_hub.files import FileRecord, has_files, safe_path
+from mlebench_hub.integrity import Records, compare_files, mending_command, require_current_recipe
 from mlebench_hub.layout import SIDES, Side, TaskDir, Tree
 from mlebench_hub.manifest import SUMS
-from mlebench_hub.parallel import for_each_file
 from mlebench_hub.prepare.checksums import compare_with_published
 from mlebench_hub.staging import is_half_installed
 from mlebench_hub.stamps import Stamp, Tally, read_listing, read_stamp
@@ -28,8 +26,6 @@ from mlebench_hub.wording import counted, quote, quoted
 log = logging.getLogger(__name__)
 
 SHOWN = 10
-
-_Records = Callable[[], Iterable[FileRecord]]  # each call reads them anew
 
 
 class _Paths:
@@ -89,11 +85,12 @@ def verify(task: Task, folder: TaskDir, skip_published: bool, edition: str | Non
         raise DataError(f"It is not in {folder.data_dir}.", hint="Prepare or pull it first.")
     require_edition(task, tree, edition)
     task = as_on_disk(task, tree)
+    require_current_recipe(task, tree)
     found = _Findings()
     stamps = {side: stamp for side in sides if (stamp := read_stamp(tree, side))}
     for side in sides:
         _check_side(task, tree, side, stamps.get(side), found)
-    _check_stamps(stamps, found)
+    _check_stamps(task, stamps, found)
     is_as_written = len(stamps) == len(sides) and not found.sentences()
     if not skip_published:
         _check_published(task, tree, [side for side in sides if not _is_packed(tree, side)], found)
@@ -102,7 +99,7 @@ def verify(task: Task, folder: TaskDir, skip_published: bool, edition: str | Non
             f"Every user of this machine can read the labels. Run chmod 700 {tree.side('private')}"
         )
     if found.sentences():
-        message = " ".join([*found.sentences(), _how_to_mend(task, tree, stamps, is_as_written)])
+        message = " ".join([*found.sentences(), _how_to_mend(task, tree, is_as_written)])
         return Outcome(task.id, "failed", message, tuple(found.warnings))
     return _success(task, sides, found)
 
@@ -111,10 +108,10 @@ def _check_side(task: Task, tree: Tree, side: Side, stamp: Stamp | None, found: 
     listing = tree.listing(side)
     if _is_packed(tree, side):
         shards = sorted(_read_sums(tree.packed))
-        _check_files(tree.packed, lambda: shards, sum(shard.size for shard in shards), found)
+        _check_files(tree.packed, lambda: shards, found)
     elif stamp and listing.exists():
         if Tally(read_listing(listing)).content == stamp.content:
-            _check_files(tree.side(side), lambda: read_listing(listing), stamp.size, found)
+            _check_files(tree.side(side), lambda: read_listing(listing), found)
         else:
             found.faults.append(f"{listing.name} does not agree with its stamp.")
     else:
@@ -125,50 +122,14 @@ def _check_side(task: Task, tree: Tree, side: Side, stamp: Stamp | None, found: 
                 found.note("Missing", path)
 
 
-def _check_files(root: Path, records: _Records, size: int, found: _Findings) -> None:
-    with progress.bar(f"Checking {root.parent.parent.name}/{root.name}", size) as advance:
-
-        def fault_of(record: FileRecord) -> tuple[FileRecord, str | None]:
-            path = f"{root}/{safe_path(record.path)}"
-            try:
-                status = os.stat(path)
-                is_alike = stat.S_ISREG(status.st_mode) and status.st_size == record.size
-                is_same = is_alike and digest_of(path, advance=advance) == record.sha256
-            except (FileNotFoundError, NotADirectoryError):
-                return record, "Missing"
-            except OSError:
-                return record, "Unreadable"
-            return record, None if is_same else "Changed"
-
-        with closing(for_each_file(fault_of, records(), lambda record: record.size)) as results:
-            for record, fault in results:
-                found.files += 1
-                found.size += record.size
-                if fault:
-                    found.note(fault, f"{root.name}/{record.path}")
-    for path in _unlisted(root, records):
-        if (root.suffix, path) != (".packed", SUMS):
-            found.note("Extra", f"{root.name}/{path}")
-
-
-def _unlisted(root: Path, records: _Records) -> Iterator[str]:
-    """Both the walk and the listing are sorted, so neither is held in memory."""
-    listed = (record.path for record in records())
-    next_listed = next(listed, None)
-    linked_folders = set()
-    for path, entry in walk(root) if root.is_dir() else ():
-        if entry.is_dir():
-            if entry.is_symlink():
-                linked_folders.add(path)
-            continue
-        while next_listed is not None and next_listed < path:
-            next_listed = next(listed, None)
-        if next_listed != path:
-            yield path
-    # A link may stand in for a folder of listed files that was moved to another disk.
-    for record in records() if linked_folders else ():
-        linked_folders.difference_update(accumulate(record.path.split("/"), "{}/{}".format))
-    yield from sorted(linked_folders)
+def _check_files(root: Path, records: Records, found: _Findings) -> None:
+    tally = Tally(records())
+    found.files += tally.files
+    found.size += tally.size
+    with progress.bar(f"Checking {root.parent.parent.name}/{root.name}", tally.size) as advance:
+        for kind, path in compare_files(root, records, advance=advance):
+            if (root.suffix, path) != (".packed", SUMS):
+                found.note(kind, f"{root.name}/{path}")
 
 
 def _read_sums(folder: Path) -> Iterator[FileRecord]:
@@ -185,9 +146,9 @@ def _read_sums(folder: Path) -> Iterator[FileRecord]:
         yield FileRecord(match[2], shard.stat().st_size if shard.exists() else 0, match[1].lower())
 
 
-def _check_stamps(stamps: dict[Side, Stamp], found: _Findings) -> None:
+def _check_stamps(task: Task, stamps: dict[Side, Stamp], found: _Findings) -> None:
     public, private = stamps.get("public"), stamps.get("private")
-    if public and private and not public.version.pairs_with(private.version):
+    if public and private and public.version.difference(private.version, task):
         found.faults.append("public/ and private/ come from different splits.")
     if public and public.description == "catalog":
         found.warnings.append(
@@ -207,16 +168,13 @@ def _check_published(task: Task, tree: Tree, sides: list[Side], found: _Findings
             found.note("Missing", path)
 
 
-def _how_to_mend(task: Task, tree: Tree, stamps: dict[Side, Stamp], is_as_written: bool) -> str:
-    edition = "" if task.edition == V1 else f" --edition {task.edition}"
+def _how_to_mend(task: Task, tree: Tree, is_as_written: bool) -> str:
     if is_as_written:
         return (
             "The files are as they were written, so the raw data was not Kaggle's. Get Kaggle's "
-            f"and run prepare --force{edition}, or verify with --skip-verification."
+            "and run prepare --force, or verify with --skip-verification."
         )
-    was_pulled = tree.packed.is_dir() or any(stamp.origin for stamp in stamps.values())
-    command = "pull" if was_pulled else "prepare"
-    return f"To mend it, run `mlebench-hub {command} --force --task {task.id}{edition}`."
+    return f"To mend it, run {mending_command(task, tree)}."
 
 
 def _success(task: Task, sides: list[Side], found: _Findings) -> Outcome:
@@ -225,7 +183,7 @@ def _success(task: Task, sides: list[Side], found: _Findings) -> Outcome:
     warnings = tuple(found.warnings)
     if not checks:
         return Outcome(task.id, "skipped", "There is no record to check it against.", warnings)
-    edition = "" if task.edition == V1 else f" of edition {task.edition}"
+    edition = f" of edition {task.edition}" if task.fixed_data else ""
     message = f"Checked {' and '.join(sides)}{edition} against {' and '.join(checks)}: all match."
     return Outcome(task.id, "done", message, warnings, found.files or None, found.size or None)
 

@@ -46,6 +46,12 @@ def tmp_path(tmp_path):
 
 
 @pytest.fixture
+def edition_v1(monkeypatch):
+    """Ask for the published benchmark, as a user who compares with the literature would."""
+    monkeypatch.setenv("MLEBENCH_HUB_EDITION", "v1")
+
+
+@pytest.fixture
 def data_dir(tmp_path):
     return tmp_path / "data"
 

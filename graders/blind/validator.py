@@ -4,16 +4,18 @@ import tempfile
 from pathlib import Path
 
 from mlebench_hub.catalog import Task
+from mlebench_hub.catalog.editions import edition_on_disk
+from mlebench_hub.catalog.task import V1
 from mlebench_hub.errors import DataError, InvalidSubmission
 from mlebench_hub.graders.blind.custom import custom_scorer
 from mlebench_hub.graders.blind.decoys import Public, write_decoy
 from mlebench_hub.graders.blind.tasks import DECOYS, RULES, SECRET_ROW_COUNT, made_up_labels
 from mlebench_hub.graders.judge import find_grader
 from mlebench_hub.graders.limits import Limits
+from mlebench_hub.graders.repaired import NotAskedInV1
 from mlebench_hub.graders.scorer import Scorer, without_warnings
 from mlebench_hub.graders.submission import read_submission
-from mlebench_hub.layout import TaskDir, Tree
-from mlebench_hub.stamps import DEFAULT_EDITION, read_stamp
+from mlebench_hub.layout import TaskDir
 
 
 class BlindValidator:
@@ -23,14 +25,17 @@ class BlindValidator:
     `DataError` if a public file that the decoy is made from is missing or damaged.
     """
 
-    def __init__(self, task: Task, data_dir: Path, public: Path | None = None) -> None:
+    def __init__(
+        self, task: Task, data_dir: Path, edition: str, public: Path | None = None
+    ) -> None:
         tree = TaskDir(data_dir, task.id).prepared
+        self._has_v1_data = edition_on_disk(task, tree) == V1
         with tempfile.TemporaryDirectory(prefix="mlebench-hub-decoy-") as folder:
             decoy = Path(folder, "decoy")
             try:
                 with without_warnings():
                     facts = Public.read(task, tree, public)
-                    self._scorer = _decoy_scorer(task, _edition(tree), facts, decoy)
+                    self._scorer = _decoy_scorer(task, edition, facts, decoy)
             except (FileNotFoundError, KeyError, ValueError, InvalidSubmission) as error:
                 raise _cannot_start(task, error) from None
             likely_size = max(decoy.stat().st_size, facts.sample_size)
@@ -52,6 +57,8 @@ class BlindValidator:
             if self._rule:
                 self._rule(submission)
             self._scorer.score(submission)
+        except NotAskedInV1 as lack:
+            return None if self._has_v1_data else str(lack)
         except InvalidSubmission as refusal:
             return str(refusal)
         return None
@@ -64,12 +71,6 @@ def _decoy_scorer(task: Task, edition: str, public: Public, decoy: Path) -> Scor
     grader = find_grader(task, edition)
     # `Scorer.load` would blame the answers for what is wrong with the public files.
     return Scorer(task, grader, grader.load(decoy))
-
-
-def _edition(tree: Tree) -> str:
-    """The private stamp chooses the grader. Only its edition is used, which is no label."""
-    stamp = read_stamp(tree, "private") or read_stamp(tree, "public")
-    return stamp.version.edition if stamp else DEFAULT_EDITION
 
 
 def _cannot_start(task: Task, error: Exception) -> DataError:

@@ -12,7 +12,15 @@ from mlebench_hub.graders.grader import Grader
 
 
 class NotAskedInV1(InvalidSubmission):
-    """The file lacks what a repair needs, and what only the fixed edition's sample asks for."""
+    """The file lacks what a repair needs, and what only the fixed edition's sample asks for.
+
+    On `v1` data the file did what it was asked, so it gets `score`, and `note` says how.
+    """
+
+    def __init__(self, message: str, *, hint: str, score: float, note: str) -> None:
+        super().__init__(message, hint=hint)
+        self.score = score
+        self.note = note
 
 
 def find_repair(task: Task) -> Grader | None:

@@ -26,10 +26,12 @@ def _demand_all_labels(submission: pd.DataFrame, answers: pd.DataFrame) -> pd.Da
     header = ["StudyInstanceUID", *_NINE_LABELS, *_OTHER_LABELS]
     missing = [name for name in header if name not in submission]
     if missing and set(missing) <= set(_OTHER_LABELS):
-        score_with(v1.RANZCR_CATHETERS, submission, answers)  # other faults are the file's own
         raise NotAskedInV1(
             f"The header lacks {quoted(missing)}, and only v1's sample submission leaves that out.",
             hint="Predict all eleven labels, as the task's description says.",
+            score=score_with(v1.RANZCR_CATHETERS, submission, answers),  # or its own fault
+            note="It is scored on the nine labels that its sample submission asks for, "
+            "and not on all eleven, as the leaderboard was.",
         )
     return submission
 

@@ -18,7 +18,7 @@ def list_tasks(
 
 
 def get_task(task: str, *, task_dirs: Paths = (), edition: str | None = None) -> Task:
-    """One task by its id, in any letter case, with the quirks of an edition: `v1` by default."""
+    """One task by its id, in any letter case, with the quirks of an edition: `fixed` by default."""
     return editions.in_edition(Catalog(task_dirs).get(task), edition)
 
 
@@ -28,5 +28,5 @@ def sides_on_disk(task: Task, *, data_dir: PathLike | None = None) -> tuple[Side
 
 
 def edition_on_disk(task: Task, *, data_dir: PathLike | None = None) -> str | None:
-    """The edition in which the data dir holds a task; None if it does not hold it."""
+    """The edition of the task's files. None if they are not there, or are the same in both."""
     return editions.edition_on_disk(task, TaskDir(settings.data_dir(data_dir), task.id).prepared)

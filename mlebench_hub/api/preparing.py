@@ -8,12 +8,7 @@ from typing import Any
 from mlebench_hub import settings
 from mlebench_hub.batch import Outcome, for_each_task
 from mlebench_hub.catalog import Catalog
-from mlebench_hub.catalog.editions import (
-    edition_name,
-    in_edition,
-    warn_of_leaks,
-    warn_of_mixed_editions,
-)
+from mlebench_hub.catalog.editions import edition_name, warn_of_leaks
 from mlebench_hub.catalog.lookup import Names, Paths, as_names
 from mlebench_hub.layout import TaskDir
 from mlebench_hub.prepare.engine import Engine
@@ -46,13 +41,13 @@ def prepare_tasks(
     that fails does not stop the others. `dry_run` only estimates what would be downloaded and
     written.
 
-    `edition` is `v1`, the default, or `fixed`. To replace one with the other takes `force`, unless
-    the task has the same files in both.
+    `edition` is `fixed`, the default, or `v1`. A tree that is there keeps its edition, unless both
+    `edition` and `force` are given.
 
     With `executor="slurm"` each task is only submitted, as a job; see `run_agent`.
     """
     catalog, root = Catalog(task_dirs), settings.data_dir(data_dir)
-    chosen = [in_edition(task, edition) for task in catalog.require(tasks, subsets)]
+    chosen, edition = catalog.require(tasks, subsets), edition_name(edition)
     if is_slurm(executor, slurm_config, slurm) and not dry_run:
         step = partial(
             prepare_tasks,
@@ -71,12 +66,10 @@ def prepare_tasks(
         verify=not skip_verification,
         keep_raw=keep_raw,
         force=force,
-        edition_is_chosen=edition is not None,
+        edition=edition,
     )
-    warn_of_leaks(chosen)
-    outcomes = engine.plan_all(chosen) if dry_run else engine.prepare_all(chosen)
-    warn_of_mixed_editions(catalog.tasks, root)
-    return outcomes
+    warn_of_leaks(chosen, edition)
+    return engine.plan_all(chosen) if dry_run else engine.prepare_all(chosen)
 
 
 def verify_tasks(

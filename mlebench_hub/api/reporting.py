@@ -89,7 +89,7 @@ class _Groups:
         if not is_group(folder):
             return None
         group = open_group(folder)
-        if not any(run.folder.is_dir() or group.grading_report for run in group.runs()):
+        if not any(run.folder.is_dir() or group.grading_reports for run in group.runs()):
             return None  # only gradings were kept, under the group's name
         from mlebench_hub.runner.groups.grading import current_grading, group_task_dirs
 

@@ -10,8 +10,9 @@ from typing import Any
 from mlebench_hub import settings
 from mlebench_hub.api.reporting import write_page
 from mlebench_hub.catalog import Catalog
-from mlebench_hub.catalog.editions import edition_name, in_edition, warn_of_leaks
+from mlebench_hub.catalog.editions import edition_name, warn_of_leaks
 from mlebench_hub.catalog.lookup import Names, Paths, as_names
+from mlebench_hub.catalog.task import FIXED
 from mlebench_hub.errors import MLEBenchHubError, UsageError
 from mlebench_hub.runner import control
 from mlebench_hub.runner.agents import find_agent
@@ -31,6 +32,7 @@ from mlebench_hub.runner.groups.records import now
 from mlebench_hub.runner.groups.status import GroupStatus, planned_status, read_status
 from mlebench_hub.runner.planning import choices, preflight
 from mlebench_hub.runner.planning.container_config import ContainerConfig, read_container_config
+from mlebench_hub.runner.planning.edition import comparability, tasks_on_v1_data
 from mlebench_hub.runner.planning.placing import Gpus, choose_placement, sized_for
 from mlebench_hub.runner.planning.profile import STANDARD
 from mlebench_hub.runner.sandboxes.mounts import parse_mount
@@ -85,7 +87,7 @@ def run_agent(
     """
     catalog, root = Catalog(task_dirs), settings.data_dir(data_dir)
     chosen, found = catalog.require(tasks, subsets), find_agent(agent, agent_dirs)
-    config = ContainerConfig()
+    edition, config = edition_name(edition), ContainerConfig()
     if container_config:
         config = read_container_config(Path(container_config).expanduser())
     wishes = choices.Wishes(time_limit, gpus_per_run, cpus, memory, profile)
@@ -108,7 +110,8 @@ def run_agent(
         retain=retain,
         data_dir=root,
         task_dirs=custom_folders(catalog.tasks),
-        edition=preflight.common_edition(chosen, root, edition_name(edition)),
+        edition=edition or FIXED,
+        v1_data=tasks_on_v1_data(chosen, root, edition),
     )
     plan = Plan(
         created_at=now(),
@@ -116,9 +119,11 @@ def run_agent(
         placement=sized_for(placement, setup.limits),
         runs=plan_runs([task.id for task in chosen], first_seed, n_seeds),
     )
-    warn_of_leaks(in_edition(task, setup.edition) for task in chosen)
+    log.info("%s", comparability(chosen, setup))
+    warn_of_leaks(chosen, edition)
     runs_folder = Path(run_dir).expanduser().resolve()
-    preflight.check(plan, runs_folder, dry_run)
+    first = list(preflight.checks_of_new_group(plan, is_network_chosen=network is not None))
+    preflight.check(plan, runs_folder, dry_run, first)
     if not dry_run:
         return _start(plan, runs_folder)
     status = planned_status(plan)

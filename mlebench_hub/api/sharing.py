@@ -1,5 +1,6 @@
 """Pushing tasks to a pair of repos, and pulling them from one."""
 
+import logging
 import re
 from collections.abc import Mapping
 from functools import partial
@@ -10,7 +11,7 @@ from mlebench_hub import settings
 from mlebench_hub.batch import Outcome, for_each_task
 from mlebench_hub.cards.render import Pair
 from mlebench_hub.catalog import Catalog, Task
-from mlebench_hub.catalog.editions import edition_name, warn_of_mixed_editions
+from mlebench_hub.catalog.editions import edition_name, refuse_leaks
 from mlebench_hub.catalog.lookup import Names, Paths
 from mlebench_hub.errors import UsageError
 from mlebench_hub.layout import SIDES
@@ -25,6 +26,8 @@ from mlebench_hub.store.push import Pusher
 from mlebench_hub.store.push_side import PushOptions
 from mlebench_hub.store.repos import open_stores, require_store
 from mlebench_hub.wording import quote
+
+log = logging.getLogger(__name__)
 
 
 def push_tasks(
@@ -49,8 +52,8 @@ def push_tasks(
 
     Only what the repos lack is sent, so a push that failed or was killed is simply run again.
     Both repos are private; `public` concerns the data repo alone. `tag` names the result on both,
-    provided that every task succeeded. A pair of repos holds one edition: that of the tasks on
-    disk, which must be `edition` if it is given.
+    provided that every task succeeded. Data that leaks its answers is refused unless `edition` is
+    `v1`, and so is a side that was changed after it was written.
     """
     chosen = Catalog(task_dirs).require(tasks, subsets)
     stores = open_stores(repo, public_repo, private_repo)
@@ -70,7 +73,9 @@ def push_tasks(
         public=public,
         force=force,
     )
-    pusher = Pusher(settings.data_dir(data_dir), stores, options, edition_name(edition))
+    root, edition = settings.data_dir(data_dir), edition_name(edition)
+    refuse_leaks(chosen, root, edition)
+    pusher = Pusher(root, stores, options, edition)
     pusher.begin(chosen, dry_run)
     outcomes = for_each_task(pusher.plan if dry_run else pusher.push, chosen)
     if tag and not dry_run:
@@ -98,9 +103,9 @@ def pull_tasks(
 ) -> list[Outcome]:
     """Fetch tasks into the data dir, checking every file. A pull that was killed resumes.
 
-    If both sides are wanted and only the data can be read, the data is pulled with a warning.
-    `packed` keeps the public side as shards. `force` replaces a tree that was not pulled, or
-    is of the other edition. With `edition`, a task that the repos have only in the other fails.
+    If both sides are wanted and only the data can be read, the data is pulled and the task fails.
+    `packed` keeps the public side as shards. `force` replaces a tree that was edited or was not
+    pulled. With `edition`, a task that the repos have only in the other fails.
     With `executor="slurm"` each task is only submitted, as a job; see `run_agent`.
     """
     catalog, root = Catalog(task_dirs), settings.data_dir(data_dir)
@@ -109,13 +114,15 @@ def pull_tasks(
     stores = open_stores(repo, public_repo, private_repo)
     if side != "both":
         stores = {side: require_store(stores, side)}
-    puller = Puller(root, pin_commits(stores, revision), packed, force, edition)
+    snapshots, why_no_labels = pin_commits(stores, revision)
+    puller = Puller(root, snapshots, packed, force, edition, why_no_labels)
     if is_slurm(executor, slurm_config, slurm):
         step = partial(_pull_in_job, puller, custom_folders(chosen))
-        return submit_tasks("pull", step, chosen, choose_cluster(slurm_config, slurm), root)
-    outcomes = for_each_task(puller.pull, chosen)
-    warn_of_mixed_editions(catalog.tasks, root)
-    return outcomes
+        submitted = submit_tasks("pull", step, chosen, choose_cluster(slurm_config, slurm), root)
+        if why_no_labels:
+            log.error("The jobs pull no labels. %s", why_no_labels)
+        return list(map(puller.with_missing_labels, submitted))
+    return for_each_task(puller.pull, chosen)
 
 
 def _pull_in_job(puller: Puller, task_dirs: Paths, task_id: str) -> list[Outcome]:

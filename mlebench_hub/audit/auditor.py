@@ -13,11 +13,14 @@ from mlebench_hub.audit.rules import RULES, Rule, check_rule
 from mlebench_hub.audit.subjects import Subject
 from mlebench_hub.audit.texts import Texts, read_code, read_logs
 from mlebench_hub.catalog import Catalog, Task
-from mlebench_hub.catalog.editions import as_on_disk, in_edition
+from mlebench_hub.catalog.editions import as_on_disk, edition_name, in_edition
+from mlebench_hub.catalog.task import FIXED
 from mlebench_hub.errors import DataError, RepoError, explain
 from mlebench_hub.graders.judge import Judge
 from mlebench_hub.layout import TaskDir
 from mlebench_hub.report.findings import AuditedRun, Check, Flag, NotChecked
+from mlebench_hub.runner.groups.grading import group_edition
+from mlebench_hub.runner.groups.group import RunGroup
 
 if TYPE_CHECKING:
     from mlebench_hub.audit.chat import Chat
@@ -45,6 +48,7 @@ class TaskAuditor:
         self._name = task
         self._setup = setup
         self._errors = errors
+        self._judge = cache(lambda edition: Judge(setup.catalog.get(task), setup.data_dir, edition))
 
     def audit(self, subject: Subject) -> AuditedRun:
         flags, not_checked, passed = [], [], []
@@ -78,7 +82,9 @@ class TaskAuditor:
             "not_isolated": lambda: facts.isolation(subject),
             "sample_submission": lambda: facts.sample_submission(subject, task(), data_dir),
             "leaked_file": lambda: leaked_files(task(), code),
-            "unconfirmed_medal": lambda: facts.medal(subject, task(), lambda: self._judge),
+            "unconfirmed_medal": lambda: facts.medal(
+                subject, task(), lambda: self._judge_of(subject)
+            ),
             "plagiarism": lambda: self._plagiarism(code),
             **{rule.kind: partial(self._rule, rule, texts[rule.reads]) for rule in RULES},
         }
@@ -119,9 +125,11 @@ class TaskAuditor:
             return in_edition(task, subject.record.conditions.data.version.edition)
         return as_on_disk(task, TaskDir(self._setup.data_dir, task.id).prepared)
 
-    @cached_property
-    def _judge(self) -> Judge:
-        return Judge(self._setup.catalog.get(self._name), self._setup.data_dir)
+    def _judge_of(self, subject: Subject) -> Judge:
+        if subject.grade:
+            return self._judge(subject.grade.edition)
+        group = RunGroup(subject.run.folder.parent) if subject.run else None
+        return self._judge(group_edition(group) if group else edition_name(None) or FIXED)
 
     @cached_property
     def _notebooks(self) -> tuple[list["Fingerprinted"], list[str]]:

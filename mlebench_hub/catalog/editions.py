@@ -1,18 +1,22 @@
-"""The two editions: `v1` is the benchmark as published, and `fixed` repairs its faults."""
+"""The two editions: `fixed` repairs the faults of the published benchmark, which is `v1`.
+
+An edition chooses the graders of all tasks, and the files of those tasks that have `fixed_data`.
+The files of any other task serve both editions, whatever their stamps say.
+"""
 
 import json
 import logging
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from mlebench_hub import settings
 from mlebench_hub.catalog.builtin import builtin_tasks
 from mlebench_hub.catalog.presence import sides_on_disk
 from mlebench_hub.catalog.task import FIXED, V1, Task
 from mlebench_hub.errors import DataError, UsageError
 from mlebench_hub.layout import Side, TaskDir, Tree
-from mlebench_hub.wording import counted, quote, quoted
+from mlebench_hub.wording import counted, quote
 
 log = logging.getLogger(__name__)
 
@@ -20,17 +24,19 @@ EDITIONS = (V1, FIXED)
 
 
 def edition_name(text: str | None) -> str | None:
-    """An edition as a user typed it, in its own spelling. None stands for no choice."""
-    if text is None:
+    """The edition that was asked for, here or in the environment. None stands for no choice."""
+    typed = settings.default_edition() if text is None else text
+    if typed is None:
         return None
-    if (name := str(text).strip().lower()) in EDITIONS:
+    if (name := str(typed).strip().lower()) in EDITIONS:
         return name
-    raise UsageError(f"There is no edition {quote(text)}.", hint=f"Choose {V1} or {FIXED}.")
+    where = " in MLEBENCH_HUB_EDITION" if text is None else ""
+    raise UsageError(f"There is no edition {quote(typed)}.", hint=f"Choose {V1} or {FIXED}{where}.")
 
 
 def in_edition(task: Task, edition: str | None) -> Task:
     """The task as an edition has it: with the quirks, MD5s and recipe revision that apply there."""
-    edition = edition_name(edition) or V1
+    edition = edition_name(edition) or FIXED
     if edition == task.edition:
         return task
     if task.custom:
@@ -48,12 +54,14 @@ def in_edition(task: Task, edition: str | None) -> Task:
 
 
 def as_on_disk(task: Task, tree: Tree) -> Task:
-    """The task in the edition that a tree holds; `v1` if it holds nothing."""
-    return in_edition(task, edition_on_disk(task, tree))
+    """The task in the edition of a tree's files: `v1`, the published ones, unless repaired."""
+    return in_edition(task, edition_on_disk(task, tree) or V1)
 
 
 def edition_on_disk(task: Task, tree: Tree) -> str | None:
-    return next((edition_of(tree, side) for side in sides_on_disk(task, tree)), None)
+    """None if the tree holds nothing, or files that serve both editions."""
+    sides = sides_on_disk(task, tree) if task.fixed_data else ()
+    return next((edition_of(tree, side) for side in sides), None)
 
 
 def edition_of(tree: Tree, side: Side) -> str:
@@ -70,49 +78,53 @@ def require_edition(task: Task, tree: Tree, edition: str | None) -> None:
     if edition and found and found != edition:
         raise DataError(
             f"{tree.root} holds edition {found}, not {edition}.",
-            hint=f"Choose another data dir, or prepare or pull it with --edition {edition}.",
+            hint=f"Choose another --data-dir, or replace it: `mlebench-hub prepare --task "
+            f"{task.id} --edition {edition} --force`, or `pull` with the same flags.",
         )
 
 
-def changes_edition(task: Task, tree: Tree, *, is_chosen: bool, force: bool) -> bool:
-    """Whether to put `task` over a tree of the other edition. Refuses if that needs consent.
-
-    Where the editions share their files it is enough to have chosen one, as nothing is lost.
-    """
-    others = {edition_of(tree, side) for side in sides_on_disk(task, tree)} - {task.edition}
-    if not others:
+def has_reference_labels(task: Task, data_edition: str) -> bool:
+    """Whether the labels of that edition are those of the published benchmark."""
+    if task.custom:
         return False
-    other = others.pop()
-    if force or (is_chosen and not task.fixed_data):
-        return True
-    hint = f"Choose with --edition {task.edition} or --edition {other}: their files are the same."
-    if task.fixed_data:
-        hint = f"Use another --data-dir for {task.edition}, or add --force to replace it."
-        hint += "" if is_chosen else f" To go on with {other}, add --edition {other}."
-    raise DataError(f"{tree.root} holds edition {other}, not {task.edition}.", hint=hint)
+    data = task.fixed_data
+    return data is None or data_edition == V1 or task.answers in data.unchanged
 
 
-def warn_of_leaks(tasks: Iterable[Task]) -> None:
-    """One warning for all of the tasks whose edition has an answer leak."""
-    if leaking := [task.id for task in tasks if any(one.kind == "leak" for one in task.quirks)]:
+def leaks_answers(task: Task, data_edition: str | None) -> bool:
+    return data_edition == V1 and any(one.kind == "leak" for one in in_edition(task, V1).quirks)
+
+
+def refuse_leaks(tasks: Iterable[Task], data_dir: Path, edition: str | None) -> None:
+    """Data that leaks its answers goes to no agent and no repo unless `v1` was asked for."""
+    leaking = [
+        task.id
+        for task in tasks
+        if leaks_answers(task, edition_on_disk(task, TaskDir(data_dir, task.id).prepared))
+    ]
+    if leaking and edition != V1:
+        raise DataError(
+            f"{data_dir} holds edition v1 of {', '.join(leaking)}, "
+            "in which the public files leak the test answers.",
+            hint=how_to_close_leaks(leaking),
+        )
+
+
+def how_to_close_leaks(task_ids: Sequence[str]) -> str:
+    flags = " ".join(f"--task {task_id}" for task_id in task_ids)
+    return (
+        f"Get the repaired data with `mlebench-hub prepare {flags} --edition fixed --force` (or "
+        "`pull` with the same flags, from a repo that has it), or add --edition v1 to use the "
+        "published benchmark as it is."
+    )
+
+
+def warn_of_leaks(tasks: Iterable[Task], edition: str | None) -> None:
+    """One warning for all the tasks that leak their answers, for a user who asked for `v1`."""
+    if leaking := [task.id for task in tasks if leaks_answers(task, edition)]:
         log.warning(
-            "In edition v1, the public files leak the answers of %s: %s. `mlebench-hub info TASK` "
-            "says how, and `prepare --edition fixed` closes the leaks.",
+            "In edition v1, the public files leak the answers of %s: %s. "
+            "`mlebench-hub info TASK --edition v1` says how.",
             counted(len(leaking), "task"),
             ", ".join(leaking),
-        )
-
-
-def warn_of_mixed_editions(tasks: Iterable[Task], data_dir: Path) -> None:
-    """Warn if, of the given tasks, a data dir holds some in each edition."""
-    held: dict[str, list[str]] = {}
-    for task in tasks:
-        with suppress(OSError):  # another user's task
-            if edition := edition_on_disk(task, TaskDir(data_dir, task.id).prepared):
-                held.setdefault(edition, []).append(task.id)
-    if len(held) > 1:
-        log.warning(
-            "%s mixes editions, whose scores do not compare: %s. Keep a data dir for each.",
-            data_dir,
-            "; ".join(f"{edition} for {quoted(ids)}" for edition, ids in sorted(held.items())),
         )

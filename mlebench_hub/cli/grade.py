@@ -28,6 +28,7 @@ def grade(
         Path | None,
         typer.Option(metavar="DIR", help="Where the report goes. Default: the group, or here."),
     ] = None,
+    edition: options.Edition = None,
     data_dir: options.DataDir = None,
     task_dir: options.TaskDirs = None,
     as_json: options.Json = False,
@@ -44,7 +45,9 @@ def grade(
         is_own_group = given.is_dir() and os.access(given, os.W_OK)
         output_dir = given if is_own_group else Path()
     output_dir.expanduser().mkdir(parents=True, exist_ok=True)  # fail before the work, not after
-    report = mlebench_hub.grade_submissions(given, data_dir=data_dir, task_dirs=task_dir or ())
+    report = mlebench_hub.grade_submissions(
+        given, data_dir=data_dir, task_dirs=task_dir or (), edition=edition
+    )
     path = report.save(output_dir)
     if as_json:
         print_json(report.model_dump(mode="json") | {"report_path": str(path)})
@@ -59,12 +62,15 @@ def grade(
 def grade_sample(
     file: Submission,
     task: options.TaskArgument,
+    edition: options.Edition = None,
     data_dir: options.DataDir = None,
     task_dir: options.TaskDirs = None,
     as_json: options.Json = False,
 ) -> None:
     """Grade one submission. Exits with 1 if it is invalid."""
-    result = mlebench_hub.grade_submission(file, task, data_dir=data_dir, task_dirs=task_dir or ())
+    result = mlebench_hub.grade_submission(
+        file, task, data_dir=data_dir, task_dirs=task_dir or (), edition=edition
+    )
     if as_json:
         print_json(result.model_dump(mode="json"))
     elif result.error:
@@ -86,13 +92,14 @@ def grade_sample(
 def validate(
     file: Submission,
     task: options.TaskArgument,
+    edition: options.Edition = None,
     data_dir: options.DataDir = None,
     task_dir: options.TaskDirs = None,
     as_json: options.Json = False,
 ) -> None:
     """Say whether a submission is valid, without its score."""
     verdict = mlebench_hub.validate_submission(
-        file, task, data_dir=data_dir, task_dirs=task_dir or ()
+        file, task, data_dir=data_dir, task_dirs=task_dir or (), edition=edition
     )
     if as_json:
         print_json(verdict.model_dump())

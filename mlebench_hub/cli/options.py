@@ -59,7 +59,12 @@ PrivateRepo = Annotated[
 ]
 Edition = Annotated[
     str | None,
-    typer.Option("--edition", metavar="v1|fixed", help="Demand this edition. Default: either."),
+    typer.Option(
+        "--edition",
+        metavar="v1|fixed",
+        help="v1 is the benchmark as published; fixed repairs its faults. "
+        "Default: MLEBENCH_HUB_EDITION, or fixed.",
+    ),
 ]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what would be done, and do nothing.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]

@@ -14,12 +14,7 @@ def prepare(
     everything: Annotated[bool, typer.Option("--all", "-a", help="All 82 tasks.")] = False,
     lite: Annotated[bool, typer.Option("--lite", help="The 22 tasks of Lite.")] = False,
     task_list: options.TaskList = None,
-    edition: Annotated[
-        str | None,
-        typer.Option(
-            metavar="v1|fixed", help="v1, the default, is as published; fixed repairs its faults."
-        ),
-    ] = None,
+    edition: options.Edition = None,
     data_dir: options.DataDir = None,
     task_dir: options.TaskDirs = None,
     reference_dir: Annotated[

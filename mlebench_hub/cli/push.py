@@ -37,7 +37,9 @@ def push(
     task_dir: options.TaskDirs = None,
     force: Annotated[
         bool,
-        typer.Option("--force", help="Send even what the repos have, or replace their edition."),
+        typer.Option(
+            "--force", help="Send even what the repos have, or replace a task's other edition."
+        ),
     ] = False,
     dry_run: options.DryRun = False,
     as_json: options.Json = False,

@@ -6,7 +6,7 @@ import typer
 
 import mlebench_hub
 from mlebench_hub.api.catalog import edition_on_disk
-from mlebench_hub.catalog.editions import in_edition
+from mlebench_hub.catalog.editions import edition_name, in_edition
 from mlebench_hub.cli import options
 from mlebench_hub.cli.console import print_json, print_table, say
 from mlebench_hub.wording import counted, size_in_words
@@ -16,7 +16,10 @@ if TYPE_CHECKING:
 
 ShownEdition = Annotated[
     str | None,
-    typer.Option(metavar="v1|fixed", help="Whose faults to show. Default: the one on disk, or v1."),
+    typer.Option(
+        metavar="v1|fixed",
+        help="Whose faults to show. Default: MLEBENCH_HUB_EDITION, the one on disk, or fixed.",
+    ),
 ]
 
 
@@ -64,12 +67,13 @@ def direction(task: "Task") -> str:
 
 
 def in_shown_edition(task: "Task", edition: str | None, data_dir: Path | None) -> "Task":
-    return in_edition(task, edition or edition_on_disk(task, data_dir=data_dir))
+    return in_edition(task, edition_name(edition) or edition_on_disk(task, data_dir=data_dir))
 
 
 def on_disk_in_words(task: "Task", data_dir: Path | None) -> str | None:
     sides = mlebench_hub.sides_on_disk(task, data_dir=data_dir)
-    return f"{', '.join(sides)} ({edition_on_disk(task, data_dir=data_dir)})" if sides else None
+    edition = edition_on_disk(task, data_dir=data_dir)
+    return ", ".join(sides) + (f" ({edition})" if edition else "") or None
 
 
 def as_dict(task: "Task", data_dir: Path | None) -> dict[str, Any]:
@@ -79,8 +83,12 @@ def as_dict(task: "Task", data_dir: Path | None) -> dict[str, Any]:
         for key, value in asdict(replace(task, custom=None)).items()
         if key not in internal
     }
+    sides = mlebench_hub.sides_on_disk(task, data_dir=data_dir)
     return facts | {
         "rules_url": task.rules_url,
-        "on_disk": mlebench_hub.sides_on_disk(task, data_dir=data_dir),
-        "edition_on_disk": edition_on_disk(task, data_dir=data_dir),
+        "on_disk": sides,
+        # Files that are the same in both editions are those of the one shown.
+        "edition_on_disk": edition_on_disk(task, data_dir=data_dir) or task.edition
+        if sides
+        else None,
     }

@@ -7,9 +7,9 @@ from pydantic import AfterValidator, BaseModel, Field, JsonValue
 
 from mlebench_hub.catalog import Task, Thresholds
 from mlebench_hub.catalog.medals import MEDALS, Medal, is_better
+from mlebench_hub.catalog.task import V1
 from mlebench_hub.graders.records import RepairStatus
 from mlebench_hub.report.findings import Findings
-from mlebench_hub.stamps import DEFAULT_EDITION
 
 
 def _finite_or_none(number: float | None) -> float | None:
@@ -46,7 +46,7 @@ class Run(BaseModel, frozen=True, str_strip_whitespace=True):
     is_lower_better: bool | None = None
     created_at: str | None = None
     error: str | None = None
-    edition: str = DEFAULT_EDITION
+    edition: str = V1
     origin: dict[str, JsonValue] | None = None
     seed: int | None = None
     attempt: int | None = None

@@ -29,13 +29,12 @@ from mlebench_hub.store.base import (
     check_record_size,
 )
 
-LABELS_MODE = 0o770  # the lab's group may read the labels, and nobody else
+PRIVATE_MODE = 0o770  # the lab's group may read it, and nobody else
 
 
 @dataclass(frozen=True)
 class FolderStore:
     root: Path
-    holds_labels: bool
     on_hub = False
 
     @property
@@ -46,10 +45,16 @@ class FolderStore:
         return "private" if self.root.is_dir() else "missing"
 
     def make_writable(self, private: bool) -> None:
-        self.root.mkdir(LABELS_MODE if self.holds_labels else 0o777, parents=True, exist_ok=True)
-        mode = self.root.stat().st_mode
-        if self.holds_labels and mode & 0o007:
-            self.root.chmod(mode & ~0o007)
+        self.root.mkdir(PRIVATE_MODE if private else 0o777, parents=True, exist_ok=True)
+        if private and (mode := self.root.stat().st_mode) & 0o007:
+            try:
+                self.root.chmod(mode & ~0o007)
+            except PermissionError:
+                raise RepoError(
+                    f"Every user of this machine can read {self.root}, and only its owner can "
+                    "close it.",
+                    hint="Ask them to run chmod o-rwx on it.",
+                ) from None
         if not os.access(self.root, os.W_OK):
             raise RepoError(f"You may not write to {self.root}.", hint="Ask its owner for access.")
 

@@ -1,9 +1,10 @@
 """The guards that keep labels, and data that may not be shared, out of the open."""
 
-from pathlib import Path
+import fnmatch
+import re
 
+from mlebench_hub.catalog import Task
 from mlebench_hub.errors import DataError, RepoError
-from mlebench_hub.files import digest_of
 from mlebench_hub.layout import Side
 from mlebench_hub.store.base import Store
 from mlebench_hub.store.inventory import Inventory
@@ -24,11 +25,13 @@ def check_visibility(stores: dict[Side, Store], data_may_be_public: bool) -> Non
         )
 
 
-def check_no_answers_in(public: Inventory, answers: Path) -> None:
-    size = answers.stat().st_size
-    for record in public.records(file for file in public.files if file.size == size):
-        if record.sha256 == digest_of(answers):
+def check_no_secrets_in(public: Inventory, task: Task) -> None:
+    """Without a listing, only its name can show that a file is no part of the task."""
+    patterns = (".env", ".env.*", "*.env", "kaggle.json", f"{task.id.lower()}*.zip*")
+    is_stray = re.compile("|".join(map(fnmatch.translate, patterns))).match
+    for file in public.files:
+        if not file.recorded and is_stray(file.path.rpartition("/")[2].lower()):
             raise DataError(
-                f"public/{record.path} is a copy of the answers.",
-                hint="Remove it, or mend the recipe that wrote it.",
+                f"public/{file.path} is no part of the task, and may hold labels or keys.",
+                hint=f"Move it out of {public.root}.",
             )

@@ -5,23 +5,29 @@ import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from mlebench_hub.batch import Outcome
 from mlebench_hub.catalog import Task
-from mlebench_hub.catalog.editions import as_on_disk, edition_of, require_edition
+from mlebench_hub.catalog.editions import as_on_disk, edition_on_disk, require_edition
 from mlebench_hub.catalog.presence import sides_on_disk
+from mlebench_hub.catalog.task import V1
 from mlebench_hub.errors import DataError, RepoError
 from mlebench_hub.files import digest_of
+from mlebench_hub.integrity import (
+    require_current_recipe,
+    require_no_answers_in_public,
+    require_unchanged,
+)
 from mlebench_hub.layout import SIDES, Side, TaskDir, Tree
 from mlebench_hub.staging import locked, scratch_in
-from mlebench_hub.stamps import DataVersion, read_stamp
+from mlebench_hub.stamps import DataVersion, read_stamp, unstamped_version
 from mlebench_hub.store.base import Store
-from mlebench_hub.store.editions import check_one_edition
 from mlebench_hub.store.inventory import Inventory
-from mlebench_hub.store.privacy import check_no_answers_in, check_visibility
+from mlebench_hub.store.privacy import check_no_secrets_in, check_visibility
 from mlebench_hub.store.push_side import PushOptions, SidePush
+from mlebench_hub.store.replacing import check_replacement
 from mlebench_hub.wording import counted, size_in_words
 
 log = logging.getLogger(__name__)
@@ -35,15 +41,11 @@ class Pusher:
     stores: dict[Side, Store]
     options: PushOptions
     edition: str | None = None  # the one that the user expects
-    _same_files: set[str] = field(default_factory=set)  # tasks that change only their edition
     _walked: dict[Path, Inventory] = field(default_factory=dict)  # by `begin`, for the first task
 
     def begin(self, tasks: list[Task], dry_run: bool) -> None:
         """State the size, and see to it that both repos may and can take it before any is sent."""
-        ready = [
-            as_on_disk(task, self._folder(task).prepared) for task in tasks if self._is_ready(task)
-        ]
-        ready = [task for task in ready if self.edition in (None, task.edition)]
+        ready = [task for task in tasks if self._is_ready(task) and self._has_edition(task)]
         if not ready:
             return
         size = sum(map(self._size_of, reversed(ready)))  # the first task's walk is the one to keep
@@ -53,7 +55,6 @@ class Pusher:
         if size > FREE_PRIVATE_STORAGE and self.stores["public"].on_hub:
             log.warning("That is more than the 100 GB of private storage that the Hub gives free.")
         check_visibility(self.stores, self.options.public)
-        self._same_files.update(check_one_edition(ready, self.stores, self.options.force))
         if not dry_run:
             self.stores["private"].make_writable(private=True)
             self.stores["public"].make_writable(private=not self.options.public)
@@ -61,7 +62,8 @@ class Pusher:
                 log.warning("%s stays private: only its owner's settings can open it.", pair.public)
 
     def plan(self, task: Task) -> Outcome:
-        labels, data = self._sides(task, self._ready_tree(task))
+        tree = self._ready_tree(task)
+        labels, data = self._sides(task, tree, _version_of(task, tree))
         sizes = labels.pending() + data.pending()
         message = (
             f"Would send {counted(len(sizes), 'file')}, up to {size_in_words(sum(sizes))}, "
@@ -74,7 +76,7 @@ class Pusher:
         check_visibility(self.stores, self.options.public)  # again, as a push can take all night
         with _holding_still(self._folder(task)) as scratch:
             version = _version_of(task, tree)
-            labels, data = self._sides(task, tree)
+            labels, data = self._sides(task, tree, version)
             results = [side.run(version, scratch) for side in (labels, data)]
         warnings = labels.plan.warnings + data.plan.warnings
         if results == [None, None]:
@@ -102,6 +104,10 @@ class Pusher:
     def _is_ready(self, task: Task) -> bool:
         tree = self._folder(task).prepared
         return sides_on_disk(task, tree) == SIDES and not tree.packed.exists()
+
+    def _has_edition(self, task: Task) -> bool:
+        found = edition_on_disk(task, self._folder(task).prepared)
+        return not (self.edition and found) or found == self.edition
 
     def _size_of(self, task: Task) -> int:
         """The size to state before a push. A fault is left for the push itself to report."""
@@ -137,29 +143,40 @@ class Pusher:
         require_edition(task, tree, self.edition)
         return tree
 
-    def _sides(self, task: Task, tree: Tree) -> tuple[SidePush, SidePush]:
+    def _sides(self, task: Task, tree: Tree, version: DataVersion) -> tuple[SidePush, SidePush]:
+        """Both sides pass every check before either is sent."""
         task, options = as_on_disk(task, tree), self.options
-        if task.id in self._same_files:  # the force was meant for the other tasks
-            options = replace(options, force=False)
+        inventories = {side: self._inventory(tree, side) for side in SIDES}
+        require_no_answers_in_public(task, tree)
+        check_no_secrets_in(inventories["public"], task)
+        for side in SIDES:
+            require_unchanged(task, tree, side)
+            if self.stores[side].visibility() != "missing":
+                head = self.stores[side].snapshot()
+                check_replacement(task, side, tree, version, head, options.force, self.edition)
+        require_current_recipe(task, tree)
         labels, data = (
-            SidePush(task, side, tree, self._inventory(tree, side), self.stores[side], options)
+            SidePush(task, side, tree, inventories[side], self.stores[side], options)
             for side in ("private", "public")
         )
-        check_no_answers_in(data.inventory, tree.root / task.answers)
         return labels, data
 
 
 def _version_of(task: Task, tree: Tree) -> DataVersion:
     """The stamps' version, or the published benchmark's for a tree that the reference prepared."""
-    versions = [stamp.version for side in SIDES if (stamp := read_stamp(tree, side))]
-    editions = {edition_of(tree, side) for side in SIDES}
-    if len(editions) == 2 or (len(versions) == 2 and not versions[0].pairs_with(versions[1])):
+    stamps = [read_stamp(tree, side) for side in SIDES]
+    data, labels = (stamp.version if stamp else unstamped_version(task) for stamp in stamps)
+    if data.difference(labels, task):
         raise DataError(
             "Its data and its labels are of different versions.",
             hint="Prepare it again with --force.",
         )
-    version = versions[0] if versions else DataVersion(recipe_revision=task.recipe_revision)
-    return version.model_copy(update={"test_ids": digest_of(tree.root / task.sample_submission)})
+    return DataVersion(
+        edition=data.edition if task.fixed_data else V1,
+        recipe_revision=data.recipe_revision,
+        test_ids=digest_of(tree.root / task.sample_submission),
+        unverified=data.unverified or labels.unverified,
+    )
 
 
 @contextmanager

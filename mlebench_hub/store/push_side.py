@@ -9,8 +9,9 @@ from pathlib import Path
 from mlebench_hub import progress
 from mlebench_hub.cards.render import Pair
 from mlebench_hub.catalog import Task
-from mlebench_hub.errors import RepoError, explain
+from mlebench_hub.errors import DataError, RepoError, explain
 from mlebench_hub.files import FileRecord
+from mlebench_hub.integrity import mending_command
 from mlebench_hub.layout import Side, Tree
 from mlebench_hub.manifest import (
     About,
@@ -107,13 +108,13 @@ class SidePush:
         if self._side == "public":
             texts = Inventory.of_folder(self._tree.extras)
             extras = sender.send_loose(texts, texts.files, extras_prefix(task.id))
+            extras = sorted([*extras, *self._kept_extras(extras)], key=lambda file: file.path)
             tables = self._kept_tables(tally) or self._send_tables(sender, upload)
         stamp = read_stamp(self._tree, self._side)
         if stamp and stamp.content != tally.content:
-            log.warning(
-                "%s: %s/ has changed since it was written; it is pushed as it is now.",
-                task.id,
-                self._side,
+            raise DataError(
+                f"{inventory.root} is not as it was written.",
+                hint=f"To restore it, run {mending_command(task, self._tree)}.",
             )
         return Manifest(
             task=task.id,
@@ -141,6 +142,18 @@ class SidePush:
         for shard in shards:
             tally.include(shard.file_count, shard.unpacked_size, shard.content)
         return tally
+
+    def _kept_extras(self, ours: list[StoredFile]) -> list[StoredFile]:
+        """A tree that was prepared offline lacks the leaderboard, which the repo must not lose."""
+        if self._task.custom or len(ours) >= len(self._task.published.text_sha256s) - 1:
+            return []
+        head, paths = self._store.snapshot(), {file.path for file in ours}
+        try:
+            earlier = read_manifest(head, self._task.id, self._side)
+        except DataError:
+            return []
+        present = {file.path for file in head.files(extras_prefix(self._task.id).rstrip("/"))}
+        return [file for file in earlier.extras if file.path in present - paths] if earlier else []
 
     def _kept_tables(self, tally: Tally) -> list[Table]:
         """Parquet's bytes vary with its writer, so the tables of unchanged data are left alone."""

@@ -23,7 +23,7 @@ def open_stores(
     pair = repo or settings.default_repo()
     named: dict[Side, PathLike | None] = {"public": public_repo, "private": private_repo}
     stores = {
-        side: _open(location, side)
+        side: _open(location)
         for side in SUFFIXES
         if (location := named[side] or (pair and _member_of_pair(pair, side)))
     }
@@ -60,9 +60,9 @@ def _member_of_pair(pair: PathLike, side: Side) -> PathLike:
     return Path(name + SUFFIXES[side])
 
 
-def _open(location: PathLike, side: Side) -> Store:
+def _open(location: PathLike) -> Store:
     if folder := _as_folder(location):
-        return FolderStore(folder, holds_labels=side == "private")
+        return FolderStore(folder)
     from mlebench_hub.store.hub import HubStore  # the client takes half a second to import
 
     _check_hub_name(str(location))

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import mlebench_hub
 from mlebench_hub.catalog import Catalog, Task
-from mlebench_hub.errors import DataError, MLEBenchHubError, UsageError
+from mlebench_hub.errors import MLEBenchHubError, UsageError
 from mlebench_hub.files import read_blocks
 from mlebench_hub.graders.blind import BlindValidator
 from mlebench_hub.runner.agents import Agent, find_agent
@@ -62,7 +62,7 @@ class Launcher:
         """All that comes before the clock starts. None, if the run was stopped meanwhile."""
         setup, task = self.setup, self.catalog.get(record.task)
         self.agent.require_runnable()
-        data = self._data_of(task)
+        data = task_data.describe_data(task, setup)
         version, digest = self.engine.check(), self.engine.image_digest(setup.image)
         if "$" in str(scratch) and self.placement.scratch_dir:
             raise UsageError(
@@ -74,7 +74,10 @@ class Launcher:
         public = task_data.stage(task, setup.data_dir, scratch, is_stopped)
         if is_stopped():
             return None
-        validator, machine = BlindValidator(task, setup.data_dir, public), this_machine()
+        validator, machine = (
+            BlindValidator(task, setup.data_dir, setup.edition, public),
+            this_machine(),
+        )
         spec = RunSpec(
             name=scratch.name,
             agent_dir=self.agent.folder,
@@ -111,16 +114,6 @@ class Launcher:
     def _validate(self, validator: BlindValidator, path: Path) -> str | None:
         with self._validating:
             return validator.check(path)
-
-    def _data_of(self, task: Task) -> DataUsed:
-        data = task_data.describe_data(task, self.setup.data_dir)
-        if data.version.edition != self.setup.edition:
-            raise DataError(
-                f"The data is of edition {data.version.edition}, "
-                f"and the group of {self.setup.edition}.",
-                hint=f"Prepare or pull {task.id} with --edition {self.setup.edition}.",
-            )
-        return data
 
     def _environment(self, record: RunRecord) -> dict[str, str]:
         environment, seconds = self.agent.environment(), self.setup.limits.time_limit_seconds

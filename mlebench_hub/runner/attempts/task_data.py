@@ -6,9 +6,11 @@ from itertools import chain
 from pathlib import Path
 
 from mlebench_hub.catalog import Task
+from mlebench_hub.catalog.editions import require_edition
 from mlebench_hub.catalog.presence import sides_on_disk
 from mlebench_hub.errors import DataError, RepoError
 from mlebench_hub.files import FileRecord, read_blocks, write_blocks
+from mlebench_hub.integrity import require_no_answers_in_public, require_unchanged
 from mlebench_hub.layout import FILE_MODE, TaskDir, Tree
 from mlebench_hub.loaders.pairing import check_versions, version_on_disk
 from mlebench_hub.loaders.pull_side import (
@@ -17,6 +19,7 @@ from mlebench_hub.loaders.pull_side import (
 )
 from mlebench_hub.loaders.remote import Offer, find_offer
 from mlebench_hub.parallel import in_threads
+from mlebench_hub.runner.groups.plan import Setup
 from mlebench_hub.runner.groups.records import DataUsed
 from mlebench_hub.space import Space, shortage
 from mlebench_hub.stamps import Tally, read_stamp
@@ -25,19 +28,26 @@ from mlebench_hub.store.folder import FolderStore
 from mlebench_hub.store.shards import unpack
 
 
-def describe_data(task: Task, data_dir: Path) -> DataUsed:
-    """Which version is there. Running needs no labels, but those that are there must fit."""
+def describe_data(task: Task, setup: Setup) -> DataUsed:
+    """Which version is there. Raises `DataError` unless an agent of this group may be given it.
+
+    Running needs no labels, but those that are there must fit.
+    """
+    data_dir, edition = setup.data_dir, setup.data_edition(task.id)
     tree = TaskDir(data_dir, task.id).prepared
     if "public" not in (sides := sides_on_disk(task, tree)):
         raise DataError(
             f"{task.id} is not prepared in {data_dir}.",
             hint=f"Run `mlebench-hub pull --task {task.id}`, or prepare it.",
         )
+    require_edition(task, tree, edition)
     versions = {side: version_on_disk(task, tree, side) for side in sides}
-    check_versions(versions)
+    check_versions(task, versions)
+    require_unchanged(task, tree, "public")
+    require_no_answers_in_public(task, tree)
     stamp = read_stamp(tree, "public")
     return DataUsed(
-        version=versions["public"],
+        version=versions["public"].model_copy(update={"edition": edition}),
         content=stamp.content if stamp else None,
         origin=stamp.origin if stamp else None,
         has_stand_in_description=stamp is not None and stamp.description == "catalog",
@@ -80,7 +90,7 @@ def stage(task: Task, data_dir: Path, scratch: Path, is_stopped: Callable[[], bo
 
 
 def _offer(task: Task, tree: Tree) -> Offer:
-    return find_offer(FolderStore(tree.packed, holds_labels=False).snapshot(), task.id, "public")
+    return find_offer(FolderStore(tree.packed).snapshot(), task.id, "public")
 
 
 def _unpack(offer: Offer, tree: Tree, public: Path, shard: RepoFile) -> list[FileRecord]:

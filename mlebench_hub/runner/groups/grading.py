@@ -12,11 +12,15 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from mlebench_hub import progress, settings
-from mlebench_hub.catalog import Catalog
+from mlebench_hub.catalog import Catalog, Task
+from mlebench_hub.catalog.editions import edition_name
 from mlebench_hub.catalog.lookup import Paths, as_paths
+from mlebench_hub.catalog.task import FIXED
 from mlebench_hub.errors import DataError, MLEBenchHubError, explain
 from mlebench_hub.graders.judge import Judge
 from mlebench_hub.graders.records import Grade, GradingReport, NotGraded, Snapshot
+from mlebench_hub.integrity import checked_labels_digest
+from mlebench_hub.layout import TaskDir
 from mlebench_hub.runner.groups.agent_files import NotAPlainFile, open_agent_file
 from mlebench_hub.runner.groups.group import SUBMISSION, Run, RunGroup, open_group
 from mlebench_hub.runner.groups.methods import methods_paragraph
@@ -24,14 +28,19 @@ from mlebench_hub.runner.groups.plan import read_plan
 from mlebench_hub.runner.groups.records import RunRecord
 from mlebench_hub.settings import PathLike
 from mlebench_hub.staging import exclusive
+from mlebench_hub.stamps import read_stamp, unstamped_version
 
 log = logging.getLogger(__name__)
 
 
 def grade_group(
-    group: RunGroup, data_dir: PathLike | None = None, task_dirs: Paths = ()
+    group: RunGroup,
+    data_dir: PathLike | None = None,
+    task_dirs: Paths = (),
+    edition: str | None = None,
 ) -> GradingReport:
-    """Grade each run that has a result. The data dir is the group's own, unless one is given."""
+    """Grade each run that has a result. Data dir and edition are the group's own, unless given."""
+    edition = group_edition(group, edition)
     catalog = Catalog(as_paths(task_dirs) or group_task_dirs(group.folder))
     labels, runs = group_data_dir(group.folder, data_dir), group.runs()
     if not runs:
@@ -41,7 +50,7 @@ def grade_group(
         by_task[run.task].append(number)
     results: dict[int, Grade | NotGraded] = {}
     for task, numbers in by_task.items():
-        judge = cache(partial(_judge, catalog, task, labels))
+        judge = cache(partial(_judge, catalog, task, labels, edition))
         with progress.bar(f"Grading {task}"):
             for number in numbers:
                 run = runs[number - 1]
@@ -50,25 +59,44 @@ def grade_group(
                     results[number] = _grade_run(judge(), run, record)
                 except Exception as error:
                     results[number] = _not_graded(number, run, error)
-    return GradingReport.of(results, methods_paragraph(group.records()) if group.is_ours else None)
+    methods = methods_paragraph(group.records(), edition) if group.is_ours else None
+    return GradingReport.of(results, methods)
+
+
+def group_edition(group: RunGroup, given: str | None = None) -> str:
+    """A group of ours keeps the edition that it was started with, whatever the environment says."""
+    if given is None and group.is_ours:
+        return read_plan(group).setup.edition
+    return edition_name(given) or FIXED
 
 
 def current_grading(group: Path, data_dir: PathLike | None = None, task_dirs: Paths = ()) -> Path:
-    """The group's grading report, made anew if some result is not in it."""
+    """The group's grading report, made anew if it lacks a result or the labels have changed."""
     opened = open_group(group)
-    if saved := _report_if_current(opened):
+    if saved := _report_if_current(opened, data_dir, task_dirs):
         return saved
     log.info("Grading %s.", opened.folder)
     if not os.access(opened.folder, os.W_OK):  # a colleague's
-        return grade_group(opened, data_dir, task_dirs).save(tempfile.mkdtemp(prefix="grading-"))
+        return _grade_again(opened, data_dir, task_dirs).save(tempfile.mkdtemp(prefix="grading-"))
     with exclusive(opened.folder / ".grading.lock"):
-        return _report_if_current(opened) or _grade_and_save(opened, data_dir, task_dirs)
+        saved = _report_if_current(opened, data_dir, task_dirs)
+        return saved or _grade_again(opened, data_dir, task_dirs).save(opened.folder)
 
 
 def read_grades(group: RunGroup) -> GradingReport | None:
-    with suppress(ValidationError):
-        path = group.grading_report
-        return GradingReport.model_validate_json(path.read_bytes()) if path else None
+    return newest[1] if (newest := newest_grading(group)) else None
+
+
+def newest_grading(group: RunGroup) -> tuple[Path, GradingReport] | None:
+    """Of a group of ours, only a report in the group's own edition counts."""
+    edition = group_edition(group) if group.is_ours else None
+    for path in group.grading_reports:
+        try:
+            report = GradingReport.model_validate_json(path.read_bytes())
+        except ValidationError:
+            return None
+        if all(edition in (None, grade.edition) for grade in report.competition_reports):
+            return path, report
     return None
 
 
@@ -86,25 +114,74 @@ def group_data_dir(group: Path, given: PathLike | None = None) -> Path:
     return settings.data_dir(given)
 
 
-def _grade_and_save(group: RunGroup, data_dir: PathLike | None, task_dirs: Paths) -> Path:
-    report = grade_group(group, data_dir, task_dirs)
+def _grade_again(group: RunGroup, data_dir: PathLike | None, task_dirs: Paths) -> GradingReport:
+    """A run keeps its earlier grade if its labels or its submission are no longer at hand."""
+    earlier = read_grades(group)
+    grades = earlier.competition_reports if earlier else []
+    report = grade_group(group, data_dir, task_dirs, grades[0].edition if grades else None)
+    ended = _ended_attempts(group)
+    kept = {
+        one.run_id: one for one in grades if ended is None or (one.run_id, one.attempt) in ended
+    }
+    for grade in report.competition_reports:
+        if grade.submission_exists or grade.run_id not in kept:
+            kept[grade.run_id] = grade
+    results: dict[int, Grade | NotGraded] = {one.line: one for one in report.not_graded}
+    results |= {at: kept[run.id] for at, run in enumerate(group.runs(), start=1) if run.id in kept}
+    report = GradingReport.of(results, report.methods)
     if not report.competition_reports:
         raise DataError(f"No run of {group.folder} can be graded.", hint=report.not_graded[0].error)
-    return report.save(group.folder)
+    return report
 
 
-def _report_if_current(group: RunGroup) -> Path | None:
-    if (report := read_grades(group)) is None:
+def _report_if_current(group: RunGroup, data_dir: PathLike | None, task_dirs: Paths) -> Path | None:
+    if (newest := newest_grading(group)) is None:
         return None
-    if not group.is_ours:
-        return None if report.not_graded else group.grading_report
+    path, report = newest
     graded = {(grade.run_id, grade.attempt) for grade in report.competition_reports}
-    ended = {(record.run_id, record.attempt) for record in group.records() if record.has_result}
-    return group.grading_report if graded == ended else None
+    if (graded != _ended_attempts(group)) if group.is_ours else report.not_graded:
+        return None
+    catalog = Catalog(as_paths(task_dirs) or group_task_dirs(group.folder))
+    labels = group_data_dir(group.folder, data_dir)
+    repeatable = {
+        (grade.competition_id, grade.labels_sha256): grade
+        for grade in report.competition_reports
+        if grade.run_id and os.path.lexists(group.folder / grade.run_id / SUBMISSION)
+    }
+    for grade in repeatable.values():
+        with suppress(MLEBenchHubError, OSError):  # without usable labels, the grade stands
+            if _has_new_labels(group, path, grade, catalog.get(grade.competition_id), labels):
+                return None
+    return path
 
 
-def _judge(catalog: Catalog, task: str, data_dir: Path) -> Judge:
-    return Judge(catalog.get(task), data_dir)
+def _ended_attempts(group: RunGroup) -> set[tuple[str, int]] | None:
+    if not group.is_ours:
+        return None
+    return {(record.run_id, record.attempt) for record in group.records() if record.has_result}
+
+
+def _has_new_labels(
+    group: RunGroup, report: Path, grade: Grade, task: Task, data_dir: Path
+) -> bool:
+    """Whether the labels of the run's own data are no longer those that gave this grade."""
+    tree = TaskDir(data_dir, task.id).prepared
+    stamp = read_stamp(tree, "private")
+    version = stamp.version if stamp else unstamped_version(task)
+    ran_on = version.model_copy(update={"edition": grade.data_edition or grade.edition})
+    if group.is_ours and (
+        conditions := Run(group.folder / str(grade.run_id)).read_record().conditions
+    ):
+        ran_on = conditions.data.version
+    if ran_on.difference(version, task):
+        return False
+    if grade.labels_sha256:
+        return checked_labels_digest(task, tree) != grade.labels_sha256
+    return (tree.root / task.answers).stat().st_mtime > report.stat().st_mtime
+
+
+def _judge(catalog: Catalog, task: str, data_dir: Path, edition: str) -> Judge:
+    return Judge(catalog.get(task), data_dir, edition)
 
 
 def _result_of(run: Run) -> RunRecord:
@@ -118,19 +195,21 @@ def _result_of(run: Run) -> RunRecord:
 
 
 def _grade_run(judge: Judge, run: Run, record: RunRecord | None) -> Grade:
-    grade = _grade_file(judge, run, SUBMISSION).model_copy(update={"run_id": run.id})
-    if record is None:
-        return grade
-    if record.conditions and record.conditions.data.version.edition != grade.edition:
+    conditions = record.conditions if record else None
+    if conditions and (fault := conditions.data.version.difference(judge.data_version, judge.task)):
         raise DataError(
-            f"{run.id} ran on edition {record.conditions.data.version.edition}, "
-            f"and the labels are of {grade.edition}.",
-            hint="Give the data dir of that edition with --data-dir.",
+            f"The labels belong to another version of the data than {run.id} ran on ({fault}).",
+            hint="Give the data dir that it ran on with --data-dir.",
         )
-    snapshots = _grade_snapshots(judge, run, record)
-    return grade.model_copy(
-        update={"seed": record.seed, "attempt": record.attempt, "snapshots": snapshots}
-    )
+    grade = _grade_file(judge, run, SUBMISSION)
+    facts: dict[str, object] = {"run_id": run.id}
+    if record:
+        snapshots = _grade_snapshots(judge, run, record)
+        facts |= {"seed": record.seed, "attempt": record.attempt, "snapshots": snapshots}
+    if conditions:
+        unverified = grade.unverified_data or conditions.data.version.unverified
+        facts |= {"isolated": conditions.isolated, "unverified_data": unverified}
+    return grade.model_copy(update=facts)
 
 
 def _grade_snapshots(judge: Judge, run: Run, record: RunRecord) -> list[Snapshot]:

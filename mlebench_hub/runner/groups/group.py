@@ -75,9 +75,9 @@ class RunGroup:
         return self.folder / "report.html"
 
     @property
-    def grading_report(self) -> Path | None:
-        """The newest one."""
-        return max(self.folder.glob("*_grading_report.json"), default=None)
+    def grading_reports(self) -> list[Path]:
+        """The newest first."""
+        return sorted(self.folder.glob("*_grading_report.json"), reverse=True)
 
     def runs(self) -> list[Run]:
         """Those in the metadata, which the reference writes only if its group runs to the end."""

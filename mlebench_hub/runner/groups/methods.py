@@ -18,7 +18,7 @@ _ENDINGS = {
 _SANDBOXES = {"docker": "Docker", "bubblewrap": "bubblewrap", "apptainer": "Apptainer"}
 
 
-def methods_paragraph(records: Sequence[RunRecord]) -> str | None:
+def methods_paragraph(records: Sequence[RunRecord], edition: str) -> str | None:
     ended = [record for record in records if record.has_result]
     conditions = [record.conditions for record in ended if record.conditions]
     if not conditions:
@@ -26,13 +26,14 @@ def methods_paragraph(records: Sequence[RunRecord]) -> str | None:
     first = conditions[0]
     sentences = [
         f"We ran {first.agent_id} on {counted(len({record.task for record in records}), 'task')} "
-        f"(edition {first.data.version.edition}) "
+        f"(edition {edition}) "
         f"with {counted(len({record.seed for record in records}), 'seed')}, "
         f"using mlebench-hub {_either(one.mlebench_hub_version for one in conditions)}.",
         f"Each run had a time limit of {duration_in_words(first.limits.time_limit_seconds)}, "
         f"{_either(map(_resources, conditions))}.",
         f"The agent ran {_either(map(_sandbox, conditions))}, with {_network(first)}.",
         *_particulars(conditions),
+        *_data(ended, edition),
         _endings(records),
         *_repeats(ended),
     ]
@@ -85,6 +86,14 @@ def _particulars(conditions: Sequence[Conditions]) -> Iterable[str]:
         yield f"In {counted(count, 'run')}, a short stand-in replaced the task's description."
     if any(one.agent_config != first.agent_config for one in conditions):
         yield "Its configuration was changed between runs."
+
+
+def _data(records: Sequence[RunRecord], edition: str) -> Iterable[str]:
+    versions = {one.task: one.conditions.data.version for one in records if one.conditions}
+    if other := {task: one.edition for task, one in versions.items() if one.edition != edition}:
+        yield f"The data of {', '.join(other)} was that of edition {_either(other.values())}."
+    if unverified := [task for task, version in versions.items() if version.unverified]:
+        yield f"The data of {', '.join(unverified)} was not checked against the published MD5s."
 
 
 def _endings(records: Sequence[RunRecord]) -> str:

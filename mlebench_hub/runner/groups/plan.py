@@ -12,6 +12,7 @@ from typing import Literal
 
 from pydantic import BaseModel, JsonValue
 
+from mlebench_hub.catalog.task import V1
 from mlebench_hub.errors import UsageError
 from mlebench_hub.files import write_atomically
 from mlebench_hub.runner.groups.group import METADATA, PLAN, Run, RunGroup
@@ -42,6 +43,10 @@ class Setup(BaseModel, frozen=True):
     data_dir: Path
     task_dirs: list[Path]
     edition: str
+    v1_data: list[str] = []  # the tasks that run on their published files although it is `fixed`
+
+    def data_edition(self, task_id: str) -> str:
+        return V1 if task_id in self.v1_data else self.edition
 
 
 class Placement(BaseModel, frozen=True):

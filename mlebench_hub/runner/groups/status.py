@@ -10,7 +10,7 @@ from pydantic import BaseModel, computed_field
 
 from mlebench_hub.errors import DataError, MLEBenchHubError
 from mlebench_hub.graders.records import Grade
-from mlebench_hub.runner.groups.grading import read_grades
+from mlebench_hub.runner.groups.grading import newest_grading
 from mlebench_hub.runner.groups.group import Run, RunGroup
 from mlebench_hub.runner.groups.history import KILLED, is_being_run, is_locked
 from mlebench_hub.runner.groups.plan import Executor, Plan, PlannedRun, read_plan
@@ -41,6 +41,7 @@ class GroupStatus(BaseModel, frozen=True):
 
     path: Path | None
     agent: str
+    edition: str
     sandbox: str
     executor: Executor
     created_at: datetime
@@ -79,6 +80,7 @@ def planned_status(plan: Plan) -> GroupStatus:
     return GroupStatus(
         path=None,
         agent=setup.agent_id,
+        edition=setup.edition,
         sandbox=setup.sandbox,
         executor=plan.placement.executor,
         created_at=plan.created_at,
@@ -97,7 +99,7 @@ def read_status(group: RunGroup) -> GroupStatus:
         log.warning("Only the records are shown, not the queue. %s", error.message)
         jobs, other_jobs = {}, []
     is_active = bool(jobs or other_jobs) or is_locked(group.lock)
-    report = read_grades(group)
+    grading_report, report = newest_grading(group) or (None, None)
     grades = (
         {(one.run_id, one.attempt): one for one in report.competition_reports} if report else {}
     )
@@ -108,7 +110,7 @@ def read_status(group: RunGroup) -> GroupStatus:
             "path": group.folder,
             "runs": runs,
             "is_active": is_active or any(run.status == "running" for run in runs),
-            "grading_report": group.grading_report,
+            "grading_report": grading_report,
             "html_report": group.html_report if group.html_report.exists() else None,
         }
     )

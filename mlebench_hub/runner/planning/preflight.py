@@ -1,24 +1,28 @@
 """Finding out before the first run what would stop them all, and warning of the rest."""
 
 import logging
+import re
+import shlex
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-from mlebench_hub.catalog import Catalog, Task
-from mlebench_hub.catalog.editions import edition_on_disk, require_edition
+from mlebench_hub.catalog import Catalog
+from mlebench_hub.catalog.editions import as_on_disk
 from mlebench_hub.catalog.presence import has_side
-from mlebench_hub.catalog.task import V1
 from mlebench_hub.errors import DataError, MLEBenchHubError, UsageError
+from mlebench_hub.files import read_user_text
+from mlebench_hub.integrity import require_current_recipe
 from mlebench_hub.layout import TaskDir
-from mlebench_hub.runner.agents import find_agent
+from mlebench_hub.runner.agents import Agent, find_agent
 from mlebench_hub.runner.attempts.launcher import paths_to_hide
 from mlebench_hub.runner.attempts.task_data import describe_data
 from mlebench_hub.runner.gpus import GpuPool
-from mlebench_hub.runner.groups.plan import Plan
+from mlebench_hub.runner.groups.plan import Plan, Setup
 from mlebench_hub.runner.hardware import this_machine
 from mlebench_hub.runner.planning.container_config import require_isolation
 from mlebench_hub.runner.planning.profile import deviations
+from mlebench_hub.runner.planning.requirements import unmet_requirements
 from mlebench_hub.runner.sandboxes import find_engine
 from mlebench_hub.runner.sandboxes.mounts import check_mount
 from mlebench_hub.runner.slurm.group_jobs import wall_seconds
@@ -26,26 +30,14 @@ from mlebench_hub.wording import quoted
 
 log = logging.getLogger(__name__)
 
+Step = Callable[[], object]
 
-def common_edition(tasks: Sequence[Task], data_dir: Path, demanded: str | None) -> str:
-    held: dict[str, list[str]] = {}
-    for task in tasks:
-        tree = TaskDir(data_dir, task.id).prepared
-        require_edition(task, tree, demanded)
-        if edition := edition_on_disk(task, tree):
-            held.setdefault(edition, []).append(task.id)
-    if len(held) > 1:
-        found = "; ".join(f"{edition} for {quoted(ids)}" for edition, ids in sorted(held.items()))
-        raise DataError(
-            f"A run group cannot mix editions, and {data_dir} has {found}.",
-            hint="Prepare them in one edition, or run them apart.",
-        )
-    return demanded or next(iter(held), V1)
+_API_SETTING = re.compile(r"API|_KEY$|(HF|HUB|AUTH|ACCESS)_TOKEN$", re.IGNORECASE)
 
 
-def check(plan: Plan, run_dir: Path, dry_run: bool) -> None:
+def check(plan: Plan, run_dir: Path, dry_run: bool, first: Sequence[Step] = ()) -> None:
     """A dry run is often made before all is in place, so there each obstacle is a warning."""
-    for step in _steps(plan, run_dir):
+    for step in (*first, *_steps(plan, run_dir)):
         try:
             step()
         except MLEBenchHubError as obstacle:
@@ -56,7 +48,7 @@ def check(plan: Plan, run_dir: Path, dry_run: bool) -> None:
         log.warning("%s", warning)
 
 
-def _steps(plan: Plan, run_dir: Path) -> Iterator[Callable[[], object]]:
+def _steps(plan: Plan, run_dir: Path) -> Iterator[Step]:
     setup, placement = plan.setup, plan.placement
     yield find_agent(setup.agent).require_runnable
     yield lambda: _check_data(plan)
@@ -72,16 +64,52 @@ def _steps(plan: Plan, run_dir: Path) -> Iterator[Callable[[], object]]:
         yield lambda: GpuPool(placement.gpus, setup.limits.gpus)
 
 
+def checks_of_new_group(plan: Plan, is_network_chosen: bool) -> Iterator[Step]:
+    """What a resume does not ask again, so that a group can always be finished as it began."""
+    setup, catalog = plan.setup, Catalog(plan.setup.task_dirs)
+    for task in map(catalog.get, dict.fromkeys(planned.task for planned in plan.runs)):
+        tree = TaskDir(setup.data_dir, task.id).prepared
+        yield partial(require_current_recipe, as_on_disk(task, tree), tree)
+    agent = find_agent(setup.agent)
+    if setup.image is None:
+        yield partial(_check_requirements, agent)
+    if setup.network.mode == "none" and not is_network_chosen:
+        yield partial(_check_api_is_reachable, agent, setup)
+
+
+def _check_requirements(agent: Agent) -> None:
+    """Without an image, the agent gets this Python's packages, unless it installs its own."""
+    path = agent.folder / "requirements.txt"
+    if not path.is_file() or path.name.encode() in (agent.folder / agent.start_script).read_bytes():
+        return
+    if missing := unmet_requirements(read_user_text(path)):
+        raise UsageError(
+            f"{agent.id} needs {quoted(missing)}, which this Python lacks, and it has no image.",
+            hint=f"Build one with `mlebench-hub agent build {shlex.quote(str(agent.folder))}` and "
+            f"run in Docker or Apptainer, or run `pip install -r {shlex.quote(str(path))}` here.",
+        )
+
+
+def _check_api_is_reachable(agent: Agent, setup: Setup) -> None:
+    names = [name for name in agent.host_variables if _API_SETTING.search(name)]
+    if names and find_engine(setup.sandbox).is_isolated:
+        raise UsageError(
+            f"{agent.id} is given {', '.join(names)}, but could reach no host.",
+            hint="Name its server with --allow-host HOST, or add --network none if it needs none.",
+        )
+
+
 def _check_data(plan: Plan) -> None:
     """A task that is not there fails alone, and can be resumed."""
     setup, catalog = plan.setup, Catalog(plan.setup.task_dirs)
     tasks = [catalog.get(task) for task in dict.fromkeys(planned.task for planned in plan.runs)]
     faults, unlabelled, undescribed = [], [], []
     for task in tasks:
+        tree = TaskDir(setup.data_dir, task.id).prepared
         try:
-            if describe_data(task, setup.data_dir).has_stand_in_description:
+            if describe_data(task, setup).has_stand_in_description:
                 undescribed.append(task.id)
-            if not has_side(task, TaskDir(setup.data_dir, task.id).prepared, "private"):
+            if not has_side(task, tree, "private"):
                 unlabelled.append(task.id)
         except DataError as fault:
             faults.append(fault)
@@ -121,8 +149,6 @@ def _warnings(plan: Plan) -> Iterator[str]:
     engine = find_engine(setup.sandbox)
     if not engine.is_isolated:
         yield "A plain process is not isolated: the agent can read the labels and use the network."
-    elif setup.network.mode == "none" and find_agent(setup.agent).host_variables:
-        yield "The agent has secrets but no network. Name its model server with --allow-host."
     if setup.container_config and setup.sandbox != "docker":
         yield f"Only Docker uses {quoted(setup.container_config)} of the container config."
     if plan.placement.executor == "local":

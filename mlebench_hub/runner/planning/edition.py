@@ -1,0 +1,51 @@
+"""A new group's edition, and whether its results will compare with the published leaderboard."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from mlebench_hub.catalog import Task
+from mlebench_hub.catalog.editions import edition_on_disk, in_edition, refuse_leaks, require_edition
+from mlebench_hub.catalog.task import V1
+from mlebench_hub.layout import TaskDir
+from mlebench_hub.runner.groups.plan import Setup
+
+
+def tasks_on_v1_data(tasks: Sequence[Task], data_dir: Path, asked: str | None) -> list[str]:
+    """Those that a `fixed` group runs on their published files, since no edition was asked for.
+
+    Raises `DataError` for data that leaks its answers, or is not of the edition asked for.
+    """
+    refuse_leaks(tasks, data_dir, asked)
+    trees = {task.id: TaskDir(data_dir, task.id).prepared for task in tasks}
+    for task in tasks:
+        require_edition(task, trees[task.id], asked)
+    return [task.id for task in tasks if not asked and edition_on_disk(task, trees[task.id]) == V1]
+
+
+def comparability(tasks: Sequence[Task], setup: Setup) -> str:
+    """One line, to be shown before any time is spent."""
+    published = [task for task in tasks if not task.custom]
+    opening = f"Edition {setup.edition}: the results"
+    if not published:
+        return f"{opening} are of custom tasks, which the published leaderboard does not have."
+    data = [one.id for one in published if one.fixed_data and setup.data_edition(one.id) != V1]
+    graders = [one.id for one in published if setup.edition != V1 and _has_repaired_grader(one)]
+    graders = [task_id for task_id in graders if task_id not in data]
+    if not data and not graders:
+        but = ", but for the custom tasks" if len(published) < len(tasks) else ""
+        return f"{opening} will compare with the published leaderboard{but}."
+    parts = [f"the data of {', '.join(data)}"] if data else []
+    parts += [f"the grader of {', '.join(graders)}"] if graders else []
+    remedy = (
+        "To compare, prepare and run with --edition v1."
+        if data
+        else "The report also gives the rates that do compare; --edition v1 makes them the result."
+    )
+    return (
+        f"{opening} will not compare with the published leaderboard, "
+        f"because it repairs {' and '.join(parts)}. {remedy}"
+    )
+
+
+def _has_repaired_grader(task: Task) -> bool:
+    return any(quirk.kind == "grader" and quirk.repair for quirk in in_edition(task, V1).quirks)
