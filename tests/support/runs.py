@@ -69,7 +69,9 @@ class Lab:
 
     @property
     def grades(self):
-        return json.loads(open_group(self.group).grading_report.read_text())["competition_reports"]
+        return json.loads(open_group(self.group).grading_reports[0].read_text())[
+            "competition_reports"
+        ]
 
     def score_of(self, constant):
         answers = self.root / "data" / TASK / "prepared/private/test.csv"
