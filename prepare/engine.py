@@ -27,6 +27,7 @@ from mlebench_hub.layout import SIDES, TaskDir, Tree
 from mlebench_hub.prepare.checksums import compare_with_published
 from mlebench_hub.prepare.output import Output
 from mlebench_hub.prepare.planning import Plan
+from mlebench_hub.prepare.public_answers import check_no_public_answers
 from mlebench_hub.prepare.raw_data import RawData, keep_raw
 from mlebench_hub.prepare.raw_files import close_raw_data
 from mlebench_hub.prepare.source import Source
@@ -166,6 +167,8 @@ class Engine:
             # Only the zip's own MD5 can vouch for a task of which no file is left as published.
             is_checked = self._verify and (location.is_file() or bool(task.published.md5s))
             files, size = _finish(task, tree, out, texts, not (is_checked or task.custom))
+            if task.custom:
+                check_no_public_answers(task.custom.config, tree)
             excuses = _verify(task, tree) if self._verify else ()
             if self._keep_raw and location.is_file():
                 keep_raw(raw, folder, scratch)

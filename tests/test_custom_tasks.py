@@ -122,3 +122,21 @@ def test_a_wrong_recipe_leaves_nothing(tmp_path, data_dir, recipe, words):
     )
     assert outcome.status == "failed" and words in outcome.message
     assert not list(data_dir.rglob("*.csv"))
+
+
+@pytest.mark.parametrize(
+    ("written", "mistake", "table"),
+    [
+        ('test[["id", "x"]]', "test", "test.csv"),
+        ('"train.csv", train', '"train.csv", raw.read_csv("all.csv")', "train.csv"),
+    ],
+)
+def test_a_recipe_that_publishes_the_answers_is_refused(
+    written, mistake, table, data_dir, tmp_path
+):
+    folder = make_task(tmp_path, {"recipe.py": RECIPE.replace(written, mistake)})
+
+    [outcome] = mlebench_hub.prepare_tasks(data_dir=data_dir, task_dirs=folder)
+
+    assert f"public/{table} holds the true 'y' of every test row" in outcome.message
+    assert not (data_dir / "my-task/prepared").exists()

@@ -14,8 +14,9 @@ import mlebench_hub
 from mlebench_hub.cli import app
 from support.cases import ROOT
 from support.engines import require_engine
+from support.recipes import fixed_tree
 
-PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+PAGES = {path.name: path for path in [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]}
 SPACESHIP = "spaceship-titanic"
 
 # What these need is not at hand, so they are only parsed. Their own tests run them on stand-ins.
@@ -56,7 +57,7 @@ def test_links_lead_somewhere(page):
 
 def test_the_readme_lists_every_page_and_the_api_page_every_name():
     readme, api = PAGES["README.md"].read_text(), PAGES["python-api.md"].read_text()
-    assert [page for page in PAGES if f"docs/{page}" not in readme] == ["README.md"]
+    assert [page for page in PAGES if f"{page})" not in readme] == ["README.md"]
     assert [name for name in mlebench_hub.__all__ if f"`{name}`" not in api] == []
 
 
@@ -84,8 +85,11 @@ class Reader:
 
     def lay_out_data(self):
         for recorded in map(self.case, self.tasks):
-            recorded.put_prepared(self.data_dir)
-            recorded.put_zip(Path("data-fixed"))
+            recorded.put_zip(Path("data-v1"))
+            if mlebench_hub.get_task(recorded.task).fixed_data:
+                fixed_tree(recorded, self.data_dir)
+            else:
+                recorded.put_prepared(self.data_dir)
             if recorded.task == SPACESHIP:
                 shutil.copy(recorded.submission("good"), "submission.csv")
         if "ORG/NAME" in self.text:

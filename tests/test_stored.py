@@ -53,3 +53,13 @@ def test_a_run_group_reports_and_resumes():
     assert "sample_submission" in json.dumps(runs)  # the audit's flag
 
     assert mlebench_hub.resume_runs(group, data_dir="pulled", **TASK).is_complete
+
+
+def test_a_run_group_stays_in_edition_v1():
+    [group] = Path("runs").iterdir()
+
+    resumed = mlebench_hub.resume_runs(group, redo="churn:2", data_dir="pulled", **TASK)
+    graded = mlebench_hub.grade_submissions(group, data_dir="pulled", **TASK)
+
+    assert resumed.edition == "v1"
+    assert [grade.edition for grade in graded.competition_reports] == ["v1", "v1"]

@@ -5,16 +5,11 @@ import json
 import pytest
 
 import mlebench_hub
-from mlebench_hub import MLEBenchHubError
-from mlebench_hub.api.catalog import edition_on_disk
+from mlebench_hub import MLEBenchHubError, edition_on_disk
 from support.recipes import fixed_tree, prepare_case
-from support.trees import OTHER_TASK, TASK, contents, files_by_hand, make_tree
+from support.trees import TASK, contents, files_by_hand, make_tree
 
 PIZZA = "random-acts-of-pizza"
-
-
-def make_fixed(data_dir, task=TASK):
-    assert mlebench_hub.prepare_tasks(task, data_dir=data_dir, edition="fixed")[0].ok
 
 
 def on_disk(data_dir, task=TASK):
@@ -31,7 +26,7 @@ def test_a_fixed_task_is_pushed_pulled_and_graded_as_fixed(lab, case):
     fixed_tree(recorded, lab.source)
 
     assert "not v1" in lab.push(PIZZA, edition="v1").message
-    assert lab.push(PIZZA, edition="fixed").ok
+    assert lab.push(PIZZA).ok
     assert "holds edition fixed, not v1" in lab.pull(PIZZA, edition="v1").message
     assert lab.pull(PIZZA).ok
 
@@ -44,76 +39,74 @@ def test_a_fixed_task_is_pushed_pulled_and_graded_as_fixed(lab, case):
     assert "do not compare with published ones" in card and "names the giver" not in card
 
 
-def test_a_task_with_sound_data_changes_edition_without_sending_any(lab):
+def test_a_task_with_sound_data_serves_both_editions_beside_any_other(in_folder, case):
+    lab = in_folder
     make_tree(lab.source)
-    lab.push(), lab.pull()
-    make_fixed(lab.source)
+    fixed_tree(case(PIZZA), lab.source)
 
-    pushed = lab.push()
-    assert (pushed.status, pushed.files, in_repos(lab)) == ("done", 0, {"fixed"})
-    assert "--edition fixed" in lab.pull().message and on_disk(lab.target) == "v1"
-    pulled = lab.pull(edition="fixed", side="private")
-
-    assert (pulled.status, pulled.files, on_disk(lab.target)) == ("done", 0, "fixed")
-    assert lab.pull().status == "skipped"
+    assert lab.push(PIZZA).ok and lab.push(edition="v1").ok
+    assert lab.push(edition="fixed").status == "skipped"
+    assert lab.pull(edition="fixed").status == "done"
+    assert lab.pull(edition="v1").status == "skipped"
+    assert on_disk(lab.target) is None
 
 
-@pytest.mark.parametrize("packed", [False, True])
-def test_sound_data_is_pulled_as_fixed_from_v1_repos(in_folder, packed):
-    make_tree(in_folder.source)
-    in_folder.push(layout="archive")
+def test_leaking_data_is_pushed_only_when_v1_is_asked_for(in_folder, case, monkeypatch):
+    lab = in_folder
+    case(PIZZA).put_prepared(lab.source)
+    make_tree(lab.source)
 
-    assert in_folder.pull(edition="fixed", packed=packed).ok
-    assert on_disk(in_folder.target) == "fixed"
-    assert mlebench_hub.prepare_tasks(TASK, data_dir=in_folder.target, edition="v1")[0].ok
-    assert in_folder.pull(packed=packed).status == "skipped"
+    with pytest.raises(MLEBenchHubError, match=f"{PIZZA}, in which the public files leak") as error:
+        lab.push([TASK, PIZZA])
+    assert f"prepare --task {PIZZA} --edition fixed --force" in error.value.hint
+    assert lab.files() == lab.files("Private") == {}
+
+    monkeypatch.setenv("MLEBENCH_HUB_EDITION", "v1")
+    assert lab.push(PIZZA).ok
 
 
-def test_other_data_is_pulled_over_a_tree_only_by_force_and_whole(in_folder, case):
+@pytest.mark.parametrize("archive", [False, True])
+def test_a_pull_brings_leaking_data_and_says_so(in_folder, archive, case, tmp_path):
     lab, recorded = in_folder, case(PIZZA)
-    prepare_case(recorded, lab.source)
-    lab.push(PIZZA), lab.pull(PIZZA)
+    tree = recorded.put_prepared(tmp_path / "by hand")
+    for side in ("public", "private"):
+        lab.put(files_by_hand(tree, side, archive, sums=False, task=PIZZA), side.title())
+
+    pulled = lab.pull(PIZZA)
+
+    assert pulled.status == "done" and on_disk(lab.target, PIZZA) == "v1"
+    assert ["leak the test answers" in warning for warning in pulled.warnings] == [True]
+    assert lab.pull(PIZZA, edition="v1").warnings == ()
+    fixed_tree(recorded, lab.source)
+    assert "holds its edition v1" in lab.push(PIZZA).message
+
+
+def test_only_the_edition_flag_with_force_pulls_over_the_other_edition(in_folder, case):
+    lab, recorded = in_folder, case(PIZZA)
+    prepare_case(recorded, lab.source, "v1")
+    lab.push(PIZZA, edition="v1"), lab.pull(PIZZA)
     before = contents(lab.target, PIZZA)
     lab.repo, lab.source = f"{lab.repo}-fixed", lab.source.with_name("fixed")
     fixed_tree(recorded, lab.source)
     lab.push(PIZZA)
 
-    assert "--force" in lab.pull(PIZZA, edition="fixed").message
-    assert "edition v1 against fixed" in lab.pull(PIZZA, side="public", force=True).message
+    for options in ({}, {"edition": "fixed"}, {"force": True}):
+        assert "--edition fixed --force" in lab.pull(PIZZA, **options).message
+    asked = {"edition": "fixed", "force": True}
+    assert "edition v1 against fixed" in lab.pull(PIZZA, side="public", **asked).message
     assert contents(lab.target, PIZZA) == before
-    assert lab.pull(PIZZA, force=True).ok
-    assert on_disk(lab.target, PIZZA) == "fixed"
+    assert lab.pull(PIZZA, **asked).ok
     assert contents(lab.target, PIZZA) == contents(lab.source, PIZZA)
 
 
-def test_repos_change_edition_only_whole_and_by_force(in_folder, case):
-    lab, recorded = in_folder, case(PIZZA)
-    prepare_case(recorded, lab.source)
-    make_tree(lab.source)
-    lab.push([TASK, PIZZA])
-    before = lab.files(), lab.files("Private")
-    make_fixed(lab.source)
+def test_a_repo_changes_a_tasks_edition_only_by_force(in_folder, case, tmp_path):
+    lab, recorded, old = in_folder, case(PIZZA), tmp_path / "old"
+    prepare_case(recorded, old, "v1")
+    fixed_tree(recorded, lab.source)
+    lab.push(PIZZA, data_dir=old, edition="v1")
 
-    with pytest.raises(MLEBenchHubError, match="tasks are of two editions"):
-        lab.push([TASK, PIZZA])
-    with pytest.raises(MLEBenchHubError, match=f"holds edition v1 of '{PIZZA}'"):
-        lab.push(force=True)
-    options = {"edition": "fixed", "force": True, "skip_verification": True}
-    mlebench_hub.prepare_tasks(PIZZA, data_dir=lab.source, **options)
-    with pytest.raises(MLEBenchHubError, match="add --force"):
-        lab.push([TASK, PIZZA])
-    assert (lab.files(), lab.files("Private")) == before
-
-    assert lab.push([TASK, PIZZA], force=True).files == 0  # of the first task
-    assert in_repos(lab) == in_repos(lab, PIZZA) == {"fixed"}
-
-
-@pytest.mark.parametrize("archive", [False, True])
-def test_a_repo_made_by_hand_counts_as_v1(lab, archive, tmp_path):
-    by_hand = make_tree(tmp_path / "by hand", OTHER_TASK)
-    lab.put(files_by_hand(by_hand, "public", archive, sums=False, task=OTHER_TASK))
-    make_tree(lab.source)
-    make_fixed(lab.source)
-
-    with pytest.raises(MLEBenchHubError, match=f"holds edition v1 of '{OTHER_TASK}'"):
-        lab.push()
+    assert "--edition fixed --force" in lab.push(PIZZA).message
+    assert in_repos(lab, PIZZA) == {"v1"}
+    assert lab.push(PIZZA, force=True).ok
+    assert "--edition v1 --force" in lab.push(PIZZA, data_dir=old, edition="v1").message
+    assert in_repos(lab, PIZZA) == {"fixed"}

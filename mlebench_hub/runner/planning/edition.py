@@ -1,13 +1,16 @@
 """A new group's edition, and whether its results will compare with the published leaderboard."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from mlebench_hub.catalog import Task
 from mlebench_hub.catalog.editions import edition_on_disk, in_edition, refuse_leaks, require_edition
 from mlebench_hub.catalog.task import V1
+from mlebench_hub.errors import DataError
 from mlebench_hub.layout import TaskDir
 from mlebench_hub.runner.groups.plan import Setup
+from mlebench_hub.stamps import read_stamp
 
 
 def tasks_on_v1_data(tasks: Sequence[Task], data_dir: Path, asked: str | None) -> list[str]:
@@ -31,6 +34,12 @@ def comparability(tasks: Sequence[Task], setup: Setup) -> str:
     data = [one.id for one in published if one.fixed_data and setup.data_edition(one.id) != V1]
     graders = [one.id for one in published if setup.edition != V1 and _has_repaired_grader(one)]
     graders = [task_id for task_id in graders if task_id not in data]
+    if not data and (unlike := [one.id for one in published if _is_unlike_kaggles(one, setup)]):
+        return (
+            f"{opening} will not compare with the published leaderboard, because "
+            f"{', '.join(unlike)} was prepared with --skip-verification or with a stand-in for its "
+            "description. To compare, prepare it online from Kaggle's data, with --edition v1."
+        )
     if not data and not graders:
         but = ", but for the custom tasks" if len(published) < len(tasks) else ""
         return f"{opening} will compare with the published leaderboard{but}."
@@ -45,6 +54,13 @@ def comparability(tasks: Sequence[Task], setup: Setup) -> str:
         f"{opening} will not compare with the published leaderboard, "
         f"because it repairs {' and '.join(parts)}. {remedy}"
     )
+
+
+def _is_unlike_kaggles(task: Task, setup: Setup) -> bool:
+    with suppress(DataError):  # the checks before the start name a damaged stamp
+        if stamp := read_stamp(TaskDir(setup.data_dir, task.id).prepared, "public"):
+            return stamp.version.unverified or stamp.description == "catalog"
+    return False
 
 
 def _has_repaired_grader(task: Task) -> bool:
