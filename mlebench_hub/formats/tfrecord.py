@@ -1,7 +1,7 @@
 """Reading and writing `tf.train.Example` records in a TFRecord file, without TensorFlow."""
 
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import IO
 
 import google_crc32c
@@ -30,27 +30,31 @@ def write_records(stream: IO[bytes], payloads: Iterable[bytes]) -> None:
         stream.writelines([length, _checksum(length), payload, _checksum(payload)])
 
 
-def without_feature(example: bytes, name: str) -> bytes:
-    entries = (
-        _field(1, bytes(entry))
-        for features in _fields(memoryview(example), 1)
-        for entry in _fields(features, 1)
-        if list(_fields(entry, 1)) != [name.encode()]
-    )
-    return _field(1, b"".join(entries))
+def with_features(example: bytes, is_kept: Callable[[str, memoryview | None], bool]) -> bytes:
+    """Only some features, chosen by their name and, if they hold bytes, their first value."""
+    kept = (entry for name, value, entry in _features(example) if is_kept(name, value))
+    return _field(1, b"".join(_field(1, bytes(entry)) for entry in kept))
 
 
-def text_feature(example: bytes, name: str) -> str:
+def text_feature(example: bytes, name: str) -> str | None:
     """The first value of an example's feature of bytes, as UTF-8."""
+    for found, value, _ in _features(example):
+        if found == name and value is not None:
+            return str(value, "utf-8")
+    return None
+
+
+def _features(example: bytes) -> Iterator[tuple[str, memoryview | None, memoryview]]:
+    """Each feature's name, its first value if it holds bytes, and its whole entry."""
     for features in _fields(memoryview(example), 1):
         for entry in _fields(features, 1):
-            if list(_fields(entry, 1)) != [name.encode()]:
-                continue
-            for feature in _fields(entry, 2):
-                for bytes_list in _fields(feature, 1):
-                    for value in _fields(bytes_list, 1):
-                        return str(value, "utf-8")
-    raise ValueError(f"a TFRecord has no feature {name!r}")
+            values = (
+                value
+                for feature in _fields(entry, 2)
+                for bytes_list in _fields(feature, 1)
+                for value in _fields(bytes_list, 1)
+            )
+            yield b"".join(_fields(entry, 1)).decode(), next(values, None), entry
 
 
 def _checksum(content: bytes) -> bytes:

@@ -1,9 +1,11 @@
 """Steps of the tasks that are split along Kaggle's TFRecord shards."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
-from mlebench_hub.formats.tfrecord import read_records, text_feature, without_feature, write_records
+from mlebench_hub.formats.tfrecord import read_records, text_feature, with_features, write_records
 from mlebench_hub.prepare import File, Output
+
+JPEG_MARK = b"\xff\xd8\xff"
 
 
 def records_in(shard: File) -> Iterator[bytes]:
@@ -11,12 +13,19 @@ def records_in(shard: File) -> Iterator[bytes]:
         yield from read_records(stream)
 
 
-def image_name(record: bytes) -> str:
+def image_name(record: bytes) -> str | None:
     return text_feature(record, "image_name")
 
 
 def image_names(shards: Iterable[File]) -> set[str]:
-    return {image_name(record) for shard in shards for record in records_in(shard)}
+    """Of the shards that define a split, in which every record must have a name."""
+    names = set()
+    for shard in shards:
+        for record in records_in(shard):
+            if (name := image_name(record)) is None:
+                raise ValueError("a TFRecord has no feature 'image_name'")
+            names.add(name)
+    return names
 
 
 def renumbered(shards: Iterable[File], prefix: str) -> dict[str, File]:
@@ -27,8 +36,14 @@ def renumbered(shards: Iterable[File], prefix: str) -> dict[str, File]:
     }
 
 
-def unlabelled(records: Iterable[bytes]) -> Iterator[bytes]:
-    return (without_feature(record, "target") for record in records)
+def unlabelled(records: Iterable[bytes], inputs: Collection[str] = ()) -> Iterator[bytes]:
+    """Only pictures, names and known inputs stay, so a label goes whatever it is called."""
+
+    def is_input(name: str, value: memoryview | None) -> bool:
+        is_picture = value is not None and value[: len(JPEG_MARK)] == JPEG_MARK
+        return is_picture or name in ("image", "image_name", *inputs)
+
+    return (with_features(record, is_input) for record in records)
 
 
 def write_shard(out: Output, path: str, records: Iterable[bytes]) -> None:

@@ -3,14 +3,14 @@ import io
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mlebench_hub.formats.tfrecord import read_records, text_feature, without_feature, write_records
+from mlebench_hub.formats.tfrecord import read_records, text_feature, with_features, write_records
 
 
 def test_rewriting_a_shard_gives_its_own_bytes_checksums_included(case):
     shard = min((case("cassava-leaf-disease-classification").raw / "train_tfrecords").iterdir())
     records, written = read_records(io.BytesIO(shard.read_bytes())), io.BytesIO()
 
-    write_records(written, (without_feature(record, "absent") for record in records))
+    write_records(written, (with_features(record, lambda *_: True) for record in records))
 
     assert written.getvalue() == shard.read_bytes()
 
@@ -32,7 +32,7 @@ def example(features):
 def test_a_feature_is_removed_from_an_example_of_any_size(size, less):
     kept = {"image": "x" * (size - less), "image_name": "a"}
 
-    stripped = without_feature(example({"target": "1"} | kept), "target")
+    stripped = with_features(example({"target": "1"} | kept), lambda name, _: name in kept)
 
     assert stripped == example(kept)
     assert text_feature(stripped, "image_name") == "a"

@@ -1,7 +1,7 @@
 import pandas as pd
 
-from mlebench_hub.prepare import Output, Source, holdout, holdout_groups
-from mlebench_hub.prepare.recipes._tables import filled
+from mlebench_hub.prepare import Output, Source, holdout
+from mlebench_hub.prepare.recipes._tables import filled, holdout_patients
 
 ID = "StudyInstanceUID"
 
@@ -13,7 +13,7 @@ def prepare(raw: Source, out: Output) -> None:
 
 def prepare_fixed(raw: Source, out: Output) -> None:
     images = raw.read_csv("train.csv", text=["PatientID"])
-    train, test = holdout_groups(images, by="PatientID", test_size=0.1)
+    train, test = holdout_patients(images, by="PatientID", test_size=0.1)
     _write(raw, out, train, test, label_count=11)
 
 
@@ -21,7 +21,7 @@ def _write(
     raw: Source, out: Output, train: pd.DataFrame, test: pd.DataFrame, label_count: int
 ) -> None:
     annotations = raw.read_csv("train_annotations.csv")
-    scored_labels = list(test.columns.drop(ID))[:label_count]
+    scored_labels = list(test.columns.drop([ID, "PatientID"], errors="ignore"))[:label_count]
 
     out.public.write_csv("train.csv", train)
     out.public.write_csv("train_annotations.csv", annotations[annotations[ID].isin(train[ID])])

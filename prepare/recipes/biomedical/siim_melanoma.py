@@ -1,6 +1,7 @@
 import pandas as pd
 
-from mlebench_hub.prepare import File, Output, Source, holdout_groups
+from mlebench_hub.prepare import File, Output, Source
+from mlebench_hub.prepare.recipes._tables import holdout_patients
 from mlebench_hub.prepare.recipes._tfrecords import (
     image_name,
     image_names,
@@ -30,7 +31,7 @@ def prepare(raw: Source, out: Output) -> None:
 
 def prepare_fixed(raw: Source, out: Output) -> None:
     lesions = raw.read_csv("train.csv", legacy_floats=True)
-    train, test = holdout_groups(lesions, by="patient_id", test_size=TEST_SHARE)
+    train, test = holdout_patients(lesions, by="patient_id", test_size=TEST_SHARE)
 
     _write_tables_and_images(raw, out, train, test)
     shards = {shard: list(map(image_name, records_in(shard))) for shard in raw.glob(SHARDS)}
@@ -50,10 +51,12 @@ def _write_tables_and_images(
     out.private.write_csv("test.csv", test[["image_name", "target"]])
 
 
-def _rebuild_shards(out: Output, shards: dict[File, list[str]], part: str, names: set[str]) -> None:
+def _rebuild_shards(
+    out: Output, shards: dict[File, list[str | None]], part: str, names: set[str]
+) -> None:
     """A shard for each raw one with images of this part. As on Kaggle, its name has its count."""
     counts = {shard: sum(name in names for name in held) for shard, held in shards.items()}
     for number, shard in enumerate(shard for shard in shards if counts[shard]):
         records = (record for record in records_in(shard) if image_name(record) in names)
         path = f"tfrecords/{part}{number:02}-{counts[shard]}.tfrec"
-        write_shard(out, path, unlabelled(records) if part == "test" else records)
+        write_shard(out, path, unlabelled(records, TEST_COLUMNS) if part == "test" else records)

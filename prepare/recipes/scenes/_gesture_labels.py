@@ -3,37 +3,53 @@
 import io
 import logging
 import zipfile
+from collections.abc import Callable
 from typing import IO
 
 import numpy as np
 from scipy.io import loadmat, savemat
 
+from mlebench_hub.errors import DataError
 from mlebench_hub.prepare import File, Source
 
 log = logging.getLogger(__name__)
 
-LABELS = "Labels"
 MATLAB_MARK = b"MATLAB"
 MATLAB_TITLE = b"MATLAB 5.0 MAT-file".ljust(116)  # SciPy's would hold the time of writing
 
 
-def write_unlabelled(recording: Source, stream: IO[bytes]) -> None:
-    with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        for path, file in recording.tree().items():
-            if blocks := _unlabelled(file) if _is_matlab(file) else file.blocks():
-                with archive.open(path, "w") as member:
-                    member.writelines(blocks)
-
-
-def _is_matlab(file: File) -> bool:
-    with file.open() as stream:
-        return file.name.lower().endswith(".mat") and stream.read(len(MATLAB_MARK)) == MATLAB_MARK
-
-
-def _unlabelled(file: File) -> list[bytes] | None:
-    content = file.read_bytes()
+def write_unlabelled(open_recording: Callable[[], Source], stream: IO[bytes]) -> None:
+    """What cannot be read is left out, since it cannot be cleared of labels either."""
     try:
-        return [_with_empty_labels(content)]
+        files = open_recording().tree()
+    except DataError as error:
+        log.warning("A recording is left empty, as its labels cannot be removed: %s", error.message)
+        files = {}
+    with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        for path, file in files.items():
+            if not _is_for_labels(file.name) and (content := _unlabelled(file)) is not None:
+                with archive.open(path, "w") as member:
+                    member.write(content)
+
+
+def _is_for_labels(name: str) -> bool:
+    return "label" in name.lower()
+
+
+def _is_matlab(name: str, content: bytes) -> bool:
+    """The title at the start is only a custom; the mark of the byte order is always there."""
+    has_header = content.startswith(MATLAB_MARK) or content[126:128] in (b"IM", b"MI")
+    return name.lower().endswith(".mat") and has_header
+
+
+def _unlabelled(file: File) -> bytes | None:
+    try:
+        content = file.read_bytes()
+    except DataError as error:
+        log.warning("%s is left out: %s", file.path, error.message)
+        return None
+    try:
+        return _with_empty_labels(content) if _is_matlab(file.name, content) else content
     except MemoryError:
         raise
     except Exception as error:  # SciPy has many kinds for a file that it cannot read or write
@@ -42,16 +58,16 @@ def _unlabelled(file: File) -> list[bytes] | None:
 
 
 def _with_empty_labels(content: bytes) -> bytes:
-    """They are in the field `Labels` of the struct `Video`."""
+    """They are known to be in `Video.Labels`, but any variable or field of such a name goes."""
     found = loadmat(io.BytesIO(content))  # type: ignore[arg-type]
     variables = {name: value for name, value in found.items() if not name.startswith("__")}
     empty = np.empty((0, 0))
     for name, value in variables.items():
-        if name == LABELS:
+        if _is_for_labels(name):
             variables[name] = empty
-        elif LABELS in (value.dtype.names or ()):
+        for field in filter(_is_for_labels, value.dtype.names or ()):
             for place in np.ndindex(value.shape):
-                value[LABELS][place] = empty
+                value[field][place] = empty
     written = io.BytesIO()
     savemat(written, variables, long_field_names=True, do_compression=True)  # type: ignore[arg-type]
     return MATLAB_TITLE + written.getvalue()[len(MATLAB_TITLE) :]

@@ -1,4 +1,5 @@
 import random
+from functools import partial
 
 import pandas as pd
 
@@ -28,7 +29,7 @@ def prepare_fixed(raw: Source, out: Output) -> None:
     with out.public.archive("test.tar.gz", compress=False, gzipped=True) as archive:
         for recording in recordings.glob("*.zip"):
             with archive.open(recording.path) as stream:
-                write_unlabelled(recordings.archive(recording.path), stream)
+                write_unlabelled(partial(recordings.archive, recording.path), stream)
 
 
 def _write_all_but_test_recordings(raw: Source, out: Output) -> None:

@@ -1,6 +1,7 @@
 import pandas as pd
 
-from mlebench_hub.prepare import Output, Source, holdout, holdout_groups
+from mlebench_hub.prepare import Output, Source, holdout
+from mlebench_hub.prepare.recipes._tables import holdout_patients
 
 INFORMATION = "HuBMAP-20-dataset_information.csv"
 INPUTS = ("train/{}.tiff", "train/{}-anatomical-structure.json")
@@ -15,8 +16,8 @@ def prepare(raw: Source, out: Output) -> None:
 
 def prepare_fixed(raw: Source, out: Output) -> None:
     labels = raw.read_csv("train.csv")
-    with_donors = labels.join(_information(raw)["patient_number"], on="id")
-    train, test = holdout_groups(with_donors, by="patient_number", test_size=0.2)
+    with_donors = labels.join(_information(raw).filter(["patient_number"]), on="id")
+    train, test = holdout_patients(with_donors, by="patient_number", test_size=0.2)
     _write(raw, out, train[labels.columns], test[labels.columns])
 
 
