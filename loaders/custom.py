@@ -1,15 +1,26 @@
 """The loader of a custom task, from its config."""
 
+import os
+import re
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from mlebench_hub.catalog.custom import Config
 from mlebench_hub.errors import DataError
 from mlebench_hub.loaders.columns import FLOAT
+from mlebench_hub.loaders.disguises import linked, renamed
 from mlebench_hub.loaders.folder import Folder
 from mlebench_hub.loaders.labels import Classes
-from mlebench_hub.loaders.loader import Loader
+from mlebench_hub.loaders.loader import Disguises, Loader
 from mlebench_hub.loaders.readers import Csv, Reader
 
 CLASS_METRICS = ("accuracy", "macro_f1", "roc_auc", "quadratic_kappa", "log_loss")
 NUMBER_METRICS = ("pearson", "mae", "rmse", "rmsle")
+TEST_ROWS_COMPARED = 100
 
 
 class NoTrainTable(DataError):
@@ -23,16 +34,26 @@ def custom_loader(config: Config, folder: Folder) -> Loader:
             hint="Have the recipe write one, or read the files in that folder directly.",
         )
     # A submission may have columns that train lacks, such as one for each class.
-    columns = next(Csv()(folder, "train")).column_names
+    first = next(Csv()(folder, "train"))
+    columns = first.column_names
     targets = [name for name in config.targets if name in columns]
     labels = {}
     if config.metric in CLASS_METRICS + NUMBER_METRICS:
         labels = dict.fromkeys(targets, Classes() if config.metric in CLASS_METRICS else FLOAT)
+    targets = targets or [name for name in columns if _names_targets(first[name], config)]
+    test = _test_rows(config, folder)
     return Loader(
-        test=_test_rows(config, folder),
+        test=test,
         text=[config.id_column] if config.id_column in columns else [],
         labels=labels,
+        targets=targets,
+        disguises=partial(_disguises, targets, test),
     )
+
+
+def _names_targets(cells: pa.ChunkedArray, config: Config) -> bool:
+    classes = set(cells.unique().drop_null().to_pylist())
+    return bool(classes) and classes <= set(config.targets)
 
 
 def _test_rows(config: Config, folder: Folder) -> Reader | None:
@@ -40,3 +61,60 @@ def _test_rows(config: Config, folder: Folder) -> Reader | None:
         return Csv()
     side, _, name = config.sample_submission.partition("/")
     return Csv(name, [config.id_column]) if side == "public" else None
+
+
+def _disguises(targets: Sequence[str], test: Reader | None, folder: Folder) -> Disguises:
+    """For the paths and ids that spell the class in train, and do not in test."""
+    unlabelled = next(test(folder, "test")) if test else pa.table({})
+    columns = next(Csv()(folder, "train")).column_names
+    known = unlabelled[:TEST_ROWS_COMPARED].to_pydict()
+    return {
+        name: partial(_linked_or_renamed, folder)
+        for name in columns
+        if name not in targets and (name in known or not test)
+        if any(
+            _spells_class(_pairs(folder, name, target), list(filter(None, known.get(name, []))))
+            for target in targets
+        )
+    }
+
+
+def _pairs(folder: Folder, *names: str) -> Iterator[tuple[str, str]]:
+    for batch in Csv(columns=names)(folder, "train"):
+        yield from zip(*batch.drop_null().to_pydict().values(), strict=True)
+
+
+def _spells_class(pairs: Iterator[tuple[str, str]], in_test: Sequence[str]) -> bool:
+    """Whether each cell has its class's name, or each class a folder of its own."""
+    folders: dict[str, str] = {}
+    by_name = by_folder = True
+    for cell, label in pairs:
+        parent = cell.rpartition("/")[0]
+        by_name = by_name and _mentions(cell, label)
+        by_folder = by_folder and bool(parent) and folders.get(label, parent) == parent
+        if not (by_name or by_folder) or not re.search(r"[^\d.eE+-]", cell):  # or it is a number
+            return False
+        folders[label] = parent
+    parents = set(folders.values())
+    if by_folder and len(parents) == len(folders):
+        alike = sum(cell.rpartition("/")[0] in parents for cell in in_test)
+    elif by_name:
+        alike = sum(any(_mentions(cell, label) for label in folders) for cell in in_test)
+    else:
+        return False
+    return len(folders) > 1 and alike <= len(in_test) / 2
+
+
+def _mentions(cell: str, label: str) -> bool:
+    """A name of one or two characters counts only as a whole word."""
+    cell, label = cell.lower(), label.lower()
+    return label in (cell if len(label) > 2 else re.split(r"[\W_]", cell))
+
+
+def _linked_or_renamed(folder: Folder, cells: pa.Array, into: Path) -> pa.Array:
+    """A path may start in `public/`, or in a folder directly in it."""
+    first = pc.first(cells).as_py() or ""
+    for start in [folder.root, *sorted(folder.root.glob("*/"))]:
+        if os.path.isfile(start / first):
+            return linked(pc.binary_join_element_wise(str(start), cells, "/"), into)
+    return renamed(cells, into)

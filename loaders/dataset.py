@@ -2,7 +2,9 @@
 
 import hashlib
 import logging
+from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import dataclass
 from pathlib import Path
 
 import datasets
@@ -17,69 +19,108 @@ from mlebench_hub.layout import Tree
 from mlebench_hub.loaders import byte_ranges
 from mlebench_hub.loaders.arrow_writer import ArrowWriter
 from mlebench_hub.loaders.cache import Cache
+from mlebench_hub.loaders.disguises import Disguise
 from mlebench_hub.loaders.examples import loader_of
 from mlebench_hub.loaders.folder import Folder
-from mlebench_hub.loaders.loader import Loader
+from mlebench_hub.loaders.loader import Disguises, Loader
 from mlebench_hub.loaders.validation import held_out
+from mlebench_hub.loaders.withholding import for_validation, without_leak, write_disguised
 from mlebench_hub.stamps import read_stamp
 
 log = logging.getLogger(__name__)
 
+_SPLITS = ("train", "validation", "test")
 _INDICES = pa.schema({"indices": pa.uint64()})
 
 
-def load_tree(task: Task, tree: Tree, validation: float | None, seed: int) -> datasets.DatasetDict:
+def load_tree(
+    task: Task, tree: Tree, validation: float | None, seed: int, *, allow_leak: bool
+) -> datasets.DatasetDict:
+    """`task` is in the edition that the tree holds."""
     byte_ranges.register()
     folder = Folder(tree.side("public"))
     root = Path(datasets.config.HF_DATASETS_CACHE).expanduser().absolute() / "mlebench_hub"
     try:
         stamp = read_stamp(tree, "public")
         cache = Cache(root / task.id, folder.root, stamp.content if stamp else None)
-        loader = loader_of(task, folder)
+        loader, test_disguises = loader_of(task, folder), dict[str, Disguise]()
+        if not allow_leak:
+            loader, test_disguises = without_leak(task, loader, folder)
         entry = cache.tables(
-            task.custom and task.custom.config,
+            (task.custom and task.custom.config, *loader.drop),
             lambda into: ArrowWriter(loader, folder, cache).write(into),
         )
-        splits = {}
+        parts = {split: _Part(entry / f"{split}.arrow") for split in loader.readers}
         if validation is not None and loader.validation:
             log.warning("%s has a validation split of its own, so none is carved.", task.id)
         elif validation is not None:
-            splits = _carve(loader, entry / "train.arrow", validation, seed)
-        for split in loader.readers:
-            if split not in splits:
-                splits[split] = _open(entry / f"{split}.arrow", split)
+            parts |= _carve(loader, parts["train"], validation, seed)
+        if "validation" in parts:
+            labelled, test = parts["validation"], parts.get("test")
+            parts["validation"] = labelled.disguised(
+                lambda: for_validation(loader, folder, labelled.table, test.table if test else None)
+            )
+        if test_disguises:
+            parts["test"] = parts["test"].disguised(lambda: test_disguises)
+        splits = {split: parts[split].open(split) for split in _SPLITS if split in parts}
     except OSError as error:
         hint = f"Loading reads {folder.root} and writes to {root}, which HF_DATASETS_CACHE moves."
         raise DataError(explain(error).message, hint=hint) from error
     return datasets.DatasetDict(splits)
 
 
-def _open(file: Path, split: str, indices: Path | None = None) -> datasets.Dataset:
-    return datasets.Dataset(
-        MemoryMappedTable.from_file(str(file)),
-        split=datasets.NamedSplit(split),
-        indices_table=MemoryMappedTable.from_file(str(indices)) if indices else None,
-        # The path already stands for the content, and hashing 60,000 class names takes seconds.
-        fingerprint=hashlib.sha256(bytes(indices or file)).hexdigest()[:16],
-    )
+@dataclass(frozen=True)
+class _Part:
+    """The rows of an Arrow file: all of them, or those that a file of row numbers lists."""
+
+    file: Path
+    indices: Path | None = None
+
+    @property
+    def table(self) -> pa.Table:
+        return _mapped(self.file)
+
+    def disguised(self, choose: Callable[[], Disguises]) -> "_Part":
+        """Only a part in which something must change gets a file of its own."""
+        copy = (self.indices or self.file).with_suffix(".disguised.arrow")
+        if not copy.exists():
+            if not (disguises := choose()):
+                return self
+            rows = _mapped(self.indices)["indices"] if self.indices else None
+            write_disguised(self.table, rows, disguises, copy)
+        return _Part(copy)
+
+    def open(self, split: str) -> datasets.Dataset:
+        return datasets.Dataset(
+            MemoryMappedTable.from_file(str(self.file)),
+            split=datasets.NamedSplit(split),
+            indices_table=MemoryMappedTable.from_file(str(self.indices)) if self.indices else None,
+            # The path already stands for the content, and hashing 60,000 class names takes seconds.
+            fingerprint=hashlib.sha256(bytes(self.indices or self.file)).hexdigest()[:16],
+        )
 
 
-def _carve(loader: Loader, train: Path, share: float, seed: int) -> dict[str, datasets.Dataset]:
+def _mapped(file: Path) -> pa.Table:
+    return MemoryMappedTable.from_file(str(file)).table
+
+
+def _carve(loader: Loader, train: _Part, share: float, seed: int) -> dict[str, _Part]:
     """Both parts are views of train's file, each through a cached list of row numbers."""
     indices = {
-        split: train.with_name(f"{split}-{share}-{seed}.arrow") for split in ("train", "validation")
+        split: train.file.with_name(f"{split}-{share}-{seed}.arrow")
+        for split in ("train", "validation")
     }
     if not all(path.exists() for path in indices.values()):
-        _write_indices(MemoryMappedTable.from_file(str(train)).table, loader, share, seed, indices)
-    parts = {split: _open(train, split, path) for split, path in indices.items()}
-    reached = len(parts["validation"]) / sum(map(len, parts.values()))
+        _write_indices(train.table, loader, share, seed, indices)
+    kept, held = (len(_mapped(path)) for path in indices.values())
+    reached = held / (kept + held)
     if not share / 2 < reached < share * 2:
         log.warning(
             "Validation has %.3g%% of the rows, not %.3g%%: train has few rows, or few groups.",
             100 * reached,
             100 * share,
         )
-    return parts
+    return {split: _Part(train.file, path) for split, path in indices.items()}
 
 
 def _write_indices(

@@ -1,17 +1,20 @@
 """The declaration of how a task loads."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import pyarrow as pa
 
 from mlebench_hub.loaders.columns import Batches, without
+from mlebench_hub.loaders.disguises import Disguise
 from mlebench_hub.loaders.folder import Folder
 from mlebench_hub.loaders.labels import Classes
 from mlebench_hub.loaders.media import File
 from mlebench_hub.loaders.readers import Csv, Reader
 from mlebench_hub.loaders.steps import Pipeline, Step
 from mlebench_hub.loaders.validation import Holdout
+
+Disguises = Mapping[str, Disguise]
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,10 @@ class Loader:
     `text` columns stay as they are spelt, `labels` get the type that is stated, and the type of any
     other column is inferred. `validation` is a split that the task brings along, and `holdout` says
     how to carve one otherwise.
+
+    A column that test lacks is blank in validation, unless it is one of `labels` or of the further
+    `targets`, in whose names `*` is any text. `disguises` are for the columns that test has, but
+    whose labelled rows give the label away. `leaks` hold test answers in edition `v1`.
     """
 
     train: Reader = field(default_factory=Csv)
@@ -29,9 +36,12 @@ class Loader:
     steps: Sequence[Step] = ()
     text: Sequence[str] = ()
     labels: Mapping[str, Classes | pa.DataType] = field(default_factory=dict)
+    targets: Sequence[str] = ()
     media: Mapping[str, File] = field(default_factory=dict)
     drop: Sequence[str] = ()
     holdout: Holdout = field(default_factory=Holdout)
+    disguises: Disguises | Callable[[Folder], Disguises] = field(default_factory=dict)
+    leaks: Sequence[str] = ()
 
     @property
     def readers(self) -> dict[str, Reader]:
@@ -41,6 +51,9 @@ class Loader:
     @property
     def classes(self) -> dict[str, Classes]:
         return {name: label for name, label in self.labels.items() if isinstance(label, Classes)}
+
+    def disguises_in(self, folder: Folder) -> Disguises:
+        return self.disguises(folder) if callable(self.disguises) else self.disguises
 
     def rows(self, folder: Folder, split: str) -> Batches:
         """A split's rows, before their columns have types."""

@@ -148,6 +148,7 @@ SIIM_COVID = Loader(
     steps=[Format("id", "{name}_image"), Format("study_id", "{StudyInstanceUID}_study")],
     text=["StudyInstanceUID"],
     labels={**dict.fromkeys(_APPEARANCES, BINARY), "label": TEXT},
+    targets=["boxes"],
     media={"dicom": File("{split}/{StudyInstanceUID}/*/{name}.dcm")},
     drop=["name", "series"],
     holdout=Holdout("StudyInstanceUID"),
@@ -169,5 +170,6 @@ VINBIGDATA = Loader(
     test=SampleIds(),
     text=["image_id"],
     labels={"class_id": Classes()},
+    targets=["class_name", *_CORNERS],
     media={"dicom": File("{split}/{image_id}.dicom")},
 )

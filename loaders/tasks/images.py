@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from mlebench_hub.formats import bson
 from mlebench_hub.loaders.columns import FLOAT, INTEGER, TEXT, Batches
+from mlebench_hub.loaders.disguises import blank, linked
 from mlebench_hub.loaders.folder import Folder
 from mlebench_hub.loaders.labels import (
     BINARY,
@@ -49,6 +50,7 @@ ALASKA2 = Loader(
     labels={"Label": BINARY, "method": Classes(_STEGANOGRAPHY)},
     media={"image": Image("{method}/{Id}", test="Test/{Id}")},
     holdout=Holdout("Id"),
+    disguises={"image": linked},
 )
 
 APTOS_BLINDNESS = Loader(
@@ -118,6 +120,7 @@ DOGS_VS_CATS = Loader(
     labels={"label": Classes(["cat", "dog"])},
     media={"image": Image("train/{label}.{number}.jpg", test="test/{id}.jpg")},
     drop=["number"],
+    disguises={"image": linked},
 )
 
 
@@ -129,6 +132,7 @@ def _herbarium(root: str) -> Loader:
         labels={"category_id": Classes(coco_categories(root + "train/metadata.json"))},
         media={"image": Image(root + "{split}/{file_name}")},
         drop=["file_name"],  # it spells the class
+        disguises={"image": linked},
     )
 
 
@@ -148,6 +152,7 @@ HERBARIUM_2022 = Loader(
     },
     media={"image": Image("{split}_images/{file_name}")},
     drop=["file_name"],
+    disguises={"image": linked},
 )
 
 HOTEL_ID = Loader(
@@ -155,6 +160,7 @@ HOTEL_ID = Loader(
     text=["image"],
     labels={"hotel_id": Classes()},
     media={"photo": Image("train_images/{chain}/{image}", test="test_images/{image}")},
+    disguises={"photo": linked},
 )
 
 HUMPBACK_WHALE = Loader(
@@ -178,6 +184,7 @@ INATURALIST = Loader(
     labels={"category_id": Classes(coco_categories("train2019.json"))},
     media={"image": Image("train_val2019.tar.gz/{member}", test="test2019.tar.gz/{member}")},
     drop=["file_name", "member"],  # they spell the class
+    disguises={"image": linked, "id": blank},  # the ids of a class follow each other
 )
 
 INVASIVE_SPECIES = Loader(
@@ -211,6 +218,7 @@ PADDY = Loader(
     text=["image_id"],
     labels={"label": Classes()},
     media={"image": Image("train_images/{label}/{image_id}", test="test_images/{image_id}")},
+    disguises={"image": linked},
 )
 
 PETFINDER = Loader(
@@ -236,6 +244,7 @@ PLANT_SEEDLINGS = Loader(
     text=["file"],
     labels={"species": Classes()},
     media={"image": Image("train/{species}/{file}", test="test/{file}")},
+    disguises={"image": linked},
 )
 
 STATOIL_ICEBERG = Loader(

@@ -4,6 +4,7 @@ from collections import defaultdict
 from typing import Any
 
 from mlebench_hub.loaders.columns import FLOAT, INTEGER, TEXT, Batches
+from mlebench_hub.loaders.disguises import unlabelled_recordings
 from mlebench_hub.loaders.folder import Folder
 from mlebench_hub.loaders.labels import BINARY, Classes
 from mlebench_hub.loaders.loader import Loader
@@ -18,6 +19,7 @@ CONTRAILS = Loader(
     validation=_RECORDS,
     test=SampleIds(),
     text=["record_id"],
+    targets=["mask"],
     media={
         "bands": Files("{split}/{record_id}/band_*.npy"),
         "mask": File("{split}/{record_id}/human_pixel_masks.npy", optional=True),
@@ -27,10 +29,12 @@ CONTRAILS = Loader(
 DENOISING = Loader(
     train=Listing("train/{id}.png"),
     test=Listing("test/{id}.png"),
+    targets=["cleaned"],
     media={
         "image": Image("{split}/{id}.png"),
         "cleaned": Image("{split}_cleaned/{id}.png", optional=True),
     },
+    leaks=["cleaned"],  # the public files do not say which are the twins of test pages
 )
 
 GESTURES = Loader(
@@ -40,6 +44,8 @@ GESTURES = Loader(
     media={
         "recording": File("training*.tar.gz/Sample0{Id}.zip", test="test.tar.gz/Sample0{Id}.zip")
     },
+    disguises={"recording": unlabelled_recordings},
+    leaks=["recording"],
 )
 
 HUBMAP_KIDNEY = Loader(
@@ -60,6 +66,7 @@ KUZUSHIJI = Loader(
     test=SampleIds(),
     steps=[Derive("labels", "labels", records_in(_CHARACTER))],
     text=["image_id"],
+    targets=["labels"],
     media={"image": Image("{split}_images.zip/{image_id}.jpg")},
 )
 
@@ -99,6 +106,7 @@ LYFT_3D = Loader(
         Join(_sensor_readings, on="{Id}"),
     ],
     text=["Id", "scene_token"],
+    targets=["boxes"],
     media={"images": Image(), "lidar": File()},
     drop=["PredictionString"],
     holdout=Holdout("scene_token"),
@@ -139,6 +147,7 @@ TGS_SALT = Loader(
     steps=[Join(Csv("depths.csv"), on="{id}")],
     text=["id"],
     labels={"rle_mask": TEXT},
+    targets=["mask"],
     media={
         "image": Image("{split}/images/{id}.png"),
         "mask": Image("{split}/masks/{id}.png", optional=True),
@@ -150,6 +159,7 @@ VESUVIUS = Loader(
     train=_FRAGMENTS,
     test=_FRAGMENTS,
     text=["Id"],
+    targets=["inklabels"],
     media={
         "layers": Files("{split}/{Id}/surface_volume/*.tif"),
         "mask": Image("{split}/{Id}/mask.png"),

@@ -6,6 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mlebench_hub.loaders.columns import FLOAT, Batches, with_column
+from mlebench_hub.loaders.disguises import linked, renamed
 from mlebench_hub.loaders.folder import Folder
 from mlebench_hub.loaders.labels import BINARY, Classes, names_in_table, sample_columns
 from mlebench_hub.loaders.loader import Loader
@@ -43,6 +44,7 @@ FREESOUND = Loader(
     labels={"labels": Classes(sample_columns, separator=",")},
     media={"audio": File("train_{part}.zip/{fname}", test="test.zip/{fname}")},
     holdout=Holdout(prefer=("part", "curated")),  # the test clips are like those
+    disguises={"audio": linked},
 )
 
 
@@ -84,6 +86,10 @@ RIGHT_WHALE = Loader(
     labels={"label": BINARY},
     media={"audio": File("{split}2.zip/{split}2/{clip}")},
     holdout=Holdout("clip", pattern=r"^\d+"),  # the day
+    disguises={
+        "audio": linked,
+        "clip": lambda clips, _: pc.replace_substring_regex(clips, r"_\d\.aif$", ".aif"),
+    },
 )
 
 SETI = Loader(
@@ -101,6 +107,7 @@ SPEECH_COMMANDS = Loader(
     labels={"label": Classes()},
     media={"audio": File("train/audio/{label}/{fname}", test="test/audio/{fname}")},
     holdout=Holdout("fname", pattern="^[^_]*"),  # the speaker
+    disguises={"audio": linked, "fname": renamed},
 )
 
 VOLCANIC_ERUPTIONS = Loader(

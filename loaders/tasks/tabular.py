@@ -30,6 +30,7 @@ H_AND_M = Loader(
         Join(Csv("articles.csv"), on="{article}", key="{article_id}"),
     ],
     text=["customer_id", "postal_code"],
+    targets=["article_id"],
     media={
         "image": Image("images/{article[0]}{article[1]}{article[2]}/{article}.jpg", optional=True)
     },

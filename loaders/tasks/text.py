@@ -47,15 +47,22 @@ FACEBOOK_KEYWORDS = Loader(
     holdout=Holdout("Title"),  # a question that is repeated has the same title
 )
 
-# The thirty targets are the columns of floats that only train has.
 GOOGLE_QUEST = Loader(
     text=["question_title", "question_body", "question_user_name", "answer", "answer_user_name"],
+    targets=["question_*", "answer_*"],  # the thirty that only train has
     holdout=Holdout("question_body"),
 )
 
 INSULTS = Loader(text=["Comment"], labels={"Insult": BINARY}, holdout=Holdout("Comment"))
 
-JIGSAW_BIAS = Loader(text=["comment_text"], labels={"target": FLOAT})
+JIGSAW_BIAS = Loader(
+    text=["comment_text"],
+    labels={"target": FLOAT},
+    targets=[  # the identities that the metric needs
+        *("male", "female", "homosexual_gay_or_lesbian", "christian", "jewish", "muslim"),
+        *("black", "white", "psychiatric_or_mental_illness"),
+    ],
+)
 
 JIGSAW_TOXIC = Loader(
     text=["id", "comment_text"],
@@ -122,6 +129,7 @@ PIZZA = Loader(
     test=Json("test.json"),
     text=["request_id", "request_title", "request_text_edit_aware", "requester_username"],
     labels={"requester_received_pizza": BINARY},
+    leaks=["giver_username_if_known"],
 )
 
 SPOOKY_AUTHOR = Loader(text=["id", "text"], labels={"author": Classes(sample_columns)})

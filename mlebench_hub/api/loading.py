@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 
 from mlebench_hub import settings
 from mlebench_hub.catalog import Catalog, Task
-from mlebench_hub.catalog.editions import edition_name, require_edition
+from mlebench_hub.catalog.editions import as_on_disk, edition_name, require_edition
 from mlebench_hub.catalog.lookup import Paths, as_paths
 from mlebench_hub.catalog.presence import has_side
+from mlebench_hub.catalog.task import V1
 from mlebench_hub.errors import DataError, MLEBenchHubError, RepoError, UsageError
 from mlebench_hub.layout import TaskDir, Tree
 from mlebench_hub.settings import PathLike
@@ -34,7 +35,8 @@ def load(
 
     With `repo`, the public side is pulled first. `validation` is a share of train to set aside as
     a third split, which is stratified by class and keeps patients and other groups whole. With
-    `edition`, data of the other edition is refused.
+    `edition`, data of the other edition is refused. Unless it is `v1`, an answer leak is left out,
+    or refused where it cannot be.
     """
     _check_validation(validation, seed)
     edition, task_dirs = edition_name(edition), as_paths(task_dirs)
@@ -48,7 +50,8 @@ def load(
     from mlebench_hub.loaders.dataset import load_tree
 
     share = None if validation is None else float(validation)
-    return load_tree(chosen, folder.prepared, share, int(seed))
+    held = as_on_disk(chosen, folder.prepared)
+    return load_tree(held, folder.prepared, share, int(seed), allow_leak=edition == V1)
 
 
 def _check_validation(validation: object, seed: object) -> None:

@@ -40,7 +40,10 @@ def public(case, data_dir):
 
 @pytest.fixture
 def load(data_dir):
-    return lambda task, **options: mlebench_hub.load(task, data_dir=data_dir, **options)
+    """The cases' trees are the reference's."""
+    return lambda task, **options: mlebench_hub.load(
+        task, data_dir=data_dir, edition="v1", **options
+    )
 
 
 @pytest.fixture
@@ -303,10 +306,13 @@ def test_a_single_group_is_never_cut(public, load):
 def test_validation_is_the_last_days_of_sales_and_the_curated_clips(public, load):
     public("h-and-m-personalized-fashion-recommendations")
     sales = load("h-and-m-personalized-fashion-recommendations", validation=0.2)
-    assert max(sales["train"]["t_dat"]) < min(sales["validation"]["t_dat"])
-    public("freesound-audio-tagging-2019")
+    days = sorted(load("h-and-m-personalized-fashion-recommendations")["train"]["t_dat"])
+    kept = len(sales["train"])
+    assert sorted(sales["train"]["t_dat"]) == days[:kept] and days[kept - 1] < days[kept]
+    folder = public("freesound-audio-tagging-2019")
     clips = load("freesound-audio-tagging-2019", validation=0.2)
-    assert set(clips["validation"]["part"]) == {"curated"}
+    curated = {row["fname"] for row in read_rows(folder / "train_curated.csv")}
+    assert set(clips["validation"]["fname"]) <= curated
 
 
 @pytest.fixture

@@ -3,8 +3,11 @@
 import csv
 import io
 import json
+import os
 import re
 import zipfile
+from collections import Counter
+from functools import partial
 from pathlib import Path
 
 import datasets
@@ -15,6 +18,7 @@ import pyarrow.parquet
 import pytest
 
 import mlebench_hub
+from mlebench_hub.loaders.examples import loader_of
 from mlebench_hub.loaders.tables import write_main_tables
 from support.cases import TASK_IDS
 
@@ -184,6 +188,27 @@ GROUPS = {
     "vinbigdata": ("image_id", ".*"),
 }
 
+# What is to be predicted, beside a loader's labels and the columns of a submission.
+OTHER_TARGETS = {
+    "contrails": ["mask"],
+    "denoising": ["cleaned"],
+    "h_and_m": ["article_id"],
+    "jigsaw_bias": [
+        *("male", "female", "homosexual_gay_or_lesbian", "christian", "jewish", "muslim"),
+        *("black", "white", "psychiatric_or_mental_illness"),
+    ],
+    "lyft_3d": ["boxes"],
+    "siim_covid": ["boxes"],
+    "tgs_salt": ["mask"],
+    "vesuvius": ["inklabels"],
+    "vinbigdata": ["class_name", "x_min", "y_min", "x_max", "y_max"],
+}
+
+CLASS_IN_PATH = {
+    *("alaska2", "dogs_vs_cats", "herbarium_2020", "herbarium_2021", "herbarium_2022"),
+    *("inaturalist", "paddy", "plant_seedlings", "right_whale", "speech_commands"),
+}
+
 WITHOUT_MEDIA = {
     *("champs_coupling", "covid_vaccine", "invasive_species", "phonemes", "playground_dec_2021"),
     *("playground_may_2022", "playground_s3e18", "spaceship_titanic", "statoil_iceberg"),
@@ -248,11 +273,79 @@ def check_validation(loaded, carved, name):
         assert len(carved["validation"]) == pytest.approx(0.2 * len(loaded["train"]), abs=1)
         return
     column, part = GROUPS[name]
-    train, validation = (
-        {re.match(part, str(cell), re.DOTALL)[0] for cell in carved[split][column] if cell}
-        for split in ("train", "validation")
+    # Validation may not show the group, so each group must be whole in train, or not there.
+    everyone, train = (
+        Counter(re.match(part, str(cell), re.DOTALL)[0] for cell in split["train"][column] if cell)
+        for split in (loaded, carved)
     )
-    assert validation and not train & validation
+    assert train < everyone and all(train[group] == everyone[group] for group in train)
+
+
+def cells_of(split):
+    """By column, with the path in place of each picture."""
+    table = split.with_format("arrow")[:]
+    pictures = [name for name, kind in split.features.items() if isinstance(kind, datasets.Image)]
+    cells = table.to_pydict()
+    return cells | {name: [cell and cell["path"] for cell in cells[name]] for name in pictures}
+
+
+def spells_class(cells, labels, names):
+    """Whether each text has its class's name or number, which the herbaria cut into two folders."""
+    if len(set(labels)) < 2 or not all(isinstance(cell, str) for cell in cells):
+        return False
+    shared = os.path.commonprefix(cells)  # noqa: RUF071
+    pairs = {
+        (cell.removeprefix(shared.rstrip("0")), label)
+        for cell, label in zip(cells, labels, strict=True)
+    }
+    return all(
+        re.search(rf"(?<![^\W_])0*({re.escape(names[label])}|{label})(?![^\W_])", text)
+        or f"{label // 100:03}/{label % 100:02}/" in text
+        for text, label in pairs
+    )
+
+
+def check_validation_inputs(loaded, carved, name, loader, submitted):
+    """Validation has its targets, each input that test has, and nothing else."""
+    train, validation, test = (cells_of(carved[split]) for split in carved)
+    labels = loader.labels
+    targets = {*labels, *OTHER_TARGETS.get(name, ()), *(submitted & set(train))}
+    filled = [
+        {column for column, cells in split.items() if any(cell is not None for cell in cells)}
+        for split in (train, validation, test)
+    ]
+    in_train, in_validation, in_test = filled
+    assert in_validation <= in_test | targets
+    assert in_train & (in_test | targets) - in_validation == (
+        {"id"} if name == "inaturalist" else set()
+    )
+    assert carved["validation"].features == carved["test"].features
+    assert bool(count_media(carved["validation"])) == (
+        bool(count_media(carved["train"])) and name != "h_and_m"
+    )
+
+    def telling(split):
+        return {
+            column
+            for label, kind in carved["train"].features.items()
+            if isinstance(kind, datasets.ClassLabel)
+            for column in in_test
+            if spells_class(split[column], split[label], kind.names)
+        }
+
+    assert bool(telling(train)) == (name in CLASS_IN_PATH)
+    assert not telling(validation)
+    if name != "contrails":  # each row is one of train's, and its paths lead to the same files
+        columns = sorted(in_validation & {*labels, "image", "photo", "audio"})
+        everyone = cells_of(loaded["train"])
+        assert rows_of(train, columns) + rows_of(validation, columns) == rows_of(everyone, columns)
+
+
+def rows_of(cells, columns):
+    def resolved(cell):
+        return os.path.realpath(cell) if str(cell).startswith("/") else str(cell)
+
+    return Counter(zip(*(map(resolved, cells[column]) for column in columns), strict=True))
 
 
 def check_main_tables(task, public, loaded, scratch):
@@ -282,7 +375,8 @@ def test_case_loads(task_id, case, data_dir, tmp_path, monkeypatch):
     (recorded.prepared / "public").rename(public)
     before = snapshot(public)
 
-    loaded = mlebench_hub.load(task_id, data_dir=data_dir)
+    load = partial(mlebench_hub.load, task_id, data_dir=data_dir, edition="v1")
+    loaded = load()
 
     assert set(loaded) == {"train", "test"} | ({"validation"} if name == "contrails" else set())
     assert len(loaded["train"]) == TRAIN_ROWS.get(name, table("train.csv"))(public)
@@ -291,6 +385,8 @@ def test_case_loads(task_id, case, data_dir, tmp_path, monkeypatch):
     has_media = name == "ai4code" or (family != "text" and name not in WITHOUT_MEDIA)
     assert bool(count_media(loaded["train"])) == has_media
     assert bool(count_media(loaded["test"])) == (has_media and name != "h_and_m")
-    check_validation(loaded, mlebench_hub.load(task_id, data_dir=data_dir, validation=0.2), name)
+    carved = load(validation=0.2)
+    check_validation(loaded, carved, name)
+    check_validation_inputs(loaded, carved, name, loader_of(task, None), set(sample[0]))
     check_main_tables(task, public, loaded, tmp_path / "tables")
     assert snapshot(public) == before

@@ -1,0 +1,101 @@
+"""Keeping from a model what it must not see: test answers, and inputs that test cannot have."""
+
+import logging
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from mlebench_hub.catalog import Task
+from mlebench_hub.errors import DataError, UsageError
+from mlebench_hub.files import atomic_writer
+from mlebench_hub.loaders.columns import Batches, column, with_column
+from mlebench_hub.loaders.disguises import Disguise, blank
+from mlebench_hub.loaders.folder import Folder
+from mlebench_hub.loaders.loader import Disguises, Loader
+from mlebench_hub.wording import quoted
+
+log = logging.getLogger(__name__)
+
+
+def without_leak(task: Task, loader: Loader, folder: Folder) -> tuple[Loader, dict[str, Disguise]]:
+    """A loader that drops the columns of the task's leak, and disguises for those that test needs.
+
+    A leak that lies in no file or column lies in the ids or in the split, and is refused.
+    """
+    leaks = [quirk for quirk in task.quirks if quirk.kind == "leak"]
+    if not leaks:
+        return loader, {}
+    hint = (
+        f"For the repaired data, run `mlebench-hub prepare --task {task.id} --edition fixed "
+        "--force`, or `pull` with the same options from a repo that has it. For the published "
+        'data with its leak, pass edition="v1" or set MLEBENCH_HUB_EDITION=v1.'
+    )
+    if not loader.leaks and not all(leak.files for leak in leaks):
+        raise DataError(
+            f"{folder.root} holds edition v1, whose ids or split give test answers away.", hint=hint
+        )
+    disguises = {
+        name: disguise
+        for name, disguise in loader.disguises_in(folder).items()
+        if name in loader.leaks
+    }
+    if dropped := [name for name in loader.leaks if name not in disguises]:
+        message = "%s is loaded without %s, which holds test answers in edition v1. %s"
+        log.warning(message, task.id, quoted(dropped), hint)
+    media = {name: file for name, file in loader.media.items() if name not in dropped}
+    return replace(loader, media=media, drop=[*loader.drop, *dropped]), disguises
+
+
+def for_validation(
+    loader: Loader, folder: Folder, labelled: pa.Table, test: pa.Table | None
+) -> dict[str, Disguise]:
+    """What to do to each column, so that labelled rows have no input that test rows cannot have."""
+    lacking = sorted(_empty_in(test) - _empty_in(labelled))
+    unwanted = [name for name in lacking if not _is_target(loader, name)]
+    if not loader.labels and not loader.targets:
+        if len(lacking) > 1:
+            raise UsageError(
+                f"No validation split can be carved: only train has {quoted(lacking)}, and the "
+                "task does not say which of them is the label.",
+                hint="In train.csv, give the label a name from `targets` in task.toml.",
+            )
+        unwanted = []
+    return {**loader.disguises_in(folder), **dict.fromkeys(unwanted, blank)}
+
+
+def write_disguised(
+    table: pa.Table, rows: pa.ChunkedArray | None, disguises: Disguises, file: Path
+) -> None:
+    """Write the given rows, which are in ascending order, or else all of them."""
+    with atomic_writer(file) as stream, pa.ipc.new_stream(stream, table.schema) as writer:
+        for batch in _batches(table, rows):
+            for name, disguise in disguises.items():
+                cells = disguise(column(batch, name), file.with_name("files"))
+                batch = with_column(batch, name, cells)
+            writer.write_table(batch.cast(table.schema))
+
+
+def _batches(table: pa.Table, rows: pa.ChunkedArray | None) -> Batches:
+    """One batch at a time, since taking rows from a whole table would first join its batches."""
+    numbers = np.arange(len(table)) if rows is None else rows.cast(pa.int64()).to_numpy()
+    start = 0
+    for batch in table.to_batches():
+        first, last = np.searchsorted(numbers, [start, start + len(batch)])
+        if first < last:
+            yield pa.table(batch.take(numbers[first:last] - start))
+        start += len(batch)
+
+
+def _empty_in(table: pa.Table | None) -> set[str]:
+    if not table:
+        return set()
+    return {name for name in table.column_names if table[name].null_count == len(table)}
+
+
+def _is_target(loader: Loader, name: str) -> bool:
+    return name in loader.labels or any(
+        name == target or fnmatchcase(name, target) for target in loader.targets
+    )
