@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from mlebench_hub.catalog import Task
-from mlebench_hub.errors import DataError, UsageError
+from mlebench_hub.errors import UsageError
 from mlebench_hub.files import atomic_writer
 from mlebench_hub.loaders.columns import Batches, column, with_column
 from mlebench_hub.loaders.disguises import Disguise, blank
@@ -23,28 +23,28 @@ log = logging.getLogger(__name__)
 def without_leak(task: Task, loader: Loader, folder: Folder) -> tuple[Loader, dict[str, Disguise]]:
     """A loader that drops the columns of the task's leak, and disguises for those that test needs.
 
-    A leak that lies in no file or column lies in the ids or in the split, and is refused.
+    A leak in the order of the ids or in the split is in no column, so it can only be named.
     """
-    leaks = [quirk for quirk in task.quirks if quirk.kind == "leak"]
+    leaks = [quirk.text for quirk in task.quirks if quirk.kind == "leak"]
     if not leaks:
         return loader, {}
-    hint = (
-        f"For the repaired data, run `mlebench-hub prepare --task {task.id} --edition fixed "
-        "--force`, or `pull` with the same options from a repo that has it. For the published "
-        'data with its leak, pass edition="v1" or set MLEBENCH_HUB_EDITION=v1.'
-    )
-    if not loader.leaks and not all(leak.files for leak in leaks):
-        raise DataError(
-            f"{folder.root} holds edition v1, whose ids or split give test answers away.", hint=hint
-        )
     disguises = {
         name: disguise
         for name, disguise in loader.disguises_in(folder).items()
         if name in loader.leaks
     }
-    if dropped := [name for name in loader.leaks if name not in disguises]:
-        message = "%s is loaded without %s, which holds test answers in edition v1. %s"
-        log.warning(message, task.id, quoted(dropped), hint)
+    dropped = [name for name in loader.leaks if name not in disguises]
+    log.warning(
+        "The data of %s is edition v1, which has a leak. %s %s For the repaired data, run "
+        "`mlebench-hub prepare --task %s --edition fixed --force`, or `pull` with the same flags "
+        'from a repo that has it. To load it as published, pass edition="v1".',
+        task.id,
+        " ".join(leaks),
+        f"The dataset is loaded without {quoted(dropped)}."
+        if dropped
+        else "No loaded column or file holds a test answer.",
+        task.id,
+    )
     media = {name: file for name, file in loader.media.items() if name not in dropped}
     return replace(loader, media=media, drop=[*loader.drop, *dropped]), disguises
 

@@ -35,8 +35,8 @@ def load(
 
     With `repo`, the public side is pulled first. `validation` is a share of train to set aside as
     a third split, which is stratified by class and keeps patients and other groups whole. With
-    `edition`, data of the other edition is refused. Unless it is `v1`, an answer leak is left out,
-    or refused where it cannot be.
+    `edition`, data of the other edition is refused. Unless it is `v1`, no column or file that
+    holds a test answer is loaded.
     """
     _check_validation(validation, seed)
     edition, task_dirs = edition_name(edition), as_paths(task_dirs)
@@ -47,10 +47,12 @@ def load(
     _require_public(chosen, folder)
     require_edition(chosen, folder.prepared, edition)
 
+    from mlebench_hub.integrity import require_current_recipe
     from mlebench_hub.loaders.dataset import load_tree
 
-    share = None if validation is None else float(validation)
     held = as_on_disk(chosen, folder.prepared)
+    require_current_recipe(held, folder.prepared)
+    share = None if validation is None else float(validation)
     return load_tree(held, folder.prepared, share, int(seed), allow_leak=edition == V1)
 
 

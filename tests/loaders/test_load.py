@@ -20,7 +20,9 @@ from hypothesis import strategies as st
 import mlebench_hub
 from mlebench_hub.errors import DataError, RepoError, UsageError
 from mlebench_hub.formats import bson
+from mlebench_hub.layout import Tree
 from mlebench_hub.loaders import csv_stream, tables
+from support.recipes import prepare_case
 
 CACTUS = "aerial-cactus-identification"
 TITANIC = "spaceship-titanic"
@@ -281,6 +283,17 @@ def test_an_absent_or_packed_task_says_how_to_get_it(load, data_dir):
         load(TITANIC)
     (data_dir / TITANIC / "prepared" / "public.packed").mkdir(parents=True)
     with pytest.raises(DataError, match=r"is packed.*without --packed"):
+        load(TITANIC)
+
+
+def test_a_tree_of_an_older_recipe_is_refused(case, load, data_dir):
+    assert prepare_case(case(TITANIC), data_dir).ok
+    assert len(load(TITANIC)["train"])
+    path = Tree(data_dir / TITANIC / "prepared").stamp("public")
+    stamp = json.loads(path.read_text())
+    stamp["version"]["recipe_revision"] -= 1
+    path.write_text(json.dumps(stamp))
+    with pytest.raises(DataError, match=r"revision 0 of the recipe.*prepare --force"):
         load(TITANIC)
 
 

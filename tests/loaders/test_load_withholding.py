@@ -15,11 +15,11 @@ import pytest
 from scipy.io import loadmat, savemat
 
 import mlebench_hub
-from mlebench_hub.errors import DataError, UsageError
+from mlebench_hub.errors import UsageError
 from mlebench_hub.loaders import csv_stream
 from support.cases import SHARED, needs_shared
 from support.preparing import put, zip_of
-from support.recipes import fixed_tree
+from support.recipes import fixed_tree, prepare_case
 
 GESTURES = "multi-modal-gesture-recognition"
 PADDY = "paddy-disease-classification"
@@ -32,16 +32,7 @@ LEAKS = {
     for quirk in task.quirks
     if quirk.kind == "leak"
 }
-# The tasks that load, and the columns that they lose.
-LEFT_OUT = {
-    "cassava-leaf-disease-classification": set(),
-    "denoising-dirty-documents": {"cleaned"},
-    "hubmap-kidney-segmentation": set(),
-    GESTURES: set(),
-    PIZZA: {GIVER},
-    "siim-isic-melanoma-classification": set(),
-    "smartphone-decimeter-2022": set(),
-}
+LEFT_OUT = {"denoising-dirty-documents": {"cleaned"}, PIZZA: {GIVER}}
 
 
 @pytest.fixture(autouse=True)
@@ -61,29 +52,32 @@ def load(data_dir):
     return partial(mlebench_hub.load, data_dir=data_dir)
 
 
-@pytest.mark.parametrize("task", LEFT_OUT)
-def test_a_leak_in_files_or_columns_is_left_out(task, public, load):
+@pytest.mark.parametrize("task", LEAKS)
+def test_leaking_data_loads_without_the_answers_and_with_one_warning(task, public, load, caplog):
     folder = public(task)
     leaking = [path for pattern in LEAKS[task].files for path in folder.glob(pattern)]
 
     published, plain = load(task, edition="v1"), load(task)
 
+    [warning] = [message for message in caplog.messages if "leak" in message]
+    assert LEAKS[task].text in warning and f"prepare --task {task} --edition fixed" in warning
     assert plain.num_rows == published.num_rows
     for split, rows in plain.items():
-        assert set(published[split].features) - set(rows.features) == LEFT_OUT[task]
+        assert set(published[split].features) - set(rows.features) == LEFT_OUT.get(task, set())
         cells = str(rows.data.table.to_pylist())
         for path in leaking:  # neither the file, nor its folder, nor what is unpacked from it
             assert f"/{path.relative_to(folder)}" not in cells and f"{path.parent}'" not in cells
 
 
-@pytest.mark.parametrize("task", sorted(set(LEAKS) - set(LEFT_OUT)))
-def test_a_leak_in_the_ids_or_the_split_is_refused(task, public, load, cache):
-    public(task)
+def test_the_cache_of_published_data_is_not_used_for_the_repaired_data(case, data_dir, load):
+    assert prepare_case(case(PIZZA), data_dir, "v1").ok
+    assert any(load(PIZZA, edition="v1")["test"][GIVER])
 
-    with pytest.raises(DataError, match=f'prepare --task {task} --edition fixed.*edition="v1"'):
-        load(task)
+    mlebench_hub.prepare_tasks(
+        PIZZA, data_dir=data_dir, edition="fixed", force=True, skip_verification=True
+    )
 
-    assert not cache.exists()
+    assert GIVER not in load(PIZZA)["test"].features
 
 
 def test_each_choice_has_its_own_cache_and_the_variable_chooses_too(public, load, monkeypatch):
@@ -99,10 +93,11 @@ def test_each_choice_has_its_own_cache_and_the_variable_chooses_too(public, load
 @pytest.mark.parametrize(
     ("task", "column"), [(PADDY, "image"), ("denoising-dirty-documents", "cleaned")]
 )
-def test_repaired_data_loads_whole(task, column, case, data_dir, load):
+def test_repaired_data_loads_whole(task, column, case, data_dir, load, caplog):
     fixed_tree(case(task), data_dir)
 
     assert load(task, validation=0.2)["validation"][0][column].width > 0
+    assert "leak" not in caplog.text
 
 
 def test_only_recordings_for_training_have_their_gestures(public, load):

@@ -28,7 +28,7 @@ def both(tmp_path):
     """The trees of `v1` and of `fixed`, from a case's raw files as they are now."""
 
     def prepare(recorded):
-        assert prepare_case(recorded, tmp_path / "v1").ok
+        assert prepare_case(recorded, tmp_path / "v1", "v1").ok
         return tmp_path / "v1" / recorded.task / "prepared", fixed_tree(
             recorded, tmp_path / "fixed"
         )
@@ -160,6 +160,7 @@ def test_replaying_the_draws_of_alaska2(case, data_dir, tmp_path, monkeypatch):
         assert label == ((fixed / "public/Test" / name).read_bytes() not in covers)
     sample = fixed / "public/sample_submission.csv"
     assert sample.read_bytes() == (recorded.prepared / "public" / sample.name).read_bytes()
+    assert list(mlebench_hub.get_task(recorded.task).published.md5s) == [f"public/{sample.name}"]
     assert mlebench_hub.grade_submission(sample, recorded.task, data_dir=data_dir).valid_submission
     assert len(mlebench_hub.load(recorded.task, data_dir=data_dir)["test"]) == 5000
 

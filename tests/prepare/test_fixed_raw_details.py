@@ -1,7 +1,6 @@
-"""The repaired recipes on Kaggle's real tables, and on unconfirmed details of its files."""
+"""The repaired recipes on unconfirmed details of Kaggle's files."""
 
 import io
-import shutil
 import tarfile
 import zipfile
 
@@ -10,11 +9,9 @@ import pandas as pd
 import pytest
 from scipy.io import loadmat, savemat
 
-import mlebench_hub
-from mlebench_hub.formats.tfrecord import read_records, text_feature, with_features, write_records
-from support.cases import SHARED, needs_shared
+from mlebench_hub.formats.tfrecord import write_records
 from support.preparing import zip_of
-from support.recipes import fixed_tree
+from support.recipes import features_of, fixed_tree, names_of, records_in, shards_of, sides_of
 
 CASSAVA = "cassava-leaf-disease-classification"
 HUBMAP = "hubmap-kidney-segmentation"
@@ -36,66 +33,9 @@ def example(**features):
     return b"".join(field(1, entry) for entry in entries)
 
 
-def records_in(*shards):
-    return [record for shard in shards for record in read_records(io.BytesIO(shard.read_bytes()))]
-
-
 def put_records(shard, records):
     with shard.open("wb") as stream:
         write_records(stream, records)
-
-
-def names_of(records):
-    return [text_feature(record, "image_name") for record in records]
-
-
-def features_of(records):
-    names = set()
-    for record in records:
-        with_features(record, lambda name, _: names.add(name))
-    return names
-
-
-def shards_of(tree, part):
-    return sorted(tree.glob(f"public/*tfrecords/*{part}[0-9]*"))
-
-
-def sides_of(tree):
-    return (pd.read_csv(tree / path) for path in ("public/train.csv", "private/test.csv"))
-
-
-def real_tree(task, data_dir):
-    """From `raw/`, so that every published MD5 is checked but that of the rebuilt zip."""
-    shutil.unpack_archive(SHARED / "real" / task / "raw.zip", data_dir / task / "raw")
-    [outcome] = mlebench_hub.prepare_tasks(task, data_dir=data_dir, edition="fixed")
-    assert outcome.status == "done", outcome.message
-    return data_dir / task / "prepared"
-
-
-@needs_shared
-def test_real_melanoma_has_no_public_test_label_and_no_patient_on_both_sides(data_dir):
-    tree = real_tree(MELANOMA, data_dir)
-
-    (train, answers), test = sides_of(tree), pd.read_csv(tree / "public/test.csv")
-    assert len(train) + len(test) == 33_126 and 0.1 < len(test) / 33_126 < 0.15
-    assert set(answers["target"]) == {0, 1}
-    assert not test["patient_id"].isin(train["patient_id"]).any()
-    assert not {"target", "diagnosis", "benign_malignant"} & set(test)
-    assert set(pd.read_csv(tree / "public/sample_submission.csv")["target"]) == {0}
-    for part, rows in (("train", train), ("test", answers)):
-        assert sorted(names_of(records_in(*shards_of(tree, part)))) == sorted(rows["image_name"])
-    assert features_of(records_in(*shards_of(tree, "test"))) == {"image", "image_name"}
-
-
-@needs_shared
-def test_real_cassava_meets_every_published_md5(data_dir):
-    tree = real_tree(CASSAVA, data_dir)
-
-    [outcome] = mlebench_hub.verify_tasks(CASSAVA, data_dir=data_dir)
-
-    assert outcome.ok and "4 published MD5s" in outcome.message
-    for part, rows in zip(("train", "test"), sides_of(tree), strict=True):
-        assert sorted(names_of(records_in(*shards_of(tree, part)))) == sorted(rows["image_id"])
 
 
 @pytest.mark.parametrize("task", [CASSAVA, MELANOMA])

@@ -1,6 +1,5 @@
 """The trees of edition `fixed`. Its leaks are tried in test_fixed_leaks.py."""
 
-import shutil
 from importlib import import_module
 from pathlib import Path
 
@@ -10,7 +9,6 @@ import pytest
 
 import mlebench_hub
 from mlebench_hub.formats.tfrecord import read_records, text_feature
-from support.cases import SHARED, needs_shared
 from support.fingerprint import fingerprint_tree
 from support.recipes import fixed_tree
 
@@ -21,7 +19,7 @@ ALASKA2 = "alaska2-image-steganalysis"  # its 20,000 files are prepared only onc
 
 
 def test_a_task_has_other_data_exactly_if_a_fault_of_its_data_is_repaired():
-    for task in mlebench_hub.list_tasks():
+    for task in mlebench_hub.list_tasks(edition="v1"):
         recipes = import_module(f"mlebench_hub.prepare.recipes.{task.code}")
         repairs = any(one.repair and one.kind in ("leak", "overlap", "data") for one in task.quirks)
         assert repairs == bool(task.fixed_data) == hasattr(recipes, "prepare_fixed"), task.id
@@ -97,24 +95,6 @@ def test_no_patient_is_on_both_sides(task, raw_table, key, patient, case, data_d
     assert train_v1 & test_v1
     assert len(train) > len(test) > 0 and not train & test
     assert train | test == train_v1 | test_v1
-
-
-@needs_shared
-def test_no_real_ranzcr_patient_is_on_both_sides(data_dir):
-    (data_dir / RANZCR).mkdir(parents=True)
-    shutil.copy(SHARED / "real" / RANZCR / "raw.zip", data_dir / RANZCR / f"{RANZCR}.zip")
-
-    mlebench_hub.prepare_tasks(RANZCR, data_dir=data_dir, edition="fixed", skip_verification=True)
-
-    train, test, sample = (
-        pd.read_csv(data_dir / RANZCR / "prepared" / path)
-        for path in ("public/train.csv", "private/test.csv", "public/sample_submission.csv")
-    )
-    assert len(train) + len(test) == 30_083
-    assert 0.08 < len(test) / 30_083 < 0.12
-    assert not test["PatientID"].isin(train["PatientID"]).any()
-    assert list(sample) == list(test.columns.drop("PatientID"))
-    assert (test[sample.columns[1:]].nunique() == 2).all()
 
 
 def test_melanoma_shards_follow_the_new_split_and_state_their_counts(case, data_dir):

@@ -14,6 +14,8 @@ from mlebench_hub.prepare.recipes.images._species import Specimen, split_each_sp
 from support.bson_documents import encode
 from support.fingerprint import fingerprint_tree
 
+pytestmark = pytest.mark.usefixtures("edition_v1")  # these files are the published ones
+
 
 @pytest.fixture
 def prepare(data_dir):
