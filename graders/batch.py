@@ -1,5 +1,6 @@
 """Grading a JSON Lines list of submissions. No line can stop the others."""
 
+import hashlib
 import os
 from collections import defaultdict
 from collections.abc import Collection, Iterator
@@ -102,9 +103,17 @@ def _has_crashed(result: Grade | NotGraded) -> bool:
 def _grade_entry(judge: Judge, number: int, entry: Entry) -> Grade | NotGraded:
     try:
         grade = judge.grade(entry.path)
+        identity = _identity(entry.path) if entry.path and grade.submission_exists else None
     except Exception as error:
         return _not_graded(number, entry, error)
-    return grade.model_copy(update={"seed": entry.seed, "attempt": entry.attempt})
+    facts = {"seed": entry.seed, "attempt": entry.attempt, "submission_id": identity}
+    return grade.model_copy(update=facts)
+
+
+def _identity(path: Path) -> str:
+    """Not by content, since two runs may well write the same."""
+    place_and_time = b"%b %d" % (bytes(path.resolve()), path.stat().st_mtime_ns)
+    return hashlib.sha256(place_and_time).hexdigest()[:16]
 
 
 def _not_graded(number: int, entry: Entry, error: Exception) -> NotGraded:

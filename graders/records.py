@@ -62,6 +62,7 @@ class Grade(BaseModel, frozen=True):
     unverified_data: bool = False  # it was prepared without a check of the published checksums
     isolated: bool | None = None  # False if the run's agent could have read the labels
     labels_sha256: str | None = None
+    submission_id: str | None = None  # the same whenever a list's file is graded again, unchanged
     origin: Origin | None = None  # where the labels were pulled from
     seed: int | None = None
     attempt: int | None = None

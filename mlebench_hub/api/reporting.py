@@ -30,12 +30,13 @@ def build_report(
     """Sum up one agent's grading reports, given as files, folders or run groups.
 
     A missing run counts as a failure, unless `pad_missing` is off: then a subset that lacks a task
-    has a `refusal` in place of figures. Look at the result's `warnings` and `inputs.unreadable`.
+    has a `refusal` in place of figures. So has one with a run that could not be graded. Look at the
+    result's `warnings` and `inputs.unreadable`. Raises `DataError` if the runs mix editions.
     """
     rule = _rule(pad_missing, max_seeds)
     groups = _Groups(data_dir, task_dirs)
     reading = read_reports(as_paths(paths), groups.grading)
-    scope = Scope(groups.catalog, reading.runs)
+    scope = Scope(groups.catalog, reading)
     chosen = scope.subsets(as_names(tasks), as_names(subsets))
     return summarise(reading, scope, chosen, rule, settings.data_dir(data_dir))
 
@@ -55,7 +56,7 @@ def compare_runs(
     rule = _rule(pad_missing, max_seeds)
     groups = _Groups(data_dir, task_dirs)
     first, second = (read_reports(as_paths(side), groups.grading) for side in (a, b))
-    scope = Scope(groups.catalog, first.runs + second.runs)
+    scope = Scope(groups.catalog, first, second)
     return compare(first, second, scope, scope.subsets(as_names(tasks), as_names(subsets)), rule)
 
 
@@ -66,7 +67,7 @@ def write_page(folder: Path, data_dir: PathLike | None = None, task_dirs: Paths 
     group, root = open_group(folder), group_data_dir(folder, data_dir)
     groups = _Groups(root, task_dirs)
     reading = read_reports([folder], groups.grading)
-    scope = Scope(groups.catalog, reading.runs)
+    scope = Scope(groups.catalog, reading)
     chosen = scope.subsets_within(run.task for run in group.runs())
     report = summarise(reading, scope, chosen, Rule(pad_missing=True, max_seeds=None), root)
     write_atomically(group.html_report, report.render("html").encode())

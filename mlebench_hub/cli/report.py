@@ -25,7 +25,8 @@ def report(
 ) -> None:
     """Turn grading reports into medal rates.
 
-    Exits with 1 if a file or an entry cannot be read, or a subset that you named has no figures.
+    Exits with 1 if a file or an entry cannot be read, a subset lacks figures because runs have no
+    grade, the runs mix editions, or a subset that you named has no figures.
     """
     format = results.choose_format(format, as_json, output)
     result = mlebench_hub.build_report(

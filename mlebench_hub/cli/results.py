@@ -89,31 +89,28 @@ def deliver(
     needs_every_subset: bool,
 ) -> None:
     """Print or write the result. Exit with 1 if input was unreadable or wanted figures lack."""
+    from mlebench_hub.report.overwriting import require_replaceable
+
+    if output:
+        require_replaceable(output.expanduser(), "--output")
+    if figures:
+        logger.info("Saved %d files in %s", len(result.save_figures(figures)), figures)
     if output:
         _write(result, format, output.expanduser())
     elif format is Format.TABLE:
         _print_tables(result)
     else:
         typer.echo(result.render(format).encode(), nl=False)
-    if figures:
-        logger.info("Saved %d files in %s", len(result.save_figures(figures)), figures)
     for notice in result.warnings:
         logger.warning("%s", notice.message)
     errors = [problem for side in inputs for problem in side.unreadable]
-    if needs_every_subset or not result.figures_by_title:
-        errors += _refusals(result)
+    errors += _refusals(result, every=needs_every_subset or not result.figures_by_title)
     for error in errors:
         complain(error)
     raise typer.Exit(1 if errors else 0)
 
 
 def _write(result: "Report | Comparison", format: Format, path: Path) -> None:
-    from mlebench_hub.report.reading import holds_grades
-
-    if path.exists() and not path.is_file():
-        raise UsageError(f"{path} is not a plain file.", hint="Give --output a file's name.")
-    if holds_grades(path):
-        raise UsageError(f"{path} is a grading report.", hint="Give --output another name.")
     if format is Format.TABLE:
         with redirect_stdout(io.StringIO()) as printed:
             _print_tables(result)
@@ -129,14 +126,15 @@ def _print_tables(result: "Report | Comparison") -> None:
     print_document(document_of(result))
 
 
-def _refusals(result: "Report | Comparison") -> list[str]:
+def _refusals(result: "Report | Comparison", every: bool) -> list[str]:
     hints = {
         "no_reports": "Check the paths, or choose another subset.",
         "missing_tasks": "Without --no-pad-missing they count as failures.",
         "no_common_seed": "Without --no-pad-missing the gaps count as failures.",
+        "not_graded": "Then grade them again, or leave them out with --task or --no-pad-missing.",
     }
     return [
         f"No figures for {subset.title}. {refusal.message} {hints[refusal.reason]}"
         for subset in result.subsets
-        if (refusal := subset.refusal)
+        if (refusal := subset.refusal) and (every or refusal.reason == "not_graded")
     ]

@@ -23,6 +23,14 @@ REPORT_COLUMNS = (
     "refusal",
     "unrepaired_runs",
     "edition",
+    "unverified_runs",
+    "not_isolated_runs",
+)
+CONDITIONS = (
+    "unverified_runs_a",
+    "unverified_runs_b",
+    "not_isolated_runs_a",
+    "not_isolated_runs_b",
 )
 COMPARISON_COLUMNS = (
     "subset",
@@ -34,6 +42,12 @@ COMPARISON_COLUMNS = (
     "interval_high",
     "tasks",
     "refusal",
+    "edition",
+    *CONDITIONS,
+    "reference_tasks",
+    "reference_a",
+    "reference_b",
+    "reference_difference",
 )
 RUN_FIELDS = [name for name in RunResult.model_fields if name not in ("audit", "origin")]
 
@@ -52,7 +66,8 @@ def as_csv(result: Report | Comparison) -> str:
 
 
 def as_task_csv(result: Report | Comparison) -> str:
-    columns = ["task", *RUN_FIELDS, "flags", "not_checked"]
+    added = RUN_FIELDS.index("file") + 1  # later columns go last, so that no other moves
+    columns = ["task", *RUN_FIELDS[:added], "flags", "not_checked", *RUN_FIELDS[added:]]
     if isinstance(result, Report):
         return _table(columns, (_run_row(task.id, run) for task, run in result.runs))
     rows = (
@@ -88,6 +103,7 @@ def _report_rows(report: Report) -> Iterator[Row]:
             "all_tasks": subset.figures,
             "without_faulty_tasks": subset.without_faulty_tasks,
             "repaired": subset.repaired,
+            "reference": subset.reference,
         }
         for scope, figures in scopes.items():
             basis = {
@@ -104,6 +120,8 @@ def _rows(figures: Figures) -> Iterator[Row]:
         "tasks": figures.task_count,
         "seeds": len(figures.seeds),
         "padded_runs": figures.padded_runs,
+        "unverified_runs": figures.unverified_runs,
+        "not_isolated_runs": figures.not_isolated_runs,
     }
     for measure, rate in figures.rates.items():
         yield {
@@ -121,7 +139,7 @@ def _rows(figures: Figures) -> Iterator[Row]:
 def _comparison_rows(comparison: Comparison) -> Iterator[Row]:
     for subset in comparison.subsets:
         for measure, rate in subset.figures.rates.items() if subset.figures else ():
-            yield {
+            row: Row = {
                 "subset": subset.name,
                 "measure": measure,
                 "a": rate.a,
@@ -130,7 +148,14 @@ def _comparison_rows(comparison: Comparison) -> Iterator[Row]:
                 "interval_low": rate.interval[0],
                 "interval_high": rate.interval[1],
                 "tasks": len(subset.tasks),
+                "edition": " ".join(comparison.a.editions),
+                **{name: getattr(subset.figures, name) for name in CONDITIONS},
             }
+            if reference := subset.reference:
+                row["reference_tasks"] = reference.task_count
+                for name in ("a", "b", "difference"):
+                    row[f"reference_{name}"] = getattr(reference.rates[measure], name)
+            yield row
 
 
 def _inert(cell: object) -> object:

@@ -16,7 +16,7 @@ from mlebench_hub.report.document import (
     span,
 )
 from mlebench_hub.report.drawing import Plot
-from mlebench_hub.report.model import Rate, Report
+from mlebench_hub.report.model import Figures, Rate, Report, SubsetResult
 from mlebench_hub.report.trust_tables import shown_repair
 from mlebench_hub.wording import counted
 
@@ -27,7 +27,8 @@ class Headline(NamedTuple):
     title: str
     subtitle: str
     rate: Rate
-    repaired: Rate | None
+    other_grader: str
+    other_rate: Rate | None
 
 
 def as_html(document: Document, plots: Sequence[Plot], report: Report | None) -> str:
@@ -58,16 +59,23 @@ def as_html(document: Document, plots: Sequence[Plot], report: Report | None) ->
 
 def _headlines(report: Report) -> list[Headline]:
     """Each subset's Any Medal, or every rate of a lone subset."""
-    repairs = {subset.title: shown_repair(report, subset) for subset in report.subsets}
+    others = {subset.title: _other_grader(report, subset) for subset in report.subsets}
     headlines = []
     for title, figures in report.leading_figures:
-        repaired = repair.rates if (repair := repairs[title]) else {}
+        grader, other = others[title]
+        rates = other.rates if other else {}
         if len(report.leading_figures) == 1:
             return [
-                Headline(name, title, figures.rates[measure], repaired.get(measure))
+                Headline(name, title, figures.rates[measure], grader, rates.get(measure))
                 for measure, name in reversed(TITLES.items())
             ]
         subtitle = f"Any Medal, {counted(figures.task_count, 'task')}"
         rate = figures.rates["any_medal"]
-        headlines.append(Headline(title, subtitle, rate, repaired.get("any_medal")))
+        headlines.append(Headline(title, subtitle, rate, grader, rates.get("any_medal")))
     return headlines
+
+
+def _other_grader(report: Report, subset: SubsetResult) -> tuple[str, Figures | None]:
+    if subset.reference and not subset.tasks_without_reference:
+        return "Reference", subset.reference
+    return "Repaired", shown_repair(report, subset)

@@ -1,11 +1,10 @@
 """The warnings: what a reader should know before trusting the figures."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import astuple
 
 from mlebench_hub.catalog import Task
-from mlebench_hub.catalog.task import FIXED
 from mlebench_hub.report.model import Notice
 from mlebench_hub.report.runs import Run
 from mlebench_hub.report.scope import Scope
@@ -15,22 +14,20 @@ from mlebench_hub.wording import counted, quoted
 ADVISED_SEEDS = 3
 
 
-def edition_note(editions: Iterable[str]) -> str | None:
-    if FIXED not in editions:
-        return None
-    return (
-        "Figures of the edition fixed do not compare with published ones, since its data and "
-        "graders are repaired. Its medal thresholds still come from Kaggle."
-    )
-
-
-def check_editions(editions: Iterable[str]) -> Iterator[Notice]:
-    if len(distinct := sorted(set(editions))) > 1:
+def check_conditions(tasks: Sequence[Task], runs: RunsByTask) -> Iterator[Notice]:
+    ran = [(task.id, run) for task in tasks for run in runs.get(task.id, {}).values()]
+    if ids := [task for task, run in ran if run.unverified_data]:
         message = (
-            f"The runs mix the editions {quoted(distinct)}, whose scores do not compare. "
-            "Report each edition apart."
+            f"Unverified data in {counted(len(ids), 'run')}, of {quoted(dict.fromkeys(ids))}: it "
+            "was prepared with --skip-verification, and may not be the benchmark's."
         )
-        yield Notice(kind="mixed_editions", message=message)
+        yield Notice(kind="unverified_data", message=message)
+    if ids := [task for task, run in ran if run.isolated is False]:
+        message = (
+            f"The agent was not isolated in {counted(len(ids), 'run')}, of "
+            f"{quoted(dict.fromkeys(ids))}: it could have read the labels."
+        )
+        yield Notice(kind="not_isolated", message=message)
 
 
 def check_tasks(tasks: Sequence[Task], runs: RunsByTask, scope: Scope) -> Iterator[Notice]:

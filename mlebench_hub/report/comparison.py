@@ -1,10 +1,11 @@
 """Two agents on the same tasks."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
-from mlebench_hub.report import checks, statistics
+from mlebench_hub.report import comparability, statistics
 from mlebench_hub.report.model import (
     MEASURES,
     Comparison,
@@ -19,26 +20,27 @@ from mlebench_hub.report.reading import Reading
 from mlebench_hub.report.scope import Scope, Subset
 from mlebench_hub.report.seeds import Grid, Rule
 from mlebench_hub.report.standings import task_result
-from mlebench_hub.report.summary import Arrangement
+from mlebench_hub.report.summary import Arrangement, by_reference, with_reference_verdicts
 
 
 def compare(
     a: Reading, b: Reading, scope: Scope, subsets: Sequence[Subset], rule: Rule
 ) -> Comparison:
+    runs = a.runs + b.runs
+    comparability.require_one_edition(runs, scope.tasks_of(subsets), scope)
     side_a, side_b = (Arrangement(reading, scope, subsets, rule) for reading in (a, b))
     warnings = [
         Notice(kind=notice.kind, message=f"{label}: {notice.message}")
         for label, side in (("A", side_a), ("B", side_b))
         for notice in side.warnings
     ]
-    editions = a.inputs.editions + b.inputs.editions
     return Comparison(
         pad_missing=rule.pad_missing,
-        warnings=[*checks.check_editions(editions), *warnings],
-        edition_note=checks.edition_note(editions),
+        warnings=warnings,
+        edition_note=comparability.edition_note(runs, scope),
         a=a.inputs,
         b=b.inputs,
-        subsets=list(map(_compare_subset, subsets, side_a.grids, side_b.grids)),
+        subsets=list(map(partial(_compare_subset, scope), subsets, side_a.grids, side_b.grids)),
         tasks=[
             TaskComparison(
                 id=task.id,
@@ -50,18 +52,26 @@ def compare(
     )
 
 
-def _compare_subset(subset: Subset, a: Grid | Refusal, b: Grid | Refusal) -> SubsetComparison:
+def _compare_subset(
+    scope: Scope, subset: Subset, a: Grid | Refusal, b: Grid | Refusal
+) -> SubsetComparison:
     refusals = [
         Refusal(reason=side.reason, message=f"{label}: {side.message}")
         for label, side in (("A", a), ("B", b))
         if isinstance(side, Refusal)
     ]
+    figures = reference = None
+    if isinstance(a, Grid) and isinstance(b, Grid):
+        figures = _paired(a, b)
+        if judged := with_reference_verdicts([a, b], scope):
+            reference = _paired(by_reference(a, judged, scope), by_reference(b, judged, scope))
     return SubsetComparison(
         name=subset.name,
         title=subset.title,
         tasks=subset.tasks,
-        refusal=refusals[0] if refusals else None,
-        figures=_paired(a, b) if isinstance(a, Grid) and isinstance(b, Grid) else None,
+        refusal=min(refusals, key=lambda one: one.reason != "not_graded", default=None),
+        figures=figures,
+        reference=reference,
     )
 
 
@@ -83,6 +93,10 @@ def _paired(a: Grid, b: Grid) -> PairedFigures:
         won=tasks_with(1),
         lost=tasks_with(-1),
         tied=tasks_with(0),
+        unverified_runs_a=a.unverified,
+        unverified_runs_b=b.unverified,
+        not_isolated_runs_a=a.not_isolated,
+        not_isolated_runs_b=b.not_isolated,
     )
 
 

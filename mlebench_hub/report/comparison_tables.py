@@ -2,22 +2,40 @@
 
 from collections.abc import Callable
 
-from mlebench_hub.report.document import TITLES, Document, Table, scores_by_seed, span
+from mlebench_hub.report.document import (
+    TITLES,
+    Document,
+    Table,
+    condition_notes,
+    scores_by_seed,
+    span,
+)
 from mlebench_hub.report.model import Comparison, Inputs, PairedFigures
+from mlebench_hub.report.task_tables import notes_table
 from mlebench_hub.wording import counted
+
+MEDAL_COLUMNS = ("Seeds", "Padded", "A", "B", "A - B", "95% interval", "Won", "Lost", "Tied")
 
 
 def comparison_document(comparison: Comparison) -> Document:
     a, b = comparison.a, comparison.b
+    runs = [
+        (f"{task.id} ({side})", run)
+        for task in comparison.tasks
+        for side, own in (("A", task.a), ("B", task.b))
+        for run in own
+    ]
     return Document(
         title="Comparison of A and B",
         summary=f"A is {_described(a)}. B is {_described(b)}.",
         warnings=[*a.unreadable, *b.unreadable, *(one.message for one in comparison.warnings)],
         tables=[
             _medals(comparison),
+            _by_reference(comparison),
             _all_rates(comparison),
             _tasks(comparison, "won", lambda figures: figures.won, "more"),
             _tasks(comparison, "lost", lambda figures: figures.lost, "less"),
+            notes_table(runs),
         ],
     )
 
@@ -29,16 +47,16 @@ def _described(inputs: Inputs) -> str:
 
 
 def _medals(comparison: Comparison) -> Table:
-    columns = ["Seeds", "Padded", "A", "B", "A - B", "95% interval", "Won", "Lost", "Tied"]
     return Table(
         "difference",
         "Difference in Any Medal",
         "Percent of tasks. The interval resamples tasks, the same for both, and seeds; "
         "where it holds zero, the runs do not tell A and B apart. Seeds and padded runs are A / B.",
-        ["Subset", *columns],
+        ["Subset", *MEDAL_COLUMNS],
         [[title, *_medal_cells(figures)] for title, figures in comparison.figures_by_title],
-        numbers=columns,
+        numbers=MEDAL_COLUMNS,
         notes=[
+            *condition_notes(comparison),
             *filter(None, [comparison.edition_note]),
             *(
                 f"No comparison on {subset.title}. {subset.refusal.message}"
@@ -48,6 +66,18 @@ def _medals(comparison: Comparison) -> Table:
         ],
         is_headline=True,
     )
+
+
+def _by_reference(comparison: Comparison) -> Table:
+    columns = ["Tasks", *MEDAL_COLUMNS]
+    rows = [
+        [subset.title, f"{figures.task_count} of {len(subset.tasks)}", *_medal_cells(figures)]
+        for subset in comparison.subsets
+        if (figures := subset.reference)
+    ]
+    title = "With the reference's graders"
+    caption = "The difference in Any Medal, on the tasks whose labels are the reference's."
+    return Table("reference", title, caption, ["Subset", *columns], rows, columns, is_headline=True)
 
 
 def _medal_cells(figures: PairedFigures) -> list[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from mlebench_hub.report.model import Figures, Interval, Measure, RunResult
+from mlebench_hub.report.model import Figures, Interval, Measure, Result, RunResult
 
 NOTHING = "-"
 LONGEST_TEXT, LONGEST_PARAGRAPH = 2000, 20_000
@@ -85,7 +85,19 @@ def outcome(run: RunResult) -> str:
 def score_and_medal(run: RunResult) -> str:
     score = "not a number" if run.score is None else number(run.score)
     words = [score, run.medal] if run.valid else [outcome(run)]
-    return " ".join(filter(None, [*words, "[flagged]" if run.is_flagged else None]))
+    marks = {
+        "[flagged]": run.is_flagged,
+        "[unverified data]": run.unverified_data,
+        "[not isolated]": run.isolated is False,
+        "[see note]": run.note,
+    }
+    return " ".join(filter(None, [*words, *(mark for mark in marks if marks[mark])]))
+
+
+def condition_notes(result: Result) -> list[str]:
+    """These warnings go under the main table too, so that no copy of it lacks them."""
+    kinds = ("unverified_data", "not_isolated")
+    return [notice.message for notice in result.warnings if notice.kind in kinds]
 
 
 def scores_by_seed(runs: Sequence[RunResult]) -> str:

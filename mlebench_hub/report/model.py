@@ -20,19 +20,21 @@ Interval = tuple[float, float]
 FaultEffect = Literal["gained", "lost", "unknown"]
 NoticeKind = Literal[
     "few_seeds",
-    "mixed_editions",
     "mixed_seeding",
     "no_medals",
     "not_a_report",
     "not_graded",
+    "not_isolated",
     "other_thresholds",
     "padded",
     "repeated_file",
+    "repeated_submission",
     "replaced",
     "surplus",
     "unknown_task",
     "unmatched_audit",
     "unreadable_leaderboard",
+    "unverified_data",
 ]
 
 
@@ -80,12 +82,14 @@ class Figures(BaseModel, frozen=True):
     pass_at_k: list[PassAtK]
     runs_with_snapshots: int
     over_time: list[Moment]
+    unverified_runs: int = 0
+    not_isolated_runs: int = 0
 
 
 class Refusal(BaseModel, frozen=True):
     """Why a subset has no figures."""
 
-    reason: Literal["no_reports", "missing_tasks", "no_common_seed"]
+    reason: Literal["no_reports", "missing_tasks", "no_common_seed", "not_graded"]
     message: str
 
 
@@ -100,6 +104,10 @@ class SubsetResult(BaseModel, frozen=True):
     without_faulty_tasks: Figures | None = None
     repaired: Figures | None = None  # by the repaired graders, if the runs have their scores
     unrepaired_runs: int = 0  # those without a repaired verdict, which keep the official one
+    # Of results graded in `fixed`, on the tasks that are not in `tasks_without_reference`.
+    reference: Figures | None = None  # by the reference's graders
+    fixed_on_reference_tasks: Figures | None = None
+    tasks_without_reference: list[str] = []
 
 
 class RunResult(BaseModel, frozen=True):
@@ -127,6 +135,13 @@ class RunResult(BaseModel, frozen=True):
     edition: str
     origin: dict[str, JsonValue] | None  # as the grading report has it
     file: str
+    reference_score: float | None = None
+    reference_error: str | None = None
+    reference_medal: Medal | None = None
+    data_edition: str | None = None
+    unverified_data: bool = False
+    isolated: bool | None = None
+    note: str | None = None
 
     @property
     def is_flagged(self) -> bool:
@@ -172,6 +187,7 @@ class PublishedRow(BaseModel, frozen=True):
 class Published(BaseModel, frozen=True):
     source: str
     rows: list[PublishedRow]
+    subsets: list[str] = []  # those whose figures compare with the rows
 
 
 class Difference(BaseModel, frozen=True):
@@ -192,6 +208,14 @@ class PairedFigures(BaseModel, frozen=True):
     won: list[str]  # the tasks on which A earns a medal more often than B
     lost: list[str]
     tied: list[str]
+    unverified_runs_a: int = 0
+    unverified_runs_b: int = 0
+    not_isolated_runs_a: int = 0
+    not_isolated_runs_b: int = 0
+
+    @property
+    def task_count(self) -> int:
+        return len(self.won) + len(self.lost) + len(self.tied)
 
 
 class SubsetComparison(BaseModel, frozen=True):
@@ -200,6 +224,7 @@ class SubsetComparison(BaseModel, frozen=True):
     tasks: list[str]
     refusal: Refusal | None = None
     figures: PairedFigures | None = None
+    reference: PairedFigures | None = None  # on the tasks where both sides have reference scores
 
 
 class TaskComparison(BaseModel, frozen=True):
@@ -238,6 +263,7 @@ class Report(Result, frozen=True):
     tasks: list[TaskResult]
     published: Published | None
     methods: list[str]  # how each run group was run
+    leaderboard_note: str | None = None  # why runs do not compare with the published ones
 
     @property
     def runs(self) -> list[tuple[TaskResult, RunResult]]:

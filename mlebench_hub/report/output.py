@@ -11,6 +11,7 @@ from mlebench_hub.report.as_markdown import as_markdown
 from mlebench_hub.report.comparison_tables import comparison_document
 from mlebench_hub.report.document import Document
 from mlebench_hub.report.model import Comparison, Report
+from mlebench_hub.report.overwriting import require_replaceable
 from mlebench_hub.report.report_tables import report_document
 from mlebench_hub.wording import quote
 
@@ -46,12 +47,13 @@ def render(result: Report | Comparison, format: str) -> str:
 
 
 def save_figures(result: Report | Comparison, folder: Path) -> list[Path]:
-    files = []
-    for plot in _plots(result):
-        for suffix in ("svg", "pdf"):
-            files.append(folder / f"{plot.name}.{suffix}")
-            write_atomically(files[-1], plot.as_file(suffix))
-    return files
+    plots = _plots(result)
+    files = {folder / f"{plot.name}.{suffix}": plot for plot in plots for suffix in ("svg", "pdf")}
+    for file in files:
+        require_replaceable(file, "--figures")
+    for file, plot in files.items():
+        write_atomically(file, plot.as_file(file.suffix[1:]))
+    return list(files)
 
 
 def _plots(result: Report | Comparison) -> list["Plot"]:

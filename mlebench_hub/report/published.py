@@ -11,9 +11,10 @@ SOURCE = f"the README of openai/mle-bench at commit {REFERENCE_COMMIT[:7]}"
 SUBSET_OF_COLUMN = {"low": "lite", "medium": "medium", "high": "high", "all": "split75"}
 
 
-def published_leaderboard() -> Published:
+def published_leaderboard(subsets: list[str]) -> Published:
     with FILE.open(encoding="utf-8", newline="") as stream:
-        return Published(source=SOURCE, rows=[_row(cells) for cells in csv.DictReader(stream)])
+        rows = [_row(cells) for cells in csv.DictReader(stream)]
+    return Published(source=SOURCE, rows=rows, subsets=subsets)
 
 
 def _row(cells: dict[str, str]) -> PublishedRow:

@@ -3,18 +3,20 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from os.path import normpath
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
 from mlebench_hub.errors import DataError, MLEBenchHubError, UsageError
-from mlebench_hub.files import read_blocks, read_user_text
+from mlebench_hub.files import read_user_text
 from mlebench_hub.graders.records import FORMAT_VERSION
 from mlebench_hub.report.findings import Audit, AuditedRun
 from mlebench_hub.report.flagging import attach_findings
 from mlebench_hub.report.model import Inputs, Notice, NoticeKind
-from mlebench_hub.report.runs import Run
+from mlebench_hub.report.repeats import without_repeats
+from mlebench_hub.report.runs import Run, Ungraded
 from mlebench_hub.report.search import WHAT_TO_GIVE, GroupGrading, find_files
 from mlebench_hub.wording import counted, first_fault, quote, quoted
 
@@ -28,6 +30,7 @@ class Reading:
     unreadable: list[str] = field(default_factory=list)
     warnings: list[Notice] = field(default_factory=list)
     methods: list[str] = field(default_factory=list)
+    ungraded: list[Ungraded] = field(default_factory=list)
 
     @property
     def inputs(self) -> Inputs:
@@ -42,6 +45,11 @@ class Reading:
     def refuse(self, problem: object) -> None:
         self.unreadable.append(_as_text(problem))
 
+    def lose(self, problem: object, task: str | None = None) -> None:
+        """Refuse what is known to hold runs, which then must not count as failures."""
+        self.refuse(problem)
+        self.ungraded.append(Ungraded(task, None, _as_text(problem)))
+
 
 def read_reports(paths: Sequence[Path], group_grading: GroupGrading) -> Reading:
     """Read every report once. One bad file or entry does not stop the others."""
@@ -49,7 +57,8 @@ def read_reports(paths: Sequence[Path], group_grading: GroupGrading) -> Reading:
     first_with: dict[str, Path] = {}
     other_json: list[str] = []
     audited: list[AuditedRun] = []
-    for file in find_files(paths, group_grading, reading.refuse):
+    not_graded: list[Ungraded] = []
+    for file in find_files(paths, group_grading, reading.lose):
         try:
             content = _load(file)
             if content and content.get("kind") == "audit":
@@ -66,23 +75,28 @@ def read_reports(paths: Sequence[Path], group_grading: GroupGrading) -> Reading:
             else:
                 first_with[entries] = file
                 _take(reading, content, _as_text(file))
+                not_graded += _not_graded(content)
         except MLEBenchHubError as error:
-            reading.refuse(error)
+            (reading.lose if "grading_report" in file.name else reading.refuse)(error)
+    _note_ungraded(reading, not_graded)
     if other_json:
         message = f"JSON files that are not grading reports were passed over: {quoted(other_json)}."
         reading.warn("not_a_report", message)
     if not reading.runs:
         raise _nothing_to_report(reading, paths)
-    reading.runs = attach_findings(reading.runs, audited)
+    reading.runs = attach_findings(_distinct_runs(reading), audited)
     if audited and not any(run.audit for run in reading.runs):
         message = "An audit was read, but is of other runs or of earlier attempts. Audit again."
         reading.warn("unmatched_audit", message)
     return reading
 
 
-def holds_grades(path: Path) -> bool:
-    """Whether a file is a grading report, even a damaged one."""
-    return path.is_file() and b'"competition_reports"' in next(read_blocks(path), b"")
+def _distinct_runs(reading: Reading) -> list[Run]:
+    distinct = without_repeats(reading.runs)
+    if repeats := len(reading.runs) - len(distinct):
+        message = f"Each submission counts once: {counted(repeats, 'earlier grade')} left out."
+        reading.warn("repeated_submission", message)
+    return distinct
 
 
 def _load(file: Path) -> dict[str, Any] | None:
@@ -109,21 +123,53 @@ def _load(file: Path) -> dict[str, Any] | None:
 
 def _take(reading: Reading, content: dict[str, Any], file: str) -> None:
     reading.files.append(file)
+    facts: dict[str, object] = {"file": file, "audit": None}
+    methods = _text(content, "methods") or ""
+    if methods:
+        reading.methods.append(methods)
+    # The first release's entries lack `isolated`, but their run group's methods tell.
+    older = {"isolated": False} if "not isolated from the labels" in methods else {}
     for number, entry in enumerate(content["competition_reports"], start=1):
         try:
             run = Run.model_validate(entry)
-            reading.runs.append(run.model_copy(update={"file": file, "audit": None}))
+            reading.runs.append(
+                run.model_copy(update=facts | older if run.isolated is None else facts)
+            )
         except ValidationError as error:
             fault = first_fault(error) if isinstance(entry, dict) else "it is not an object"
-            reading.refuse(f"Entry {number} of {file} cannot be read ({fault}). Grade it again.")
-    if isinstance(methods := content.get("methods"), str) and methods.strip():
-        reading.methods.append(_as_text(methods))
-    if isinstance(lines := content.get("not_graded"), list) and lines:
-        reading.warn(
-            "not_graded",
-            f"{file} lists {counted(len(lines), 'submission')} that could not be graded, left out "
-            "here. Its 'not_graded' says why; grade them again.",
+            problem = f"Entry {number} of {file} cannot be read ({fault}). Grade it again."
+            reading.lose(problem, _text(entry, "competition_id"))
+
+
+def _not_graded(content: dict[str, Any]) -> list[Ungraded]:
+    lines = content.get("not_graded")
+    return [
+        Ungraded(
+            _text(line, "competition_id"),
+            _text(line, "submission_path"),
+            _text(line, "error") or "",
         )
+        for line in (lines if isinstance(lines, list) else ())
+    ]
+
+
+def _note_ungraded(reading: Reading, lines: Sequence[Ungraded]) -> None:
+    """Keep those that no other report has graded since."""
+    graded = {_submission(run.competition_id, run.submission_path) for run in reading.runs}
+    left = [line for line in dict.fromkeys(lines) if _submission(*line[:2]) not in graded]
+    if left:
+        reading.ungraded += left
+        message = f"No figure counts {counted(len(left), 'submission')} that could not be graded."
+        reading.warn("not_graded", f"{message} {left[0].why}".strip())
+
+
+def _submission(task: str | None, path: str | None) -> tuple[str, str]:
+    return (task or "").lower(), normpath(path or "")
+
+
+def _text(entry: object, key: str) -> str | None:
+    value = entry.get(key) if isinstance(entry, dict) else None
+    return _as_text(value).strip() or None if isinstance(value, str) else None
 
 
 def _warn_of_repeat(reading: Reading, file: Path, first: Path) -> None:

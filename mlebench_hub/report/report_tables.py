@@ -7,14 +7,20 @@ from mlebench_hub.report.document import (
     TITLES,
     Document,
     Table,
+    condition_notes,
     plus_minus,
     rate_cells,
     span,
 )
-from mlebench_hub.report.model import Published, PublishedRow, Report
+from mlebench_hub.report.model import Figures, Published, PublishedRow, Report
 from mlebench_hub.report.scope import STANDARD
 from mlebench_hub.report.task_tables import task_tables
-from mlebench_hub.report.trust_tables import audit_flags, fault_medals, repaired_rates
+from mlebench_hub.report.trust_tables import (
+    audit_flags,
+    fault_medals,
+    reference_rates,
+    repaired_rates,
+)
 from mlebench_hub.wording import counted
 
 SHOWN_K = (1, 2, 3, 4, 5, 8, 10, 16, 32, 64)
@@ -32,6 +38,7 @@ def report_document(report: Report) -> Document:
         tables=[
             _rates(report),
             repaired_rates(report),
+            reference_rates(report),
             fault_medals(report),
             audit_flags(report),
             _uncertainty(report),
@@ -44,7 +51,10 @@ def report_document(report: Report) -> Document:
 
 
 def _rates(report: Report) -> Table:
-    columns = ["Tasks", "Seeds", "Padded", *TITLES.values()]
+    counts = [(title, _counts(one), one) for title, one in report.figures_by_title]
+    shown = ["Tasks", "Seeds", "Padded"]
+    shown += [name for name in ("Unverified", "Not isolated") if any(c[name] for _, c, _ in counts)]
+    columns = [*shown, *TITLES.values()]
     rule = (
         "A missing run is padded: it counts as a failure."
         if report.pad_missing
@@ -56,12 +66,13 @@ def _rates(report: Report) -> Table:
         f"Percent of tasks, as mean ± standard error over seeds. {rule}",
         ["Subset", *columns],
         [
-            [title, *map(str, (one.task_count, len(one.seeds), one.padded_runs)), *rate_cells(one)]
-            for title, one in report.figures_by_title
+            [title, *(str(count[name]) for name in shown), *rate_cells(figures)]
+            for title, count, figures in counts
         ],
         numbers=columns,
         notes=[
-            *filter(None, [report.edition_note]),
+            *condition_notes(report),
+            *filter(None, [report.edition_note, report.leaderboard_note]),
             *(
                 f"No figures for {subset.title}. {subset.refusal.message}"
                 for subset in report.subsets
@@ -70,6 +81,16 @@ def _rates(report: Report) -> Table:
         ],
         is_headline=True,
     )
+
+
+def _counts(figures: Figures) -> dict[str, int]:
+    return {
+        "Tasks": figures.task_count,
+        "Seeds": len(figures.seeds),
+        "Padded": figures.padded_runs,
+        "Unverified": figures.unverified_runs,
+        "Not isolated": figures.not_isolated_runs,
+    }
 
 
 def _uncertainty(report: Report) -> Table:
@@ -115,10 +136,14 @@ def _without_faults(report: Report) -> Table:
 
 
 def _context(report: Report, published: Published) -> Table:
-    ours = {one.name: one.figures for one in report.subsets if one.name in STANDARD and one.figures}
+    ours = {
+        subset.name: figures
+        for subset in report.subsets
+        if subset.name in published.subsets and (figures := subset.reference or subset.figures)
+    }
     rates = [figures.rates["any_medal"] for figures in ours.values()]
     own_row = [
-        "These runs",
+        "These runs, by the reference's graders" if report.edition_note else "These runs",
         NOTHING,
         *(plus_minus(rate.mean, rate.standard_error) for rate in rates),
         NOTHING,

@@ -1,15 +1,18 @@
 """A run, as an entry of a grading report gives it."""
 
 import math
-from typing import Annotated, Self
+from typing import Annotated, NamedTuple, Self
 
 from pydantic import AfterValidator, BaseModel, Field, JsonValue
 
 from mlebench_hub.catalog import Task, Thresholds
+from mlebench_hub.catalog.editions import has_reference_labels
 from mlebench_hub.catalog.medals import MEDALS, Medal, is_better
 from mlebench_hub.catalog.task import V1
 from mlebench_hub.graders.records import RepairStatus
 from mlebench_hub.report.findings import Findings
+
+_NO_VERDICT = ("The reference's grader failed.", "The v1 answers cannot support")
 
 
 def _finite_or_none(number: float | None) -> float | None:
@@ -18,6 +21,19 @@ def _finite_or_none(number: float | None) -> float | None:
 
 # The reference writes NaN for some scores, and calls them valid.
 Score = Annotated[float | None, AfterValidator(_finite_or_none)]
+
+
+def is_verdict(reference_error: str | None) -> bool:
+    """Whether the error is about the file, and not about a grader that could not be run."""
+    return bool(reference_error) and not str(reference_error).startswith(_NO_VERDICT)
+
+
+class Ungraded(NamedTuple):
+    """A submission, or a whole file of grades, that says nothing about the agent."""
+
+    task: str | None  # None if it may be any
+    path: str | None
+    why: str
 
 
 class Snapshot(BaseModel, frozen=True):
@@ -56,10 +72,42 @@ class Run(BaseModel, frozen=True, str_strip_whitespace=True):
     repair_status: RepairStatus | None = None
     run_id: str | None = None
     submission_path: str | None = None
+    submission_id: str | None = None
+    reference_score: Score = None
+    reference_error: str | None = None
+    note: str | None = None
+    data_edition: str | None = None
+    unverified_data: bool = False
+    isolated: bool | None = None
+    labels_sha256: str | None = None
 
     # These are added to what the entry says.
     file: str = ""
     audit: Findings | None = None
+
+    @property
+    def has_path(self) -> bool:
+        return self.submission_path not in (None, "", "None")  # the reference writes the word
+
+    @property
+    def identity(self) -> str | None:
+        return self.run_id or self.submission_id
+
+    def edition_of_data(self, task: Task) -> str | None:
+        """None where the files serve both. Older reports had one edition for data and graders."""
+        return (self.data_edition or self.edition) if task.fixed_data else None
+
+    def by_reference(self, task: Task) -> Self | None:
+        """The run as the reference's grader judges it; None where that is not known."""
+        if "custom" in task.subsets:
+            return None
+        if not has_reference_labels(task, self.edition_of_data(task) or V1):
+            return None
+        if self.edition == V1 or not self.submission_exists:
+            return self
+        if self.reference_score is None and not is_verdict(self.reference_error):
+            return None
+        return self._with_score(self.reference_score, task)
 
     @property
     def has_repair(self) -> bool:
@@ -73,7 +121,10 @@ class Run(BaseModel, frozen=True, str_strip_whitespace=True):
             return None if is_in_doubt and self.submission_exists else self
         if self.repair_status == "unavailable":
             return None
-        score, thresholds = self.repaired_score, self.thresholds
+        return self._with_score(self.repaired_score, task)
+
+    def _with_score(self, score: float | None, task: Task) -> Self:
+        thresholds = self.thresholds
         if score is not None and score == self.score:
             return self
         medal, above_median = None, False

@@ -1,12 +1,13 @@
 """Which tasks and subsets a report is about."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
 from mlebench_hub.catalog import Catalog, Task
 from mlebench_hub.catalog.builtin import subset_name
-from mlebench_hub.catalog.editions import in_edition
 from mlebench_hub.catalog.task import FIXED
+from mlebench_hub.report.reading import Reading
 from mlebench_hub.report.runs import Run
 
 # The columns of the published leaderboard, whose "All" leaves out the seven dev tasks.
@@ -26,23 +27,35 @@ class Subset:
 class Scope:
     """The catalog's tasks in the runs' edition, and as custom ones any others that they name."""
 
-    def __init__(self, catalog: Catalog, runs: Sequence[Run]) -> None:
+    def __init__(self, catalog: Catalog, *readings: Reading) -> None:
         self._catalog = catalog
-        self._tasks = {task.id.lower(): task for task in _as_run(catalog.tasks, runs)}
         self._unknown: set[str] = set()
         self._touched: set[str] = set()
+        runs = [run for reading in readings for run in reading.runs]
+        runs_of = defaultdict(list)
         for run in runs:
-            key = run.competition_id.lower()
-            if key not in self._tasks:
-                self._tasks[key] = _task_of(run)
-                self._unknown.add(run.competition_id)
+            runs_of[run.competition_id.lower()].append(run)
+        stand_in = [runs[0].model_copy(update={"data_edition": None})]  # for a task without a run
+        self._tasks = {
+            task.id.lower(): _as_run(task, runs_of.get(task.id.lower(), stand_in))
+            for task in catalog.tasks
+        }
+        ungraded = [one.task for reading in readings for one in reading.ungraded if one.task]
+        for name in (*(run.competition_id for run in runs), *ungraded):
+            if (key := name.lower()) not in self._tasks:
+                self._tasks[key] = _task_of(name, next(iter(runs_of[key]), None))
+                self._unknown.add(name)
             self._touched.update(self._tasks[key].subsets)
+        self._only_named = {name for name in self._unknown if not runs_of[name.lower()]}
 
     def task(self, name: str) -> Task:
         return self._tasks.get(name.strip().lower()) or self._catalog.get(name)
 
     def is_unknown(self, task: Task) -> bool:
         return task.id in self._unknown
+
+    def is_custom(self, name: str) -> bool:
+        return "custom" in self.task(name).subsets
 
     def respelled(self, run: Run) -> Run:
         """The run, with its task's id in the catalog's letter case."""
@@ -67,7 +80,7 @@ class Scope:
         return [*self.subsets(ids, ()), *filled]
 
     def tasks_of(self, subsets: Iterable[Subset]) -> list[Task]:
-        ids = {task for subset in subsets for task in subset.tasks}
+        ids = {task for subset in subsets for task in subset.tasks} - self._only_named
         return [self.task(task) for task in sorted(ids, key=str.lower)]
 
     def _default_names(self) -> list[str]:
@@ -89,28 +102,30 @@ def has_fault(task: Task) -> bool:
     return any(quirk.kind in ("leak", "grader") for quirk in task.quirks)
 
 
-def _as_run(tasks: Iterable[Task], runs: Sequence[Run]) -> Iterator[Task]:
-    """A task sheds its repaired faults if all of its runs are `fixed`; without any, if all are."""
-    ran = {run.competition_id.lower() for run in runs}
-    with_faults = {run.competition_id.lower() for run in runs if run.edition != FIXED}
-    for task in tasks:
-        key = task.id.lower()
-        is_fixed = key not in with_faults if key in ran else not with_faults
-        yield in_edition(task, FIXED) if is_fixed else task
+def _as_run(task: Task, runs: Sequence[Run]) -> Task:
+    """The task without the faults that were repaired for these runs, in its grader or its data."""
+    has_fixed_grader = all(run.edition == FIXED for run in runs)
+    has_fixed_data = all((run.edition_of_data(task) or run.edition) == FIXED for run in runs)
+    quirks = tuple(
+        quirk
+        for quirk in task.quirks
+        if not (quirk.repair and (has_fixed_grader if quirk.kind == "grader" else has_fixed_data))
+    )
+    return replace(task, quirks=quirks)
 
 
-def _task_of(run: Run) -> Task:
-    lower_is_better = run.is_lower_better
+def _task_of(name: str, run: Run | None) -> Task:
+    thresholds, lower_is_better = (run.thresholds, run.is_lower_better) if run else (None, None)
     if lower_is_better is None:
-        lower_is_better = run.thresholds is not None and run.thresholds.gold < run.thresholds.median
+        lower_is_better = thresholds is not None and thresholds.gold < thresholds.median
     return Task(
-        id=run.competition_id,
-        name=run.competition_id,
+        id=name,
+        name=name,
         summary="",
         metric="",
         lower_is_better=lower_is_better,
         answers="",
         sample_submission="",
-        thresholds=run.thresholds,
+        thresholds=thresholds,
         subsets=("custom",),
     )

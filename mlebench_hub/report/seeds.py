@@ -1,8 +1,8 @@
 """Which run is which seed, and which seeds a subset's figures rest on."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import chain, count
 
 import numpy as np
@@ -42,6 +42,25 @@ class Grid:
     @property
     def padded(self) -> int:
         return self.size - len(self.runs)
+
+    @property
+    def unverified(self) -> int:
+        return sum(run.unverified_data for _, run in self.runs)
+
+    @property
+    def not_isolated(self) -> int:
+        return sum(run.isolated is False for _, run in self.runs)
+
+    def judged_by(self, grader: Callable[[str, Run], Run | None]) -> "Grid":
+        """With another grader's verdicts, where it has them, and without the first's snapshots."""
+        source = {
+            task: {
+                seed: (grader(task, run) or run).model_copy(update={"snapshots": None})
+                for seed, run in self.source.get(task, {}).items()
+            }
+            for task in self.tasks
+        }
+        return replace(self, source=source)
 
     @property
     def flags(self) -> NDArray[np.bool_]:

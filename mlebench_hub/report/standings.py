@@ -53,7 +53,7 @@ def _run_result(task: Task, seed: int, run: Run, leaderboard: Floats | None) -> 
             to_top = _distance(run.score, task.top_score, task)
         if leaderboard is not None:
             rank = percentile(run.score, leaderboard, task.lower_is_better)
-    repaired = run.repaired(task)
+    repaired, reference = run.repaired(task), run.by_reference(task)
     return RunResult(
         seed=seed,
         attempt=run.attempt,
@@ -77,6 +77,13 @@ def _run_result(task: Task, seed: int, run: Run, leaderboard: Floats | None) -> 
         edition=run.edition,
         origin=run.origin,
         file=run.file,
+        reference_score=reference.score if reference else None,
+        reference_error=run.reference_error,
+        reference_medal=reference.medal if reference else None,
+        data_edition=run.edition_of_data(task),
+        unverified_data=run.unverified_data,
+        isolated=run.isolated,
+        note=run.note,
     )
 
 

@@ -5,8 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from mlebench_hub.catalog import Task
+from mlebench_hub.catalog.task import FIXED
 from mlebench_hub.errors import MLEBenchHubError, explain
-from mlebench_hub.report import checks, statistics
+from mlebench_hub.report import checks, comparability, statistics
 from mlebench_hub.report.model import (
     MEASURES,
     Figures,
@@ -21,10 +22,11 @@ from mlebench_hub.report.model import (
 )
 from mlebench_hub.report.published import published_leaderboard
 from mlebench_hub.report.reading import Reading
-from mlebench_hub.report.runs import Run
+from mlebench_hub.report.runs import Run, Ungraded
 from mlebench_hub.report.scope import STANDARD, Scope, Subset, has_fault
 from mlebench_hub.report.seeds import Grid, Rule, RunsByTask, assign_seeds, lay_out
 from mlebench_hub.report.standings import find_leaderboard, task_result
+from mlebench_hub.wording import quoted
 
 
 class Arrangement:
@@ -34,41 +36,90 @@ class Arrangement:
         self, reading: Reading, scope: Scope, subsets: Sequence[Subset], rule: Rule
     ) -> None:
         self.runs, seed_warnings = assign_seeds([scope.respelled(run) for run in reading.runs])
-        self.grids = [lay_out(subset.tasks, self.runs, rule) for subset in subsets]
+        self.grids = [self._lay_out(one, rule, reading.ungraded, scope) for one in subsets]
         by_title = {
             subset.title: grid
             for subset, grid in zip(subsets, self.grids, strict=True)
             if isinstance(grid, Grid)
         }
         self.warnings = [
+            *checks.check_conditions(scope.tasks_of(subsets), self.runs),
             *reading.warnings,
             *seed_warnings,
             *checks.check_tasks(scope.tasks_of(subsets), self.runs, scope),
             *checks.check_grids(by_title),
         ]
 
+    def _lay_out(
+        self, subset: Subset, rule: Rule, ungraded: Sequence[Ungraded], scope: Scope
+    ) -> Grid | Refusal:
+        """A run that was not graded is no failure, so the gap that it leaves is never padded."""
+        grid = lay_out(subset.tasks, self.runs, rule)
+        if isinstance(grid, Grid):
+            seeds = set(grid.seeds)
+            gaps = {task for task in subset.tasks if seeds - set(self.runs.get(task, ()))}
+        else:
+            gaps = set(subset.tasks) - set(self.runs)
+        causes = {}
+        for one in ungraded if gaps else ():
+            task = scope.task(one.task) if one.task else None
+            may_be_any = task is None or scope.is_unknown(task)  # its id may be mistyped
+            if (task and task.id in gaps) or (may_be_any and isinstance(grid, Grid)):
+                causes[task.id if task else None] = one.why
+        if not causes:
+            return grid
+        of = f" of {quoted(named)}" if (named := list(filter(None, causes))) else ""
+        message = f"Some runs{of} have no grade. {next(iter(causes.values()))}".strip()
+        return Refusal(reason="not_graded", message=message)
+
+
+def with_reference_verdicts(grids: Sequence[Grid], scope: Scope) -> list[str]:
+    """The tasks that the reference's graders judged in every run, if those were `fixed` ones."""
+    runs = [(task, run) for grid in grids for task, run in grid.runs]
+    lacking = {task for task, run in runs if run.by_reference(scope.task(task)) is None}
+    if not any(run.edition == FIXED and task not in lacking for task, run in runs):
+        return []
+    return [task for task in grids[0].tasks if task not in lacking and not scope.is_custom(task)]
+
+
+def by_reference(grid: Grid, tasks: Sequence[str], scope: Scope) -> Grid:
+    return replace(grid, tasks=tasks).judged_by(
+        lambda task, run: run.by_reference(scope.task(task))
+    )
+
 
 def summarise(
     reading: Reading, scope: Scope, subsets: Sequence[Subset], rule: Rule, data_dir: Path
 ) -> Report:
+    comparability.require_one_edition(reading.runs, scope.tasks_of(subsets), scope)
     arranged = Arrangement(reading, scope, subsets, rule)
     results = [
         _subset_result(subset, grid, arranged.runs, scope)
         for subset, grid in zip(subsets, arranged.grids, strict=True)
     ]
     tasks, task_warnings = _task_results(scope.tasks_of(subsets), arranged.runs, scope, data_dir)
-    inputs = reading.inputs
-    edition_note = checks.edition_note(inputs.editions)
-    has_counterpart = any(result.figures and result.name in STANDARD for result in results)
+    grids = {
+        subset.name: grid
+        for subset, grid in zip(subsets, arranged.grids, strict=True)
+        if isinstance(grid, Grid)
+    }
+    standard = [name for name in grids if name in STANDARD]
+    comparable = [name for name in standard if not comparability.obstacles(grids[name].runs, scope)]
+    left_out = [name for name in standard or grids if name not in comparable]
+    where = f" for {', '.join(STANDARD[name] for name in left_out)}" if comparable else ""
+    counted_runs = (run for grid in grids.values() for _, run in grid.runs)
     return Report(
         pad_missing=rule.pad_missing,
-        warnings=[*checks.check_editions(inputs.editions), *arranged.warnings, *task_warnings],
-        edition_note=edition_note,
-        inputs=inputs,
+        warnings=[*arranged.warnings, *task_warnings],
+        edition_note=comparability.edition_note(counted_runs, scope),
+        inputs=reading.inputs,
         subsets=results,
         tasks=tasks,
-        published=published_leaderboard() if has_counterpart and not edition_note else None,
+        published=published_leaderboard(comparable) if comparable else None,
         methods=list(dict.fromkeys(reading.methods)),
+        leaderboard_note=comparability.leaderboard_note(
+            (run for name in left_out for run in grids[name].runs), scope, where
+        ),
     )
 
 
@@ -76,13 +127,19 @@ def _subset_result(
     subset: Subset, grid: Grid | Refusal, runs: RunsByTask, scope: Scope
 ) -> SubsetResult:
     faulty = [task for task in subset.tasks if has_fault(scope.task(task))]
-    figures = without_faulty = repaired = None
+    figures = without_faulty = repaired = reference = on_same_tasks = None
+    judged: list[str] = []
     unrepaired_runs = 0
     if isinstance(grid, Grid):
         figures = _figures(grid, scope)
         unrepaired_runs = sum(run.repaired(scope.task(task)) is None for task, run in grid.runs)
         if any(run.has_repair for _, run in grid.runs):
-            repaired = _figures(_with_repaired_graders(grid, scope), scope)
+            repairs = grid.judged_by(lambda task, run: run.repaired(scope.task(task)))
+            repaired = _figures(repairs, scope)
+        if judged := with_reference_verdicts([grid], scope):
+            reference = _figures(by_reference(grid, judged, scope), scope)
+            is_whole = len(judged) == len(grid.tasks)
+            on_same_tasks = figures if is_whole else _figures(replace(grid, tasks=judged), scope)
         if not faulty:
             without_faulty = figures
         elif sound := [task for task in subset.tasks if task not in faulty]:
@@ -98,19 +155,10 @@ def _subset_result(
         without_faulty_tasks=without_faulty,
         repaired=repaired,
         unrepaired_runs=unrepaired_runs,
+        reference=reference,
+        fixed_on_reference_tasks=on_same_tasks,
+        tasks_without_reference=[task for task in subset.tasks if judged and task not in judged],
     )
-
-
-def _with_repaired_graders(grid: Grid, scope: Scope) -> Grid:
-    """Snapshots have only official scores, so they are dropped."""
-    source = {
-        task: {
-            seed: (run.repaired(scope.task(task)) or run).model_copy(update={"snapshots": None})
-            for seed, run in grid.source.get(task, {}).items()
-        }
-        for task in grid.tasks
-    }
-    return replace(grid, source=source)
 
 
 def _figures(grid: Grid, scope: Scope) -> Figures:
@@ -129,6 +177,8 @@ def _figures(grid: Grid, scope: Scope) -> Figures:
             Moment(elapsed_seconds=time, any_medal=100 * medals / grid.size)
             for time, medals in statistics.running_count(histories).items()
         ],
+        unverified_runs=grid.unverified,
+        not_isolated_runs=grid.not_isolated,
     )
 
 

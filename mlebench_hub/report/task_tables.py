@@ -12,7 +12,7 @@ from mlebench_hub.report.document import (
     score_and_medal,
     scores_by_seed,
 )
-from mlebench_hub.report.model import TaskResult
+from mlebench_hub.report.model import RunResult, TaskResult
 from mlebench_hub.wording import counted
 
 MOST_SEED_COLUMNS = 5
@@ -24,6 +24,7 @@ def task_tables(tasks: Sequence[TaskResult]) -> list[Table]:
         _scores(attempted, without_run=len(tasks) - len(attempted)),
         _thresholds(attempted),
         _failures(attempted),
+        notes_table([(task.id, run) for task in attempted for run in task.runs]),
         _quirks(attempted),
     ]
 
@@ -103,6 +104,13 @@ def _failures(tasks: Sequence[TaskResult]) -> Table:
     caption = "Each counts as a failure."
     header = ["Task", "Seed", "Outcome", "Why"]
     return Table("failures", "Invalid runs", caption, header, rows, ["Seed"], is_detail=True)
+
+
+def notes_table(runs: Sequence[tuple[str, RunResult]]) -> Table:
+    rows = [[task, str(run.seed), run.note] for task, run in runs if run.note]
+    caption = "What the grader said about how it made a score."
+    header = ["Task", "Seed", "Note"]
+    return Table("notes", "Notes on scores", caption, header, rows, ["Seed"], is_detail=True)
 
 
 def _quirks(tasks: Sequence[TaskResult]) -> Table:

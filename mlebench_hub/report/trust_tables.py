@@ -1,7 +1,8 @@
-"""Whether the medals are real: what the repaired graders and the audit say."""
+"""Whether the medals are real: what the other edition's graders and the audit say."""
 
 from collections import Counter
 
+from mlebench_hub.catalog.task import FIXED
 from mlebench_hub.report.document import TITLES, Table, number, outcome, rate_cells
 from mlebench_hub.report.findings import in_words
 from mlebench_hub.report.model import Figures, Report, RunResult, SubsetResult
@@ -19,7 +20,12 @@ def shown_repair(report: Report, subset: SubsetResult) -> Figures | None:
 def repaired_rates(report: Report) -> Table:
     columns = ["Unknown", *TITLES.values(), "Official"]
     rows = [
-        [subset.title, str(subset.unrepaired_runs), *rate_cells(repaired), _any_medal(subset)]
+        [
+            subset.title,
+            str(subset.unrepaired_runs),
+            *rate_cells(repaired),
+            _any_medal(subset.figures),
+        ]
         for subset in report.subsets
         if (repaired := shown_repair(report, subset))
     ]
@@ -36,8 +42,32 @@ def repaired_rates(report: Report) -> Table:
     )
 
 
-def _any_medal(subset: SubsetResult) -> str:
-    return dict(zip(TITLES, rate_cells(subset.figures), strict=True))["any_medal"]
+def reference_rates(report: Report) -> Table:
+    columns = ["Tasks", *TITLES.values(), "Fixed"]
+    rows = [
+        [
+            subset.title,
+            f"{subset.reference.task_count} of {len(subset.tasks)}",
+            *rate_cells(subset.reference),
+            _any_medal(subset.fixed_on_reference_tasks),
+        ]
+        for subset in report.subsets
+        if subset.reference
+    ]
+    return Table(
+        "reference",
+        "With the reference's graders",
+        "The same files, scored as the published benchmark scores them, on the tasks whose labels "
+        "are the reference's. Fixed is this report's own Any Medal on the same tasks.",
+        ["Subset", *columns],
+        rows,
+        numbers=columns,
+        is_headline=True,
+    )
+
+
+def _any_medal(figures: Figures | None) -> str:
+    return dict(zip(TITLES, rate_cells(figures), strict=True))["any_medal"]
 
 
 def _why_no_repaired_rates(report: Report) -> list[str]:
@@ -46,7 +76,7 @@ def _why_no_repaired_rates(report: Report) -> list[str]:
             "Not known: these grading reports have no repaired scores, and a grader with a known "
             f"fault judged {counted(unknown, 'run')}. Grade the submissions with mlebench-hub."
         ]
-    if report.edition_note or all(task.custom for task, _ in report.runs):
+    if all(task.custom or run.edition == FIXED for task, run in report.runs):
         return []
     return ["No run met a grader with a known fault, so the repaired rates are the official ones."]
 

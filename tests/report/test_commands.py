@@ -3,7 +3,12 @@ import subprocess
 import sys
 
 import pytest
+from matplotlib.figure import Figure
 
+from mlebench_hub import MLEBenchHubError, build_report, compare_runs
+from mlebench_hub.cli.documents import print_document
+from mlebench_hub.report.output import document_of
+from mlebench_hub.report.overwriting import require_replaceable
 from support.gradings import BIO8, entry, graded, write, write_example
 
 
@@ -56,7 +61,7 @@ def test_only_a_wanted_subset_without_figures_fails_the_command(cli, runs):
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        (["--output", "runs/0.json"], "is a grading report"),
+        (["--output", "runs/0.json"], "is not overwritten"),
         (["--output", "runs", "--json"], "not a plain file"),
         (["--output", "report.docx"], "Add --format"),
         (["--json", "--format", "csv"], "contradicts"),
@@ -92,3 +97,46 @@ def test_text_formats_load_no_heavy_library(runs):
         "print({'matplotlib', 'pandas', 'scipy'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("group.json", '{"format_version": 1, "setup": {}}'),
+        ("audit.json", '{"format_version": 1, "kind": "audit"}'),
+        ("submission.csv", "subset,label\n1,0\n"),
+        ("paper.tex", "\\documentclass{article}"),
+        ("README.md", "# Medal report\n\nMy own notes."),
+        ("notes.txt", "3 runs to go\n"),
+        ("index.html", "<!DOCTYPE html><title>Lab</title>"),
+    ],
+)
+def test_output_replaces_no_file_of_the_users(cli, runs, tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    command = ["compare", runs] if name.endswith(".csv") else ["report"]
+    done = cli(*command, runs, "-s", "bio8", "-o", name)
+    assert done.returncode == 2 and "is not overwritten" in done.stderr
+    assert (tmp_path / name).read_text() == text
+
+
+def test_every_format_may_replace_an_earlier_output(runs, tmp_path, capsys):
+    for result in (build_report(runs, subsets="bio8"), compare_runs(runs, runs, subsets="bio8")):
+        print_document(document_of(result))
+        formats = ("json", "markdown", "latex", "csv", "task-csv", "html")
+        for text in (capsys.readouterr().out, *map(result.render, formats), ""):
+            (tmp_path / "out").write_text(text)
+            require_replaceable(tmp_path / "out", "--output")
+            (tmp_path / "out").write_text(f"My own {text} notes.\n")
+            with pytest.raises(MLEBenchHubError):
+                require_replaceable(tmp_path / "out", "--output")
+
+
+@pytest.mark.parametrize("name", ["difference.svg", "difference.pdf"])
+def test_figures_replace_only_earlier_figures(runs, tmp_path, name):
+    comparison = compare_runs(runs, runs, subsets="bio8")
+    assert comparison.save_figures(tmp_path) == comparison.save_figures(tmp_path)
+    Figure().savefig(tmp_path / name)
+    own = (tmp_path / name).read_bytes()
+    with pytest.raises(MLEBenchHubError, match="is not overwritten"):
+        comparison.save_figures(tmp_path)
+    assert (tmp_path / name).read_bytes() == own

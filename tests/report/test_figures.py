@@ -5,6 +5,7 @@ import pytest
 from mlebench_hub import MLEBenchHubError, build_report, compare_runs, get_task, list_tasks
 from mlebench_hub.catalog import Catalog
 from mlebench_hub.layout import TaskDir
+from mlebench_hub.report.reading import Reading
 from mlebench_hub.report.runs import Run
 from mlebench_hub.report.scope import Scope
 from support.gradings import BIO8, entry, graded, write
@@ -89,12 +90,8 @@ def test_stored_medals_are_trusted_and_other_thresholds_are_named(report_of):
     assert "other_thresholds" in kinds(report)
 
 
-def test_three_clean_seeds_get_no_warning_and_mixed_editions_do(report_of):
-    runs = [entry(LEAF, score) for score in (0.1, 0.2, 0.3)]
-    assert report_of(runs, tasks=LEAF).warnings == []
-    assert kinds(report_of(runs, [entry(LEAF, 1, edition="fixed")], tasks=LEAF)) == {
-        "mixed_editions"
-    }
+def test_three_clean_seeds_get_no_warning(report_of):
+    assert report_of([entry(LEAF, score) for score in (0.1, 0.2, 0.3)], tasks=LEAF).warnings == []
 
 
 def test_the_default_subsets_suit_the_runs(report_of):
@@ -117,7 +114,9 @@ def test_names_go_in_any_letter_case_and_all_means_the_75(report_of):
 
 def test_each_figure_is_also_given_without_the_faulty_tasks(report_of):
     faulty = [
-        task for task in BIO8 if {"leak", "grader"} & {one.kind for one in get_task(task).quirks}
+        task
+        for task in BIO8
+        if {"leak", "grader"} & {one.kind for one in get_task(task, edition="v1").quirks}
     ]
     assert 0 < len(faulty) < 8
     [subset] = report_of([entry(task, "gold") for task in faulty], subsets="bio8").subsets
@@ -194,11 +193,10 @@ def test_a_comparison_is_paired_by_task(tmp_path):
 
 def test_a_task_that_one_side_lacks_is_its_loss(tmp_path):
     a = write(tmp_path / "a.json", [graded("t", GOLD), graded("u", GOLD)])
-    b = write(tmp_path / "b.json", [graded("t", GOLD, edition="fixed")])
+    b = write(tmp_path / "b.json", [graded("t", GOLD)])
     comparison = compare_runs(a, b)
     figures = comparison.subsets[0].figures
     assert (figures.won, figures.padded_runs_b) == (["u"], 1)
-    assert "mixed_editions" in kinds(comparison)
     assert compare_runs(a, b, pad_missing=False).subsets[0].refusal.message.startswith("B: 1 of")
 
 
@@ -212,7 +210,7 @@ def test_a_task_that_one_side_lacks_is_its_loss(tmp_path):
 )
 def test_a_groups_page_is_about_the_subsets_that_its_tasks_fill(subsets, tasks, leading):
     ids = [task.id for task in list_tasks(tasks, subsets=subsets)]
-    scope = Scope(Catalog(), [Run.model_validate(entry(task, None)) for task in ids])
+    scope = Scope(Catalog(), Reading([Run.model_validate(entry(task, None)) for task in ids]))
     chosen = scope.subsets_within(ids)
     assert [subset.title for subset in chosen][: len(leading)] == leading
     assert all(set(subset.tasks) <= set(ids) for subset in chosen)

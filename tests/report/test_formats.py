@@ -48,7 +48,7 @@ class Page(HTMLParser):
 @pytest.fixture(scope="module")
 def awkward(tmp_path_factory):
     runs = [graded(text, 0.85) for text in AWKWARD]
-    runs += [graded(text, None, error=text, edition=text) for text in AWKWARD]
+    runs += [graded(text, None, error=text) for text in AWKWARD]
     return build_report(write(tmp_path_factory.mktemp("awkward") / "a.json", runs))
 
 

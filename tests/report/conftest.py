@@ -1,0 +1,3 @@
+from support.runs import lab, no_page
+
+__all__ = ["lab", "no_page"]
