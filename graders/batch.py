@@ -13,7 +13,7 @@ from mlebench_hub import progress
 from mlebench_hub.catalog import Catalog
 from mlebench_hub.errors import UsageError, explain
 from mlebench_hub.files import read_user_text
-from mlebench_hub.graders.judge import Judge
+from mlebench_hub.graders.judge import REFERENCE_FAILED, Judge
 from mlebench_hub.graders.records import Grade, GradingReport, NotGraded
 from mlebench_hub.graders.scorer import METRIC_FAILED
 from mlebench_hub.parallel import core_count, in_threads
@@ -30,9 +30,14 @@ class Entry(BaseModel, frozen=True):
     seed: int | None = None
     attempt: int | None = None
 
-    @property
-    def path(self) -> Path | None:
-        return Path(os.path.expanduser(self.submission_path)) if self.submission_path else None
+
+def listed_path(text: str | None, listing: Path) -> Path | None:
+    """A list's path starts at the working directory, unless it exists only beside the list."""
+    if not text:
+        return None
+    path = Path(os.path.expanduser(text))
+    beside = listing.parent / path
+    return beside if os.path.exists(beside) and not os.path.exists(path) else path
 
 
 def grade_list(path: Path, catalog: Catalog, data_dir: Path, edition: str) -> GradingReport:
@@ -52,7 +57,7 @@ def grade_list(path: Path, catalog: Catalog, data_dir: Path, edition: str) -> Gr
         raise UsageError(f"{path} {found}.", hint=f"Give each submission one line: {LINE_FORM}.")
     for name, entries in by_task.items():
         with progress.bar(f"Grading {name}"):
-            results.update(_grade_task(name, entries, catalog, data_dir, edition))
+            results.update(_grade_task(name, entries, path, catalog, data_dir, edition))
     return GradingReport.of(results)
 
 
@@ -64,7 +69,12 @@ def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
 
 
 def _grade_task(
-    name: str, entries: dict[int, Entry], catalog: Catalog, data_dir: Path, edition: str
+    name: str,
+    entries: dict[int, Entry],
+    listing: Path,
+    catalog: Catalog,
+    data_dir: Path,
+    edition: str,
 ) -> dict[int, Grade | NotGraded]:
     try:
         task = catalog.get(name)
@@ -72,11 +82,20 @@ def _grade_task(
     except Exception as error:
         return {number: _not_graded(number, entry, error) for number, entry in entries.items()}
 
+    paths = {number: listed_path(one.submission_path, listing) for number, one in entries.items()}
+
     def grade(number: int) -> Grade | NotGraded:
-        return _grade_entry(judge, number, entries[number])
+        entry, path = entries[number], paths[number]
+        try:
+            result = judge.grade(path)
+            identity = _identity(path) if path and result.submission_exists else None
+        except Exception as error:
+            return _not_graded(number, entry, error)
+        facts = {"seed": entry.seed, "attempt": entry.attempt, "submission_id": identity}
+        return result.model_copy(update=facts)
 
     # A custom metric need not be safe in threads.
-    workers = 1 if task.custom else _graded_at_once(entries.values())
+    workers = 1 if task.custom else _graded_at_once(paths.values())
     if workers == 1:
         return {number: grade(number) for number in entries}
     results = dict(zip(entries, in_threads(grade, entries, workers), strict=True))
@@ -84,30 +103,21 @@ def _grade_task(
     return results | {number: grade(number) for number in results if _has_crashed(results[number])}
 
 
-def _graded_at_once(entries: Collection[Entry]) -> int:
+def _graded_at_once(paths: Collection[Path | None]) -> int:
     largest = 0
-    for entry in entries:
+    for path in paths:
         with suppress(OSError, ValueError):  # it is told at the entry's own turn
-            largest = max(largest, entry.path.stat().st_size if entry.path else 0)
+            largest = max(largest, path.stat().st_size if path else 0)
     if largest < WORTH_A_THREAD:
         return 1
-    return max(1, min(core_count(), len(entries), BYTES_AT_ONCE // largest))
+    return max(1, min(core_count(), len(paths), BYTES_AT_ONCE // largest))
 
 
 def _has_crashed(result: Grade | NotGraded) -> bool:
     if isinstance(result, NotGraded) or result.repair_status == "unavailable":
         return True
-    return (result.error or "").startswith(METRIC_FAILED)
-
-
-def _grade_entry(judge: Judge, number: int, entry: Entry) -> Grade | NotGraded:
-    try:
-        grade = judge.grade(entry.path)
-        identity = _identity(entry.path) if entry.path and grade.submission_exists else None
-    except Exception as error:
-        return _not_graded(number, entry, error)
-    facts = {"seed": entry.seed, "attempt": entry.attempt, "submission_id": identity}
-    return grade.model_copy(update=facts)
+    words = f"{result.error} {result.reference_error} {result.note}"
+    return METRIC_FAILED in words or REFERENCE_FAILED in words
 
 
 def _identity(path: Path) -> str:

@@ -14,6 +14,12 @@ from mlebench_hub.wording import quote, quoted
 OTHER_SEPARATORS = {";": "semicolons", "\t": "tabs", "|": "bars"}
 
 
+class MissingColumns(InvalidSubmission):
+    def __init__(self, message: str, *, hint: str, wanted: Sequence[str]) -> None:
+        super().__init__(message, hint=hint)
+        self.wanted = wanted  # the whole header, with the id first
+
+
 class Grader(Protocol):
     def load(self, path: Path) -> Any:
         """Read the answers, in whatever form makes `score` quick."""
@@ -21,7 +27,8 @@ class Grader(Protocol):
     def score(self, submission: pd.DataFrame, answers: Any) -> float:
         """The unrounded score, or `InvalidSubmission`. It changes neither argument.
 
-        The submission's index counts its rows from 0, which lets messages name a row.
+        It begins with `require_columns`. The submission's index counts its rows from 0, which
+        lets messages name a row.
         """
 
 
@@ -46,9 +53,10 @@ def require_columns(submission: pd.DataFrame, names: Sequence[str], *, only: boo
     header = [str(name) for name in submission.columns]
     wanted = f"Start the file with the line {_header_line(names)}"
     if missing := [name for name in names if name not in submission.columns]:
-        raise InvalidSubmission(
+        raise MissingColumns(
             f"The header lacks {quoted(missing)}; it has {quoted(header, limit=5)}.",
             hint=f"{_likely_cause(submission, header, missing)} {wanted}".strip(),
+            wanted=names,
         )
     if only and (extra := [name for name in header if name not in names]):
         is_index = extra[0].startswith("Unnamed: ")

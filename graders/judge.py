@@ -1,12 +1,11 @@
 """Grading one task's submissions, from its labels alone."""
 
+from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
-
-import pandas as pd
 
 from mlebench_hub.catalog import Task
 from mlebench_hub.catalog.editions import (
@@ -21,12 +20,14 @@ from mlebench_hub.graders.grader import Grader
 from mlebench_hub.graders.limits import Limits
 from mlebench_hub.graders.records import Grade, RepairStatus
 from mlebench_hub.graders.repaired import NotAskedInV1, find_repair
-from mlebench_hub.graders.scorer import MetricFailed, Scorer, rounded, without_warnings
+from mlebench_hub.graders.scorer import MetricFailed, Scorer, rounded
 from mlebench_hub.graders.sharing import sharing
-from mlebench_hub.graders.submission import check_file, read_submission
+from mlebench_hub.graders.submission import Score, Submission, check_file
 from mlebench_hub.integrity import checked_labels_digest
 from mlebench_hub.layout import TaskDir
 from mlebench_hub.stamps import DataVersion, read_stamp, unstamped_version
+
+REFERENCE_FAILED = "The reference's grader failed."
 
 
 class _Result(NamedTuple):
@@ -89,18 +90,24 @@ class Judge:
         try:
             file = check_file(path)
             exists = True
-            with without_warnings():
-                submission = read_submission(file, self._limits)
+            submission = Submission(file, self._limits)
         except InvalidSubmission as refusal:
             unread = _Result(error=str(refusal))
             return self._record(path, exists, unread, unread)
         with sharing() if self._second else nullcontext():
-            result = self._result(submission)
-            return self._record(path, exists, result, self._second_result(submission) or result)
+            return self._record(path, exists, *self._results(submission))
 
-    def _result(self, submission: pd.DataFrame) -> _Result:
+    def _results(self, submission: Submission) -> tuple[_Result, _Result]:
+        """The edition's result, and the other grader's, which is of the file as it is."""
+        read = submission.as_it_is if self._edition == V1 else submission.as_meant
+        result = self._result(read)
+        if self._second:
+            return result, self._second_result(self._second, submission)
+        return result, _Result(error=submission.refusal) if submission.refusal else result
+
+    def _result(self, read: Callable[[Score], float]) -> _Result:
         try:
-            return _Result(self._scorer.score(submission))
+            return _Result(read(self._scorer.score))
         except NotAskedInV1 as lack:
             if self._data_edition == V1:
                 return _Result(rounded(lack.score), note=lack.note)
@@ -108,26 +115,27 @@ class Judge:
         except InvalidSubmission as refusal:
             return _Result(error=str(refusal))
 
-    def _second_result(self, submission: pd.DataFrame) -> _Result | None:
-        if not isinstance(self._second, Scorer):
-            return self._second
-        name = "repaired" if self._edition == V1 else "reference's"
+    def _second_result(self, second: Scorer | _Result, submission: Submission) -> _Result:
+        if not isinstance(second, Scorer):
+            return second
+        failed = "The repaired grader failed." if self._edition == V1 else REFERENCE_FAILED
         try:
-            return _Result(self._second.score(submission))
+            return _Result(submission.as_it_is(second.score))
         except NotAskedInV1 as lack:
             return _unavailable(f"The v1 data cannot support the repair. {lack}")
         except MetricFailed as crash:
             if self._edition == V1:
-                return _unavailable(f"The repaired grader failed. {crash}")
+                return _unavailable(f"{failed} {crash}")
             return _Result(error=str(crash))  # the reference gives no score then
         except InvalidSubmission as refusal:
             return _Result(error=str(refusal))
         except Exception as error:  # nothing here may cost the official result
-            return _unavailable(f"The {name} grader failed. {_in_words(error)}")
+            return _unavailable(f"{failed} {_in_words(error)}")
 
     def _record(self, path: Path | None, exists: bool, result: _Result, second: _Result) -> Grade:
         reference, repaired = (result, second) if self._edition == V1 else (second, result)
-        if not self._has_reference:
+        notes = [result.note, None if reference.is_verdict else reference.error]
+        if not (self._has_reference and reference.is_verdict):  # or the file would be blamed
             reference = _Result()
         score = result.score
         thresholds, lower_is_better = self.task.thresholds, self.task.lower_is_better
@@ -159,7 +167,7 @@ class Judge:
             repair_status=self._status(repaired),
             reference_score=reference.score,
             reference_error=reference.error,
-            note=result.note,
+            note=" ".join(filter(None, notes)) or None,
             edition=self._edition,
             data_edition=self._data_edition if self.task.fixed_data else None,
             unverified_data=self.data_version.unverified,

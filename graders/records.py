@@ -53,7 +53,7 @@ class Grade(BaseModel, frozen=True):
     repaired_score: float | None = None  # of the same file, by the grader without known faults
     repaired_error: str | None = None  # why there is no repaired score
     repair_status: RepairStatus | None = None  # None in a report without repaired results
-    # Both are None unless the labels are the reference's.
+    # Both are None unless the labels are the reference's, and its grader could be run.
     reference_score: float | None = None  # of the same file, by the reference's grader
     reference_error: str | None = None  # why that grader gives no score
     note: str | None = None  # what a reader must know about how the score was made
@@ -75,10 +75,13 @@ class Grade(BaseModel, frozen=True):
 
     @property
     def repaired_medal(self) -> Medal | None:
+        return self.medal_for(self.repaired_score)
+
+    def medal_for(self, score: float | None) -> Medal | None:
         limits = [getattr(self, f"{name}_threshold") for name in (*MEDALS, "median")]
-        if self.repaired_score is None or None in limits:
+        if score is None or None in limits:
             return None
-        return Thresholds(*limits).medal(self.repaired_score, self.is_lower_better)
+        return Thresholds(*limits).medal(score, self.is_lower_better)
 
 
 class NotGraded(BaseModel, frozen=True):

@@ -1,15 +1,20 @@
 """Reading a submission's file, and saying why one cannot be read."""
 
 import re
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import pandas as pd
 
 from mlebench_hub.errors import InvalidSubmission
 from mlebench_hub.formats.csv_reader import read_csv
-from mlebench_hub.graders.grader import OTHER_SEPARATORS
+from mlebench_hub.graders.grader import OTHER_SEPARATORS, MissingColumns
 from mlebench_hub.graders.limits import Limits
+from mlebench_hub.graders.scorer import without_warnings
+from mlebench_hub.graders.tidying import refuse_decimal_commas, tidy
 from mlebench_hub.wording import quote
+
+Score = Callable[[pd.DataFrame], float]
 
 _SIGNATURES = {
     b"\x1f\x8b": "gzip-compressed",
@@ -35,16 +40,60 @@ def check_file(path: Path | None) -> Path:
     return path
 
 
-def read_submission(path: Path, limits: Limits) -> pd.DataFrame:
-    limits.check_size(path.stat().st_size)
-    content = path.read_bytes()
-    limits.check_content(content)
+class Submission:
+    """A file's content, parsed once. Raises `InvalidSubmission` if it is past a limit."""
+
+    def __init__(self, path: Path, limits: Limits) -> None:
+        limits.check_size(path.stat().st_size)
+        self._content, self._limits = path.read_bytes(), limits
+        limits.check_content(self._content)
+        self._table: pd.DataFrame | None = None
+        self.refusal: str | None = None  # of the file as it is, once `as_meant` has met one
+
+    def as_it_is(self, score: Score) -> float:
+        """Score the table that the reference reads."""
+        table = self._table = _parse(self._content) if self._table is None else self._table
+        try:
+            return score(table)
+        except InvalidSubmission as refusal:
+            if len(empty := table.index[table.isna().all(axis="columns")]):
+                refusal.message = f"Row {empty[0] + 1:,} is an empty row. {refusal.message}"
+            raise
+
+    def as_meant(self, score: Score) -> float:
+        """Only a file that is refused as it is gets tidied, so a clean one costs nothing more."""
+        try:
+            return self.as_it_is(score)
+        except InvalidSubmission as refusal:
+            self.refusal = str(refusal)
+            names = _columns_asked_by(score)
+            if not (tidied := tidy(self._content, names)):
+                raise
+        content, separator = tidied
+        self._limits.check_content(content, separator)
+        table = _parse(content, separator)
+        if separator != ",":
+            refuse_decimal_commas(table.filter(names[1:]))
+        return score(table)
+
+
+def _columns_asked_by(score: Score) -> Sequence[str]:
+    """A grader names all its columns when it refuses a table that has none."""
     try:
-        return read_csv(content)
+        score(pd.DataFrame())
+    except MissingColumns as lack:
+        return lack.wanted
+    raise AssertionError("A grader scored a table without columns.")
+
+
+def _parse(content: bytes, separator: str = ",") -> pd.DataFrame:
+    try:
+        with without_warnings():
+            return read_csv(content, sep=separator)
     except pd.errors.EmptyDataError:
         raise InvalidSubmission("The file is empty.", hint="Write a header and the rows.") from None
     except (UnicodeDecodeError, pd.errors.ParserError) as error:
-        raise _not_utf8(content) or _not_csv(content, str(error)) from None
+        raise _not_utf8(content) or _not_csv(content, str(error), separator) from None
 
 
 def _first_line(content: bytes) -> bytes:
@@ -65,13 +114,13 @@ def _not_utf8(content: bytes) -> InvalidSubmission | None:
     return None
 
 
-def _not_csv(content: bytes, complaint: str) -> InvalidSubmission:
+def _not_csv(content: bytes, complaint: str, used: str) -> InvalidSubmission:
     first_line = _first_line(content).decode()
     if ragged := re.search(r"Expected (\d+) fields in line (\d+), saw (\d+)", complaint):
         expected, line, found = ragged.groups()
-        hint = "Put the header first, with no title row, and quote any cell that holds a comma."
+        hint = "Put the header first, with no title row, and quote any cell that holds a separator."
         for separator, name in OTHER_SEPARATORS.items():
-            if separator in first_line:
+            if separator in first_line and used == ",":
                 hint = (
                     f"Separate the columns by commas, not {name}, and write decimals with a point."
                 )

@@ -1,4 +1,4 @@
-"""Every task gives the reference's files and the reference's verdicts on its recorded case."""
+"""In `v1`, every task gives the reference's files and verdicts on its recorded case."""
 
 import json
 
@@ -7,6 +7,8 @@ import pytest
 import mlebench_hub
 from support.cases import TASK_IDS
 from support.fingerprint import fingerprint_tree
+
+pytestmark = pytest.mark.usefixtures("edition_v1")
 
 
 @pytest.mark.parametrize("task", TASK_IDS)

@@ -12,6 +12,7 @@ import pandas as pd
 
 from mlebench_hub.graders.blind import rules
 from mlebench_hub.graders.blind.decoys import ANY_TEXT, Answers, Public, with_labels
+from mlebench_hub.graders.repaired.biomedical import OTHER_LABELS
 from mlebench_hub.graders.tasks.brain_activity import VOTES
 from mlebench_hub.graders.tasks.jigsaw import IDENTITIES
 
@@ -44,6 +45,12 @@ def _from_one(public: Public) -> pd.DataFrame:
     answers = made_up_labels(public)
     answers.iloc[:, 1] += 1
     return answers
+
+
+def _eleven_catheters(public: Public) -> pd.DataFrame:
+    """The answers have all eleven labels, also where the sample asks for nine."""
+    sample = public.sample.assign(**dict.fromkeys(OTHER_LABELS, 0))
+    return with_labels(sample, list(sample.columns[1:]))
 
 
 def _keywords(public: Public) -> pd.DataFrame:
@@ -114,6 +121,7 @@ DECOYS: dict[str, Decoy] = {
     "kuzushiji-recognition": _sample_with(labels="U+003F 0 0 1 1"),
     "learning-agency-lab-automated-essay-scoring-2": _from_one,
     "petfinder-pawpularity-score": _from_one,
+    "ranzcr-clip-catheter-line-classification": _eleven_catheters,
     "smartphone-decimeter-2022": _labels_in("LatitudeDegrees", "LongitudeDegrees"),
     "tensorflow2-question-answering": _questions,
     "vesuvius-challenge-ink-detection": _sample_with(

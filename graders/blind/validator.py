@@ -3,6 +3,8 @@
 import tempfile
 from pathlib import Path
 
+import pandas as pd
+
 from mlebench_hub.catalog import Task
 from mlebench_hub.catalog.editions import edition_on_disk
 from mlebench_hub.catalog.task import V1
@@ -14,7 +16,7 @@ from mlebench_hub.graders.judge import find_grader
 from mlebench_hub.graders.limits import Limits
 from mlebench_hub.graders.repaired import NotAskedInV1
 from mlebench_hub.graders.scorer import Scorer, without_warnings
-from mlebench_hub.graders.submission import read_submission
+from mlebench_hub.graders.submission import Submission
 from mlebench_hub.layout import TaskDir
 
 
@@ -29,6 +31,7 @@ class BlindValidator:
         self, task: Task, data_dir: Path, edition: str, public: Path | None = None
     ) -> None:
         tree = TaskDir(data_dir, task.id).prepared
+        self._read = Submission.as_it_is if edition == V1 else Submission.as_meant
         self._has_v1_data = edition_on_disk(task, tree) == V1
         with tempfile.TemporaryDirectory(prefix="mlebench-hub-decoy-") as folder:
             decoy = Path(folder, "decoy")
@@ -52,16 +55,17 @@ class BlindValidator:
         if not path.is_file():
             return "There is no submission file. Write one like the sample submission."
         try:
-            with without_warnings():
-                submission = read_submission(path, self._limits)
-            if self._rule:
-                self._rule(submission)
-            self._scorer.score(submission)
+            self._read(Submission(path, self._limits), self._score)
         except NotAskedInV1 as lack:
             return None if self._has_v1_data else str(lack)
         except InvalidSubmission as refusal:
             return str(refusal)
         return None
+
+    def _score(self, table: pd.DataFrame) -> float:
+        if self._rule:
+            self._rule(table)
+        return self._scorer.score(table)
 
 
 def _decoy_scorer(task: Task, edition: str, public: Public, decoy: Path) -> Scorer:

@@ -19,13 +19,13 @@ from mlebench_hub.graders.tasks import gi_tract, lung_capacity, rna_degradation
 from mlebench_hub.wording import quoted
 
 _NINE_LABELS = list(v1.RANZCR_CATHETERS.targets or ())
-_OTHER_LABELS = ["CVC - Normal", "Swan Ganz Catheter Present"]
+OTHER_LABELS = ["CVC - Normal", "Swan Ganz Catheter Present"]
 
 
 def _demand_all_labels(submission: pd.DataFrame, answers: pd.DataFrame) -> pd.DataFrame:
-    header = ["StudyInstanceUID", *_NINE_LABELS, *_OTHER_LABELS]
+    header = ["StudyInstanceUID", *_NINE_LABELS, *OTHER_LABELS]
     missing = [name for name in header if name not in submission]
-    if missing and set(missing) <= set(_OTHER_LABELS):
+    if missing and set(missing) <= set(OTHER_LABELS):
         raise NotAskedInV1(
             f"The header lacks {quoted(missing)}, and only v1's sample submission leaves that out.",
             hint="Predict all eleven labels, as the task's description says.",
@@ -40,7 +40,7 @@ def _mean_of_all_aucs(truth: cells.Floats, predicted: cells.Floats) -> float:
     """In two parts, of which the first is `v1`'s score."""
     parts = slice(len(_NINE_LABELS)), slice(len(_NINE_LABELS), None)
     aucs = [measure(roc_auc, truth[:, labels], predicted[:, labels]) for labels in parts]
-    return float(np.average(aucs, weights=[len(_NINE_LABELS), len(_OTHER_LABELS)]))
+    return float(np.average(aucs, weights=[len(_NINE_LABELS), len(OTHER_LABELS)]))
 
 
 def _filled_chances(column: pd.Series) -> cells.Floats:
@@ -70,7 +70,7 @@ COVID_VACCINE = Aligned(v1.COVID_VACCINE, (rna_degradation.ID,), rna_degradation
 GI_TRACT = Aligned(Rescored(v1.GI_TRACT, _score_organs), ("id", "class"), gi_tract.ANSWER_COLUMNS)
 OSIC_FIBROSIS = Screened(v1.OSIC_FIBROSIS, _demand_every_week)
 RANZCR_CATHETERS = Screened(
-    replace(v1.RANZCR_CATHETERS, targets=_NINE_LABELS + _OTHER_LABELS, metric=_mean_of_all_aucs),
+    replace(v1.RANZCR_CATHETERS, targets=_NINE_LABELS + OTHER_LABELS, metric=_mean_of_all_aucs),
     _demand_all_labels,
 )
 RSNA_BREAST = replace(v1.RSNA_BREAST, cells=_filled_chances)

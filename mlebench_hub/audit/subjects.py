@@ -9,7 +9,7 @@ from typing import IO
 from pydantic import ValidationError
 
 from mlebench_hub.errors import MLEBenchHubError, UsageError
-from mlebench_hub.graders.batch import Entry, numbered_lines
+from mlebench_hub.graders.batch import Entry, listed_path, numbered_lines
 from mlebench_hub.graders.records import Grade
 from mlebench_hub.runner.groups.agent_files import open_agent_file
 from mlebench_hub.runner.groups.grading import read_grades
@@ -88,9 +88,9 @@ def runs_of_list(path: Path, errors: list[str]) -> list[Subject]:
         subjects.append(
             Subject(
                 task=line.competition_id.strip(),
-                submission=line.path,
-                code=_paths(line.code_path),
-                logs=_paths(line.logs_path),
+                submission=listed_path(line.submission_path, path),
+                code=_paths(line.code_path, path),
+                logs=_paths(line.logs_path, path),
                 seed=line.seed,
                 attempt=line.attempt,
             )
@@ -103,5 +103,5 @@ def runs_of_list(path: Path, errors: list[str]) -> list[Subject]:
     return subjects
 
 
-def _paths(text: str | None) -> list[Path]:
-    return [Path(os.path.expanduser(text))] if text else []
+def _paths(text: str | None, listing: Path) -> list[Path]:
+    return [path] if (path := listed_path(text, listing)) else []

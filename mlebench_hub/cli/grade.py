@@ -1,4 +1,5 @@
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,6 +14,8 @@ if TYPE_CHECKING:
     from mlebench_hub import Grade, GradingReport
 
 Submission = Annotated[Path, typer.Argument(metavar="FILE", help="The submission's CSV file.")]
+
+_IN_A_LIST = {"Reference": ", by the reference's grader", "Repaired": ", by the repaired grader"}
 
 
 def grade(
@@ -84,8 +87,9 @@ def grade_sample(
             names = ("gold", "silver", "bronze", "median")
             limits = (f"{name} {getattr(result, f'{name}_threshold'):.10g}" for name in names)
             say(f"Thresholds  {', '.join(limits)}")
-    if not as_json and (repaired := _repaired(result)):
-        say(f"Repaired    {repaired}")
+    if not as_json:
+        for heading, remark in _remarks(result):
+            say(f"{heading:<12}{remark}")
     raise typer.Exit(0 if result.valid_submission else 1)
 
 
@@ -111,10 +115,11 @@ def validate(
 def _print_report(report: "GradingReport") -> None:
     grades = report.competition_reports
     for result in grades:
+        name = result.submission_path or result.competition_id
         if result.error:
-            say(f"{result.submission_path or result.competition_id} is invalid. {result.error}")
-        if repaired := _repaired(result):
-            say(f"{result.submission_path}, by the repaired grader: {repaired}")
+            say(f"{name} is invalid. {result.error}")
+        for heading, remark in _remarks(result):
+            say(f"{name}{_IN_A_LIST.get(heading, '')}: {remark}")
     rows = [
         (
             one.competition_id,
@@ -141,14 +146,21 @@ def _print_report(report: "GradingReport") -> None:
     say(f"\n{len(grades)} graded, {valid} valid, {medals} with a medal{skipped}.")
 
 
-def _repaired(result: "Grade") -> str | None:
-    """What the grader without known faults says, where that differs."""
-    if result.repaired_score is not None and result.repaired_score != result.score:
-        return f"{result.repaired_score:.5f} (medal: {result.repaired_medal or 'none'})"
-    if result.repaired_score is None and result.valid_submission and result.repaired_error:
-        verdict = "unknown" if result.repair_status == "unavailable" else "invalid"
-        return f"{verdict}. {result.repaired_error}"
-    return None
+def _remarks(result: "Grade") -> Iterator[tuple[str, str]]:
+    """What to know beside the score, each with a heading: the other grader's only if it differs."""
+    if result.note:
+        yield "Note", result.note
+    for heading, score, error in (
+        ("Reference", result.reference_score, result.reference_error),
+        ("Repaired", result.repaired_score, result.repaired_error),
+    ):
+        if score is not None and score != result.score:
+            yield heading, f"{score:.5f} (medal: {result.medal_for(score) or 'none'})"
+        elif error and result.valid_submission:
+            verdict = "unknown" if result.repair_status == "unavailable" else "invalid"
+            yield heading, f"{verdict}. {error}"
+    if result.unverified_data:
+        yield "Data", "The data is unverified: it was prepared without a check of its checksums."
 
 
 def medal_in_words(result: "Grade") -> str:

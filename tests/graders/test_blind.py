@@ -26,8 +26,11 @@ def test_the_public_side_may_be_unpacked_elsewhere(data_dir, tmp_path):
     elsewhere = (recorded.prepared / "public").rename(tmp_path / "scratch")
 
     with pytest.raises(DataError, match=r"no file .*sample_submission.csv.* without --packed"):
-        BlindValidator(task, data_dir)
-    assert BlindValidator(task, data_dir, elsewhere).check(recorded.submission("good")) is None
+        BlindValidator(task, data_dir, "fixed")
+    assert (
+        BlindValidator(task, data_dir, "fixed", elsewhere).check(recorded.submission("good"))
+        is None
+    )
 
 
 @pytest.mark.parametrize("content", ["", "PassengerId\n0001_01\n"])
@@ -36,12 +39,12 @@ def test_a_damaged_sample_is_the_datas_fault(content, data_dir):
     (recorded.prepared / task.sample_submission).write_text(content)
 
     with pytest.raises(DataError, match="its public files are damaged"):
-        BlindValidator(task, data_dir)
+        BlindValidator(task, data_dir, "fixed")
 
 
 def test_any_name_will_do_and_none_is_repeated(data_dir, tmp_path):
     task, recorded = lay_out_tables(TITANIC, data_dir)
-    validator = BlindValidator(task, data_dir)
+    validator = BlindValidator(task, data_dir, "fixed")
     upload = shutil.copyfile(recorded.submission("good"), tmp_path / "upload-17")
 
     assert validator.check(upload) is None
@@ -51,7 +54,7 @@ def test_any_name_will_do_and_none_is_repeated(data_dir, tmp_path):
 
 def test_a_file_past_the_largest_upload_is_refused(data_dir, tmp_path):
     task, _ = lay_out_tables(TITANIC, data_dir)
-    validator = BlindValidator(task, data_dir)
+    validator = BlindValidator(task, data_dir, "fixed")
     with (tmp_path / "sparse.csv").open("wb") as file:
         file.truncate(validator.largest_upload + 1)
 
@@ -64,18 +67,19 @@ def test_the_largest_upload_follows_a_wide_sample_but_not_a_longer_one(data_dir)
     sample_size = (recorded.prepared / keywords.sample_submission).stat().st_size
 
     assert (
-        BlindValidator(keywords, data_dir).largest_upload == Limits.of(keywords, sample_size).size
+        BlindValidator(keywords, data_dir, "fixed").largest_upload
+        == Limits.of(keywords, sample_size).size
     )
-    assert BlindValidator(fashion, data_dir).largest_upload == Limits.of(fashion, 0).size
+    assert BlindValidator(fashion, data_dir, "fixed").largest_upload == Limits.of(fashion, 0).size
 
 
 def test_threads_share_a_validator(data_dir):
     task, recorded = lay_out_tables("osic-pulmonary-fibrosis-progression", data_dir)
     files = [recorded.submission(name) for name in recorded.expected["submissions"]]
-    one_by_one = list(map(BlindValidator(task, data_dir).check, files))
+    one_by_one = list(map(BlindValidator(task, data_dir, "fixed").check, files))
 
     with ThreadPoolExecutor(8) as threads:
-        at_once = list(threads.map(BlindValidator(task, data_dir).check, files * 3))
+        at_once = list(threads.map(BlindValidator(task, data_dir, "fixed").check, files * 3))
 
     assert at_once == one_by_one * 3
 
@@ -83,12 +87,12 @@ def test_threads_share_a_validator(data_dir):
 def test_neither_values_nor_order_of_a_private_sample_reach_a_reply(data_dir, tmp_path):
     task, recorded = lay_out_tables("statoil-iceberg-classifier-challenge", data_dir)
     files = [recorded.submission(name) for name in recorded.expected["submissions"]]
-    before = BlindValidator(task, data_dir)
+    before = BlindValidator(task, data_dir, "fixed")
     header, *rows = (recorded.prepared / task.answers).read_text().splitlines()
     by_label = sorted(rows, key=lambda row: row[-1])
     (recorded.prepared / task.sample_submission).write_text("\n".join([header, *by_label]))
 
-    after = BlindValidator(task, data_dir)
+    after = BlindValidator(task, data_dir, "fixed")
 
     assert list(map(after.check, files)) == list(map(before.check, files))
     assert after.largest_upload == before.largest_upload
@@ -103,9 +107,10 @@ def test_neither_values_nor_order_of_a_private_sample_reach_a_reply(data_dir, tm
         "uw-madison-gi-tract-image-segmentation",
     ],
 )
-def test_what_is_called_valid_is_scored(task_id, data_dir):
+@pytest.mark.parametrize("edition", ["v1", "fixed"])
+def test_what_is_called_valid_is_scored(task_id, edition, data_dir):
     task, recorded = lay_out_tables(task_id, data_dir)
-    validator, judge = BlindValidator(task, data_dir), Judge(task, data_dir)
+    validator, judge = BlindValidator(task, data_dir, edition), Judge(task, data_dir, edition)
     header, *rows = recorded.submission("sample").read_text().splitlines()
     places, file = st.integers(0, len(rows) - 1), data_dir / "edited.csv"
 
@@ -136,7 +141,7 @@ def custom(tmp_path, data_dir):
         shutil.rmtree(prepared / "private")
         for name in without:
             (prepared / "public" / name).unlink()
-        validator = BlindValidator(Catalog([folder]).get("my-task"), data_dir)
+        validator = BlindValidator(Catalog([folder]).get("my-task"), data_dir, "fixed")
         _, *rows = (prepared / "public" / "sample_submission.csv").read_text().splitlines()
 
         def reply(*cells):

@@ -11,7 +11,7 @@ from mlebench_hub.catalog import Catalog
 from mlebench_hub.graders.blind import BlindValidator
 from mlebench_hub.graders.judge import Judge
 from mlebench_hub.graders.repaired import find_repair
-from support.blind import lay_out_tables, stamp_edition
+from support.blind import lay_out_tables
 from support.cases import SHARED, TASK_IDS, needs_shared
 
 # Whether these are scored turns on the labels, so no blind verdict can be right under all of them.
@@ -35,7 +35,7 @@ DIFFERENT_IN_FIXED = {  # for the same reasons; the repairs settle the others
     "jigsaw-toxic-comment-classification-challenge": {"unscored-cell-empty", "unscored-cell-text"},
 }
 RANZCR = "ranzcr-clip-catheter-line-classification"  # its sample has other columns in `fixed`
-REPAIRED = [name for name in TASK_IDS if find_repair(Catalog().get(name)) and name != RANZCR]
+REPAIRED = [name for name in TASK_IDS if find_repair(Catalog().get(name))]
 
 
 def replies(validator, recorded, step=1):
@@ -54,11 +54,11 @@ def remove_labels(task, recorded):
 @pytest.mark.parametrize("task_id", TASK_IDS)
 def test_verdicts_are_the_references_with_the_labels_or_without(task_id, data_dir):
     task, recorded = lay_out_tables(task_id, data_dir)
-    beside_labels = BlindValidator(task, data_dir)
+    beside_labels = BlindValidator(task, data_dir, "v1")
     some_reasons = replies(beside_labels, recorded, step=8)
     remove_labels(task, recorded)
 
-    validator = BlindValidator(task, data_dir)
+    validator = BlindValidator(task, data_dir, "v1")
     reasons = replies(validator, recorded)
 
     assert some_reasons.items() <= reasons.items()
@@ -78,11 +78,10 @@ def test_verdicts_are_the_references_with_the_labels_or_without(task_id, data_di
 @pytest.mark.parametrize("task_id", REPAIRED)
 def test_verdicts_in_fixed_are_the_repaired_graders(task_id, data_dir):
     task, recorded = lay_out_tables(task_id, data_dir)
-    stamp_edition(task, data_dir, "fixed")
-    judge = Judge(task, data_dir)
+    judge = Judge(task, data_dir, "fixed")
     remove_labels(task, recorded)
 
-    reasons = replies(BlindValidator(task, data_dir), recorded)
+    reasons = replies(BlindValidator(task, data_dir, "fixed"), recorded)
 
     different = {
         name
@@ -102,7 +101,7 @@ def test_the_public_stamp_tells_the_edition_where_there_is_no_private_side(case,
     sample, nine_labels = prepared / "public" / "sample_submission.csv", data_dir / "nine.csv"
     pd.read_csv(sample).iloc[:, :10].to_csv(nine_labels, index=False)
 
-    validator = BlindValidator(Catalog().get(RANZCR), data_dir)
+    validator = BlindValidator(Catalog().get(RANZCR), data_dir, "fixed")
 
     assert validator.check(sample) is None
     assert "The header lacks 'CVC - Normal'" in validator.check(nine_labels)
@@ -120,7 +119,7 @@ def test_verdicts_on_real_data_are_the_references(task_id, data_dir):
     mlebench_hub.prepare_tasks(task_id, data_dir=data_dir, skip_verification=True)
     shutil.rmtree(data_dir / task_id / "prepared" / "private")
 
-    validator = BlindValidator(Catalog().get(task_id), data_dir)
+    validator = BlindValidator(Catalog().get(task_id), data_dir, "v1")
 
     for name, wanted in json.loads((real / "expected.json").read_text())["submissions"].items():
         reason = validator.check(real / "submissions" / f"{name}.csv")

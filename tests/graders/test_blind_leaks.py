@@ -99,8 +99,8 @@ def under_both_labellings(task_id, question, data_dir):
     real, blind = [], []
     for labels in (answers, question.relabel(answers)):
         labels.to_csv(answers_path, index=False)
-        real.append(Judge(task, data_dir).grade(file).error)
-        blind.append(BlindValidator(task, data_dir).check(file))
+        real.append(Judge(task, data_dir, "v1").grade(file).error)
+        blind.append(BlindValidator(task, data_dir, "v1").check(file))
     assert blind[0] == blind[1]
     assert question.reply in blind[0] if question.reply else blind[0] is None
     return real
@@ -142,7 +142,7 @@ def test_a_label_that_no_answer_has_draws_no_remark(task_id, column, unknown, da
     sample = read_texts(recorded.prepared / task.sample_submission)
     with_cell(sample, column, unknown).to_csv(data_dir / "question.csv", index=False)
 
-    assert BlindValidator(task, data_dir).check(data_dir / "question.csv") is None
+    assert BlindValidator(task, data_dir, "v1").check(data_dir / "question.csv") is None
 
 
 def test_an_empty_tweet_is_public_so_its_empty_selection_is_refused_as_in_grading(data_dir):
@@ -152,7 +152,7 @@ def test_an_empty_tweet_is_public_so_its_empty_selection_is_refused_as_in_gradin
         with_cell(read_texts(path), column, "").to_csv(path, index=False)
     blanks = recorded.submission("sample")
 
-    reason = BlindValidator(task, data_dir).check(blanks)
+    reason = BlindValidator(task, data_dir, "v1").check(blanks)
 
     assert reason is not None
-    assert reason == Judge(task, data_dir).grade(blanks).error
+    assert reason == Judge(task, data_dir, "v1").grade(blanks).error

@@ -23,11 +23,11 @@ def grade(data_dir, tmp_path):
     answers.parent.mkdir(parents=True)
     answers.write_text("id,label\nd,1\na,0\nc,0\nb,1\n")
 
-    def run(content, name="submission.csv"):
+    def run(content, name="submission.csv", edition=None):
         path = tmp_path / name
         if content is not None:
             path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return mlebench_hub.grade_submission(path, TASK, data_dir=data_dir)
+        return mlebench_hub.grade_submission(path, TASK, data_dir=data_dir, edition=edition)
 
     return run
 
@@ -51,13 +51,6 @@ def test_harmless_ways_of_saving_score_the_same(grade, content):
     [
         ("", "empty"),
         ("id,label\n", "0 rows, and 4 are needed"),
-        (GOOD.replace(",", ";"), "semicolons"),
-        (GOOD.replace(",", "\t"), "tabs"),
-        (GOOD.replace(",", ";").replace(".", ","), "semicolons"),
-        (GOOD.replace("label", "Label"), "'Label' is not 'label'"),
-        (GOOD.replace("label", " label"), "' label' is not 'label'"),
-        ("My predictions\n" + GOOD, "title row"),
-        ("My predictions,\n" + GOOD, "title row"),
         (GOOD.replace("0.2", "0.2,1,1"), "Line 4 has 4 fields"),
         (GOOD.replace("c,", '"c,'), "line 4 is never closed"),
         (GOOD.replace("c,", "é,").encode("latin-1"), "Line 4 is not UTF-8"),
@@ -80,10 +73,62 @@ def test_harmless_ways_of_saving_score_the_same(grade, content):
         pytest.param(GOOD.replace("0.1", f'"{"," * 20_000}"'), "Row 1 of", id="quoted commas"),
     ],
 )
-def test_the_cause_is_named(grade, content, words):
-    result = grade(content)
+@pytest.mark.parametrize("edition", ["v1", "fixed"])
+def test_the_cause_is_named(grade, content, words, edition):
+    result = grade(content, edition=edition)
     assert words in result.error
     assert (result.score, result.valid_submission, result.submission_exists) == (None, False, True)
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (GOOD.replace(",", ";"), "semicolons"),
+        (GOOD.replace(",", "\t"), "tabs"),
+        (GOOD.replace(",", "|"), "bars"),
+        ("sep=;\r\n" + GOOD.replace(",", ";"), "semicolons"),
+        ("sep=,\n" + GOOD, "title row"),
+        ("\ufeff" + GOOD.replace("label", "Label"), "'Label' is not 'label'"),
+        (GOOD.replace("label", " label"), "' label' is not 'label'"),
+        (GOOD.replace(",", " , "), "'id ' is not 'id'"),
+        ("My predictions\n" + GOOD, "title row"),
+        ("My predictions,\n,\n" + GOOD, "title row"),
+        ("Predictions\nby id, from today\n\n" + GOOD.replace("\n", "\r"), "title row"),
+        ("Vorhersagen für id\n".encode("latin-1") + GOOD.encode(), "Line 1 is not UTF-8"),
+        (GOOD + ",\n,", "Row 5 is an empty row"),
+        (GOOD.replace("c,", '"",""\r\nc,'), "Row 3 is an empty row"),
+        (GOOD + ",,,\n", "Line 6 has 4 fields"),
+    ],
+)
+def test_an_untidy_file_is_scored_and_v1_names_the_cause(grade, content, words):
+    fixed, v1 = grade(content), grade(content, edition="v1")
+    assert (fixed.score, fixed.error, fixed.reference_score, v1.score) == (1, None, None, None)
+    assert words in v1.error
+    assert fixed.reference_error == v1.reference_error == v1.error
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (GOOD.replace(",", ";").replace(".", ","), "'0,1', which may have a decimal comma"),
+        (GOOD.replace(",", "\t").replace("0.2", "1,000"), "Row 3 of column 'label' holds '1,000'"),
+        (GOOD.replace("label", "Label,LABEL"), "'Label', 'LABEL', and each may be"),
+        (GOOD.replace(",", "\t").encode("utf-16"), "UTF-16"),
+        (GOOD.replace("label", "guess").replace(",", ";"), "lacks 'label'; it has 'id', 'guess'"),
+        ("Title\n" + GOOD.replace("0.2", "0.2,1,1"), "Line 5 has 4 fields"),
+        (GOOD + "Total,1.9\n", "unknown: 'Total'"),
+        (GOOD + GOOD, "9 rows, and 4 are needed"),
+        (GOOD.partition("\n")[2], "lacks 'id', 'label'"),
+        pytest.param("id;label" + ";" * 20_000, "10,000 columns", id="a wide header"),
+    ],
+)
+def test_what_stays_ambiguous_is_refused(grade, content, words):
+    assert words in grade(content).error
+
+
+def test_an_exact_name_keeps_its_column(grade):
+    both = "id,Label,label\na,1,0\nb,0,1\nc,1,0\nd,0,1\n"
+    assert grade(both).score == grade(both.replace(",", ";")).score == 1
 
 
 def test_what_is_no_csv_file_does_not_exist_as_a_submission(grade, tmp_path):

@@ -20,12 +20,12 @@ LABELS = "image_id,label\na,0\nb,1\nc,2\nd,3\n"
 
 @pytest.fixture
 def judge(data_dir):
-    def with_answers(name, text):
+    def with_answers(name, text, edition="v1"):
         task = Catalog(()).get(name)
         answers = data_dir / name / "prepared" / task.answers
         answers.parent.mkdir(parents=True)
         answers.write_text(text)
-        return Judge(task, data_dir)
+        return Judge(task, data_dir, edition)
 
     return with_answers
 
@@ -69,6 +69,21 @@ def test_a_failed_repair_costs_nothing_and_shows_no_label(judge, file, monkeypat
     assert "SECRET" not in grade.repaired_error
 
 
+@pytest.mark.parametrize("step", ["load", "score"])
+def test_a_reference_that_cannot_run_is_no_verdict_on_the_file(judge, file, monkeypatch, step):
+    def fail(*_):
+        raise MemoryError
+
+    broken = type("Broken", (), {"load": lambda *_: None, step: fail})
+    monkeypatch.setattr(v1_images, "CASSAVA", broken())
+
+    grade = judge(CASSAVA, LABELS, "fixed").grade(file(LABELS))
+
+    assert (grade.score, grade.reference_score, grade.reference_error) == (1, None, None)
+    assert "reference's grader" in grade.note
+    assert "out of memory" in grade.note
+
+
 def test_answers_without_times_still_give_the_official_score(judge, file):
     answers = "tripId,LatitudeDegrees,LongitudeDegrees\nx,1.5,2.5\n"
     submission = "tripId,UnixTimeMillis,LatitudeDegrees,LongitudeDegrees\nx,7,1.5,2.5\n"
@@ -77,7 +92,8 @@ def test_answers_without_times_still_give_the_official_score(judge, file):
     assert "v1 answers cannot support the repair" in grade.repaired_error
 
 
-def test_what_the_graders_have_in_common_is_done_once(judge, file, monkeypatch):
+@pytest.mark.parametrize("edition", ["v1", "fixed"])
+def test_what_the_graders_have_in_common_is_done_once(judge, file, monkeypatch, edition):
     calls = Counter()
 
     def counting(name, function):
@@ -91,9 +107,9 @@ def test_what_the_graders_have_in_common_is_done_once(judge, file, monkeypatch):
     monkeypatch.setattr(images, "CASSAVA", refusing_words(counted))
     monkeypatch.setattr(grader, "read_csv", counting("answers", grader.read_csv))
 
-    grade = judge(CASSAVA, LABELS).grade(file(LABELS.replace("3", "4")))
+    grade = judge(CASSAVA, LABELS, edition).grade(file(LABELS.replace("3", "4")))
 
-    assert grade.score == grade.repaired_score == 0.75
+    assert grade.score == grade.repaired_score == grade.reference_score == 0.75
     assert calls == {"answers": 1, "pair": 1, "metric": 1}
 
 

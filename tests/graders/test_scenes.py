@@ -28,8 +28,8 @@ CAR = "1.0 0 0 0 2 4 2 0 car"
 
 
 @pytest.fixture
-def grade(data_dir, tmp_path):
-    """Grade one table against another, both given as text."""
+def grade(data_dir, tmp_path, edition_v1):
+    """Grade one table against another, both given as text, as the reference does."""
 
     def run(task, answers, submission):
         path = data_dir / task / "prepared" / mlebench_hub.get_task(task).answers

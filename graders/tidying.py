@@ -1,0 +1,113 @@
+"""The table that a spreadsheet's or a typed file means, going by the task's own column names."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice, product
+from typing import NamedTuple
+
+import pandas as pd
+
+from mlebench_hub.errors import InvalidSubmission
+from mlebench_hub.formats.text import is_text
+from mlebench_hub.graders.grader import OTHER_SEPARATORS
+from mlebench_hub.wording import quote, quoted
+
+HEADER_WITHIN_LINES, HEADER_WITHIN_BYTES = 100, 1_000_000
+
+_LINE = re.compile(rb"[^\r\n]+")
+_NUMBER = r"\s*[-+]?[\d.,]*\d(?:[eE][-+]?\d+)?\s*"
+
+
+class _Line(NamedTuple):
+    start: int
+    end: int
+    separator: str
+    cells: list[str]
+
+
+def tidy(content: bytes, names: Sequence[str]) -> tuple[bytes, str] | None:
+    """The file with the task's header and without a title or empty rows, and its separator.
+
+    Every line keeps its number. None if no line looks like the header, or nothing is untidy.
+    """
+    wanted = set(map(_folded, names))
+
+    def matches(line: _Line) -> int:
+        return len(wanted.intersection(map(_folded, line.cells)))
+
+    header = max(_first_lines(content), key=matches, default=None)
+    if not header or not matches(header):
+        return None
+    separator, rows = header.separator, content[header.end :]
+    cells = _renamed(header.cells, names)
+    above = b"\n" * content.count(b"\n", 0, header.start)
+    empty_row = rf'(?<=[\r\n])(?:[ \t{separator}]|"")++(?![^\r\n])'
+    rows = _without(empty_row, rows, edges=separator)
+    if _is_padded(content[header.start :], separator) and _is_padded(rows, separator):
+        edge = rf"[{separator}\r\n]"
+        rows = _without(rf"(?<={edge}) ++|(?<! ) ++(?={edge}|\Z)", rows, edges=f"{separator} ")
+    line = io.StringIO()
+    csv.writer(line, delimiter=separator, lineterminator="").writerow(cells)
+    tidied = above + line.getvalue().encode() + rows
+    return None if separator == "," and tidied == content else (tidied, separator)
+
+
+def refuse_decimal_commas(table: pd.DataFrame) -> None:
+    """`1,234` is one number in Berlin and another in London, so it is never guessed."""
+    for name, column in table.items():
+        cells = column.dropna()
+        if not is_text(cells) or not cells.str.fullmatch(_NUMBER).all():
+            continue
+        if len(found := cells[cells.str.contains(",", regex=False)]):
+            raise InvalidSubmission(
+                f"Row {found.index[0] + 1:,} of column {quote(name)} holds {quote(found.iloc[0])}, "
+                "which may have a decimal comma or a thousands separator.",
+                hint="Write decimals with a point, and no commas in numbers.",
+            )
+
+
+def _first_lines(content: bytes) -> Iterator[_Line]:
+    """Each line that may be the header, as each separator would split it."""
+    lines = islice(_LINE.finditer(content, 0, HEADER_WITHIN_BYTES), HEADER_WITHIN_LINES)
+    for line, separator in product(lines, [",", *OTHER_SEPARATORS]):
+        with suppress(UnicodeDecodeError, csv.Error):
+            text = line[0].decode("utf-8-sig")
+            [cells] = csv.reader([text], delimiter=separator, skipinitialspace=True)
+            yield _Line(*line.span(), separator, cells)
+
+
+def _renamed(cells: list[str], names: Sequence[str]) -> list[str]:
+    """A name that is spelt exactly keeps its column, whatever lookalikes there are."""
+    cells = [cell if cell in names else cell.strip() for cell in cells]
+    for name in [name for name in names if name not in cells]:
+        alike = [cell for cell in cells if _folded(cell) == _folded(name) and cell not in names]
+        if len(alike) > 1:
+            raise InvalidSubmission(
+                f"The header has {quoted(alike)}, and each may be the column {quote(name)}.",
+                hint="Keep only one of them.",
+            )
+        if alike:
+            cells[cells.index(alike[0])] = name
+    return cells
+
+
+def _is_padded(text: bytes, separator: str) -> bool:
+    """Whether the first line has a space round a cell, as in `id, label`."""
+    line = _LINE.search(text)
+    bare = re.sub(rb'"[^"]*+"', b"x", line[0]) if line else b""
+    return any(cell != cell.strip(b" ") for cell in bare.split(separator.encode()))
+
+
+def _without(pattern: str, rows: bytes, edges: str) -> bytes:
+    """Remove what matches, except within a quoted cell, which opens a line or follows an edge."""
+    if not re.search(pattern.encode(), rows):
+        return rows
+    in_quotes = rf'(?<=[{edges}\r\n])"(?:[^"]++|"")*+"'
+    return re.sub(rf"{pattern}|({in_quotes})".encode(), lambda found: found[1] or b"", rows)
+
+
+def _folded(name: str) -> str:
+    return name.strip().casefold()
