@@ -59,7 +59,7 @@ def require_columns(submission: pd.DataFrame, names: Sequence[str], *, only: boo
             wanted=names,
         )
     if only and (extra := [name for name in header if name not in names]):
-        is_index = extra[0].startswith("Unnamed: ")
+        is_index = extra[0] == "Unnamed: 0"
         raise InvalidSubmission(
             f"This task allows no extra column, and the header has {quoted(extra)}.",
             hint="Write the file without its index (index=False)." if is_index else wanted,

@@ -50,7 +50,7 @@ class Limits:
 
     def check_content(self, content: bytes, separator: str = ",") -> None:
         self._check_line_lengths(content)
-        columns = _count_columns(content, separator.encode())
+        columns = count_columns(content, separator.encode())
         if columns > MOST_COLUMNS:
             raise InvalidSubmission(
                 f"The file is over the limit of {MOST_COLUMNS:,} columns.",
@@ -80,7 +80,7 @@ class Limits:
             start = last_break + 1
 
 
-def _count_columns(content: bytes, separator: bytes) -> int:
+def count_columns(content: bytes, separator: bytes = b",") -> int:
     """The header or the first row sets the table's width. A later, wider row is an error."""
     rows = islice(_ROW.finditer(content), 2)
     return max((_QUOTED.sub(b"", row[0]).count(separator) for row in rows), default=0) + 1

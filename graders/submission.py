@@ -9,7 +9,7 @@ import pandas as pd
 from mlebench_hub.errors import InvalidSubmission
 from mlebench_hub.formats.csv_reader import read_csv
 from mlebench_hub.graders.grader import OTHER_SEPARATORS, MissingColumns
-from mlebench_hub.graders.limits import Limits
+from mlebench_hub.graders.limits import Limits, count_columns
 from mlebench_hub.graders.scorer import without_warnings
 from mlebench_hub.graders.tidying import refuse_decimal_commas, tidy
 from mlebench_hub.wording import quote
@@ -55,8 +55,14 @@ class Submission:
         table = self._table = _parse(self._content) if self._table is None else self._table
         try:
             return score(table)
+        except MissingColumns:
+            raise
         except InvalidSubmission as refusal:
-            if len(empty := table.index[table.isna().all(axis="columns")]):
+            # pandas reads both without complaint, and the grader sees only what comes of them.
+            if count_columns(self._content) > len(table.columns):
+                cause = "Row 1 has more cells than the header, perhaps from a decimal comma."
+                refusal.message = f"{cause} {refusal.message}"
+            elif len(empty := table.index[table.isna().all(axis="columns")]):
                 refusal.message = f"Row {empty[0] + 1:,} is an empty row. {refusal.message}"
             raise
 

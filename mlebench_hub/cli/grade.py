@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 Submission = Annotated[Path, typer.Argument(metavar="FILE", help="The submission's CSV file.")]
 
+_UNVERIFIED = "is unverified: it was prepared without a check of the published checksums."
 _IN_A_LIST = {"Reference": ", by the reference's grader", "Repaired": ", by the repaired grader"}
 
 
@@ -90,6 +91,8 @@ def grade_sample(
     if not as_json:
         for heading, remark in _remarks(result):
             say(f"{heading:<12}{remark}")
+        if result.unverified_data:
+            say(f"Data        It {_UNVERIFIED}")
     raise typer.Exit(0 if result.valid_submission else 1)
 
 
@@ -120,6 +123,8 @@ def _print_report(report: "GradingReport") -> None:
             say(f"{name} is invalid. {result.error}")
         for heading, remark in _remarks(result):
             say(f"{name}{_IN_A_LIST.get(heading, '')}: {remark}")
+    for task in dict.fromkeys(one.competition_id for one in grades if one.unverified_data):
+        say(f"The data of {task} {_UNVERIFIED}")
     rows = [
         (
             one.competition_id,
@@ -159,8 +164,6 @@ def _remarks(result: "Grade") -> Iterator[tuple[str, str]]:
         elif error and result.valid_submission:
             verdict = "unknown" if result.repair_status == "unavailable" else "invalid"
             yield heading, f"{verdict}. {error}"
-    if result.unverified_data:
-        yield "Data", "The data is unverified: it was prepared without a check of its checksums."
 
 
 def medal_in_words(result: "Grade") -> str:

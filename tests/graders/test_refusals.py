@@ -51,6 +51,7 @@ def test_harmless_ways_of_saving_score_the_same(grade, content):
     [
         ("", "empty"),
         ("id,label\n", "0 rows, and 4 are needed"),
+        (GOOD.replace(".", ","), "Row 1 has more cells than the header"),
         (GOOD.replace("0.2", "0.2,1,1"), "Line 4 has 4 fields"),
         (GOOD.replace("c,", '"c,'), "line 4 is never closed"),
         (GOOD.replace("c,", "é,").encode("latin-1"), "Line 4 is not UTF-8"),
