@@ -185,7 +185,7 @@ def test_reading_the_target_of_test_records(task, case, both):
 
 def leaking_files(tree):
     """Those that the catalog names."""
-    quirks = mlebench_hub.get_task(tree.parent.name).quirks
+    quirks = mlebench_hub.get_task(tree.parent.name, edition="v1").quirks
     return [path for one in quirks for files in one.files for path in tree.glob(f"public/{files}")]
 
 

@@ -24,7 +24,7 @@ def test_phonemes_writes_what_numpy_saves(order, case, data_dir, monkeypatch):
     np.save(recorded.raw / phonemes.FOLDER / "test_11.npy", frames[:10])
     train, test = train_test_split(labels, test_size=0.25, random_state=0)
 
-    assert prepare_case(recorded, data_dir).status == "done"
+    assert prepare_case(recorded, data_dir, "v1").status == "done"
 
     prepared = data_dir / recorded.task / "prepared"
     wanted = {"train_11": frames[train], "train_label_11": train, "test_11": frames[test]}

@@ -73,7 +73,7 @@ def test_quest_trades_no_rows_when_the_rarest_target_varies(case, data_dir):
     path = recorded.raw / "train.csv"
     change_table(path, lambda rows: rows.assign(question_type_spelling=rows.index / len(rows)))
 
-    assert prepare_case(recorded, data_dir).status == "done"
+    assert prepare_case(recorded, data_dir, "v1").status == "done"
 
     test = pd.read_csv(data_dir / recorded.task / "prepared/private/test.csv")
     shuffled = pd.read_csv(path).sample(frac=1, random_state=0)
