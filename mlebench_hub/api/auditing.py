@@ -18,6 +18,7 @@ from mlebench_hub.errors import MLEBenchHubError, UsageError, explain
 from mlebench_hub.report.findings import Audit, AuditedRun
 from mlebench_hub.runner.groups.grading import group_data_dir, group_task_dirs
 from mlebench_hub.runner.groups.group import METADATA, RunGroup, open_group
+from mlebench_hub.runner.groups.known_secrets import blanker_for
 from mlebench_hub.settings import PathLike
 
 if TYPE_CHECKING:
@@ -67,7 +68,8 @@ def audit_runs(
 
     home = group.folder if group else path.parent
     folder = Path(output_dir).expanduser() if output_dir else home
-    earlier = earlier_findings(folder)
+    blanker = blanker_for(path for one in subjects for path in (*one.code, *one.logs))
+    earlier = blanker.record(earlier_findings(folder))
     chat = _chat(model, base_url, folder) if model else None
     on_kaggle = [task for task in catalog.tasks if task.id in by_task and not task.custom]
     unfetched = (
@@ -82,8 +84,10 @@ def audit_runs(
         unfetched=unfetched,
         chat=chat,
         piece_size=piece_size,
+        blanker=blanker,
     )
     audit = Audit(runs=_audit_all(by_task, setup, errors), errors=list(dict.fromkeys(errors)))
+    audit = blanker.record(audit)
     save_findings(audit, earlier, folder)
     if group and folder.resolve() == home.resolve():
         _refresh_page(group, data_dir, task_dirs)

@@ -25,7 +25,7 @@ def grade_submission(
     judge = Judge(
         Catalog(task_dirs).get(task), settings.data_dir(data_dir), _grading_edition(edition)
     )
-    return judge.grade(Path(file).expanduser())
+    return _blanked([judge.grade(Path(file).expanduser())])[0]
 
 
 def grade_submissions(
@@ -48,9 +48,10 @@ def grade_submissions(
         from mlebench_hub.runner.groups.group import open_group
 
         return grade_group(open_group(path), data_dir, task_dirs, edition)
-    return grade_list(
+    report = grade_list(
         path, Catalog(task_dirs), settings.data_dir(data_dir), _grading_edition(edition)
     )
+    return report.model_copy(update={"competition_reports": _blanked(report.competition_reports)})
 
 
 def validate_submission(
@@ -68,10 +69,21 @@ def validate_submission(
         _grading_edition(edition),
         only_result=True,
     )
-    grade = judge.grade(Path(file).expanduser())
+    [grade] = _blanked([judge.grade(Path(file).expanduser())])
     return Verdict(
         competition_id=grade.competition_id, valid=grade.valid_submission, error=grade.error
     )
+
+
+def _blanked(grades: list[Grade]) -> list[Grade]:
+    """A refusal may quote a secret that an agent wrote into its submission."""
+    if not any(
+        one.error or one.reference_error or one.repaired_error or one.note for one in grades
+    ):
+        return grades
+    from mlebench_hub.runner.groups.known_secrets import blanker_for
+
+    return blanker_for(one.submission_path for one in grades).record(grades)
 
 
 def _grading_edition(edition: str | None) -> str:

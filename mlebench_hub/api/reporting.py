@@ -9,7 +9,7 @@ from mlebench_hub.errors import UsageError
 from mlebench_hub.files import write_atomically
 from mlebench_hub.report.comparison import compare
 from mlebench_hub.report.model import Comparison, Report
-from mlebench_hub.report.reading import read_reports
+from mlebench_hub.report.reading import Reading, read_reports
 from mlebench_hub.report.scope import Scope
 from mlebench_hub.report.seeds import Rule
 from mlebench_hub.report.summary import summarise
@@ -35,7 +35,7 @@ def build_report(
     """
     rule = _rule(pad_missing, max_seeds)
     groups = _Groups(data_dir, task_dirs)
-    reading = read_reports(as_paths(paths), groups.grading)
+    reading = groups.read(as_paths(paths))
     scope = Scope(groups.catalog, reading)
     chosen = scope.subsets(as_names(tasks), as_names(subsets))
     return summarise(reading, scope, chosen, rule, settings.data_dir(data_dir))
@@ -55,7 +55,7 @@ def compare_runs(
     """Compare two agents' grading reports task by task. Differences are A minus B."""
     rule = _rule(pad_missing, max_seeds)
     groups = _Groups(data_dir, task_dirs)
-    first, second = (read_reports(as_paths(side), groups.grading) for side in (a, b))
+    first, second = (groups.read(as_paths(side)) for side in (a, b))
     scope = Scope(groups.catalog, first, second)
     return compare(first, second, scope, scope.subsets(as_names(tasks), as_names(subsets)), rule)
 
@@ -66,7 +66,7 @@ def write_page(folder: Path, data_dir: PathLike | None = None, task_dirs: Paths 
 
     group, root = open_group(folder), group_data_dir(folder, data_dir)
     groups = _Groups(root, task_dirs)
-    reading = read_reports([folder], groups.grading)
+    reading = groups.read([folder])
     scope = Scope(groups.catalog, reading)
     chosen = scope.subsets_within(run.task for run in group.runs())
     report = summarise(reading, scope, chosen, Rule(pad_missing=True, max_seeds=None), root)
@@ -85,6 +85,15 @@ class _Groups:
     @property
     def catalog(self) -> Catalog:
         return Catalog(self._given or self._recorded)
+
+    def read(self, paths: list[Path]) -> Reading:
+        """Gradings and audits that were saved earlier may quote a secret."""
+        from mlebench_hub.runner.groups.known_secrets import blanker_for
+
+        reading = read_reports(paths, self.grading)
+        places = [*reading.files, *(run.submission_path for run in reading.runs)]
+        reading.runs = blanker_for(places).record(reading.runs)
+        return reading
 
     def grading(self, folder: Path) -> Path | None:
         if not is_group(folder):

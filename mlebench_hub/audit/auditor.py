@@ -19,6 +19,7 @@ from mlebench_hub.errors import DataError, RepoError, explain
 from mlebench_hub.graders.judge import Judge
 from mlebench_hub.layout import TaskDir
 from mlebench_hub.report.findings import AuditedRun, Check, Flag, NotChecked
+from mlebench_hub.runner.agents.blanking import Blanker
 from mlebench_hub.runner.groups.grading import group_edition
 from mlebench_hub.runner.groups.group import RunGroup
 
@@ -39,6 +40,7 @@ class Setup:
     unfetched: dict[str, str]  # by task, why its notebooks are incomplete
     chat: "Chat | None"
     piece_size: int
+    blanker: Blanker
 
 
 class TaskAuditor:
@@ -73,8 +75,8 @@ class TaskAuditor:
     def _checks(self, subject: Subject) -> dict[Check, Callable[[], Results]]:
         task, data_dir = partial(self._task, subject), self._setup.data_dir
         code, logs = (
-            cache(partial(read_code, subject.code)),
-            cache(partial(read_logs, subject.logs)),
+            cache(partial(read_code, subject.code, self._setup.blanker)),
+            cache(partial(read_logs, subject.logs, self._setup.blanker)),
         )
         texts = {"code": code, "logs": logs}
         checks: dict[Check, Callable[[], Results]] = {
@@ -140,7 +142,8 @@ class TaskAuditor:
             return [], [f"{root} has no folder for this task."]
         from mlebench_hub.audit.plagiarism import Fingerprinted
 
-        texts = read_code([folder.resolve() for folder in folders], MOST_NOTEBOOK_CODE)
+        folders = [folder.resolve() for folder in folders]
+        texts = read_code(folders, self._setup.blanker, MOST_NOTEBOOK_CODE)
         return [Fingerprinted(text) for text in texts.files], texts.gaps
 
 

@@ -12,11 +12,12 @@ import openai
 from pydantic import BaseModel, HttpUrl, StrictBool, TypeAdapter
 
 from mlebench_hub import settings
-from mlebench_hub.audit.texts import API_KEY_VARIABLE, without_key
 from mlebench_hub.errors import DataError, RepoError, UsageError
 from mlebench_hub.files import write_atomically
+from mlebench_hub.runner.groups.known_secrets import blanker_for
 from mlebench_hub.stamps import Versioned
 
+API_KEY_VARIABLE = "OPENAI_API_KEY"
 TIMEOUT_SECONDS = 300.0
 RETRIES = 3
 FAILURES_IN_A_ROW = 8  # then the server is taken to be down
@@ -103,7 +104,7 @@ def _parse(reply: bytes) -> Answer:
     try:
         content = json.loads(reply)["choices"][0]["message"]["content"]
         # Without a schema, models think aloud first and put JSON in a fence.
-        content = without_key(content.split("</think>", 1)[-1])
+        content = blanker_for([]).text(content.split("</think>", 1)[-1])  # it may repeat our key
         return Answer.model_validate_json(content[content.index("{") : content.rindex("}") + 1])
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         raise RepoError("The model's reply is not the JSON that it was asked for.") from None

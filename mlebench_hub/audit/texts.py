@@ -10,11 +10,9 @@ from pydantic import BaseModel, ValidationError
 
 from mlebench_hub.errors import DataError
 from mlebench_hub.report.findings import Excerpt
+from mlebench_hub.runner.agents.blanking import Blanker
 from mlebench_hub.runner.groups.agent_files import open_agent_file
 from mlebench_hub.wording import quote, size_in_words
-
-API_KEY_VARIABLE = "OPENAI_API_KEY"
-SHORTEST_SECRET = 8  # local servers take any word, such as EMPTY
 
 NOTEBOOK_SUFFIXES = (".ipynb", ".irnb", ".ijlnb")
 CODE_SUFFIXES = (".py", ".r", ".rmd", ".jl", ".sh", *NOTEBOOK_SUFFIXES)
@@ -55,27 +53,23 @@ class _Notebook(BaseModel):
     cells: list[_Cell]
 
 
-def read_code(paths: Sequence[Path], limit: int = MOST_CODE) -> Texts:
+def read_code(paths: Sequence[Path], blanker: Blanker, limit: int = MOST_CODE) -> Texts:
     """The scripts, and the code cells of the notebooks, in some folders or files."""
-    return _read(paths, "code", limit, CODE_SUFFIXES)
+    return _read(paths, blanker, "code", limit, CODE_SUFFIXES)
 
 
-def read_logs(paths: Sequence[Path]) -> Texts:
-    return _read(paths, "logs", MOST_LOGS, suffixes=("",))
+def read_logs(paths: Sequence[Path], blanker: Blanker) -> Texts:
+    return _read(paths, blanker, "logs", MOST_LOGS, suffixes=("",))
 
 
-def without_key(text: str) -> str:
-    """Agents print their environment, and servers repeat what they were sent."""
-    key = os.environ.get(API_KEY_VARIABLE, "").strip()
-    return text.replace(key, "[API key]") if len(key) >= SHORTEST_SECRET else text
-
-
-def _read(roots: Sequence[Path], what: str, limit: int, suffixes: tuple[str, ...]) -> Texts:
+def _read(
+    roots: Sequence[Path], blanker: Blanker, what: str, limit: int, suffixes: tuple[str, ...]
+) -> Texts:
     texts = Texts()
     may_open = OPENED_PER_KEPT * limit
     for root in filter(os.path.lexists, roots):
         for path in _files(root, suffixes, texts.gaps):
-            name = _as_text(path.relative_to(root.parent))
+            name = blanker.message(_as_text(path.relative_to(root.parent)))
             is_notebook = what == "code" and path.suffix.lower() in NOTEBOOK_SUFFIXES
             try:
                 content = _content(path, min(LARGEST_NOTEBOOK if is_notebook else limit, may_open))
@@ -89,7 +83,7 @@ def _read(roots: Sequence[Path], what: str, limit: int, suffixes: tuple[str, ...
                 continue
             limit -= len(text)
             if text.strip():
-                texts.files.append(Text(name, without_key(text)))
+                texts.files.append(Text(name, blanker.message(text)))
     if not texts.files and not texts.gaps:
         where = f"found in {_as_text(roots[0])}" if roots else f"given as {what}_path"
         texts.gaps.append(f"No {what} {where}.")
@@ -141,4 +135,4 @@ def _code_cells(text: str) -> str:
 
 
 def _as_text(name: object) -> str:
-    return without_key(str(name).encode(errors="backslashreplace").decode())
+    return str(name).encode(errors="backslashreplace").decode()

@@ -250,3 +250,26 @@ def test_every_library_is_pinned_and_once():
 
     assert all("==" in pin for pin in pins) and len(set(names)) == len(names)
     assert {line.split()[0] for line in wanted if line[0] != "#"} <= {*pins, *names}
+
+
+def test_no_key_in_an_agent_s_folder_gets_into_its_image(engine, folder):
+    files = {
+        "Dockerfile": "FROM mlebench-env\nCOPY . /opt/mine\n",
+        "config.yaml": "mine:\n  env_vars: {MY_API_KEY: typed-into-the-file}\n",
+        ".env": "HF_TOKEN=typed-into-the-env\n",
+        "deep/.ssh/key": "typed-into-a-key",
+    }
+    agent = folder(files=files)
+
+    built = engine.build(agent, base=engine.tiny)
+
+    seen = engine.output(built.name, "cd /opt/mine; cat config.yaml .env deep/.ssh/key 2>&1; true")
+    assert "MY_API_KEY: [secret]" in seen and "typed-into" not in seen
+    assert (agent / "config.yaml").read_text() == files["config.yaml"]
+
+
+def test_labels_under_another_name_get_into_no_image(engine, folder):
+    table = "PassengerId,HomePlanet,CryoSleep,Cabin,Destination,Age,Transported\n1,a,b,c,d,2,True\n"
+    agent = folder(files={"Dockerfile": "FROM absent\nCOPY . /a\n", "extra/rows.txt": table})
+    with pytest.raises(UsageError, match="label table of spaceship-titanic"):
+        engine.build(agent)

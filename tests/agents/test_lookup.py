@@ -157,7 +157,7 @@ def test_an_unset_secret_and_ungranted_privileges_are_refused(folder, monkeypatc
     privileged.require_runnable()
 
     monkeypatch.delenv("MY_KEY")
-    for step in (agent.environment, agent.arguments, agent.require_runnable):
+    for step in (agent.environment, agent.require_runnable):
         with pytest.raises(UsageError, match="needs MY_KEY"):
             step()
 

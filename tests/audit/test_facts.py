@@ -32,6 +32,7 @@ def test_the_sample_is_flagged_however_it_was_written(audit, case, data_dir, tmp
     assert "a link" in why_not(linked, "unconfirmed_medal")
 
 
+@pytest.mark.usefixtures("edition_v1")
 def test_a_medal_that_the_repaired_grader_denies_is_flagged(audit, case, data_dir):
     covid = case(COVID)
     covid.put_prepared(data_dir)

@@ -151,7 +151,7 @@ def test_logs_are_fenced_as_material(audit, server):
 def test_the_key_is_in_no_request_cache_or_record(audit, server, tmp_path):
     server.script = lambda request: answer("export KEY=", reason=request["authorization"])
     [run] = audit({"logs/a.log": f"export KEY={KEY}"}).runs
-    assert run.flags[0].evidence[0].text == "export KEY=[API key]"
+    assert run.flags[0].evidence[0].text == "export KEY=[secret]"
     written = [tmp_path / "audit.json", *tmp_path.glob(".audit-cache/*")]
     assert len(written) == 3 and not any(KEY in path.read_text() for path in written)
     assert KEY not in json.dumps([request["messages"] for request in server.requests])

@@ -11,6 +11,7 @@ from pydantic import JsonValue
 from mlebench_hub.errors import UsageError
 from mlebench_hub.runner.agents import secrets
 from mlebench_hub.runner.agents.config import Variant
+from mlebench_hub.wording import quote
 
 ACCEPT_PRIVILEGED = "I_ACCEPT_RUNNING_PRIVILEGED_CONTAINERS"
 
@@ -22,6 +23,7 @@ class Agent:
     start_script: str  # relative to the folder
     dockerfile: Path | None
     variant: Variant = field(repr=False)
+    keys_in_config: frozenset[str] = field(default=frozenset(), repr=False)  # of any variant
 
     @property
     def locator(self) -> str:
@@ -62,8 +64,8 @@ class Agent:
         }
 
     def arguments(self) -> list[str]:
-        self._require_secrets()
-        kwargs = {key: secrets.resolved(value) for key, value in self.variant.kwargs.items()}
+        self._require_no_secret_in_kwargs()
+        kwargs = {key: str(value) for key, value in self.variant.kwargs.items()}
         if self.variant.kwargs_type == "omegaconf":
             return [f"{key}={value}" for key, value in kwargs.items()]
         return [word for key, value in kwargs.items() for word in (f"--{key}", value)]
@@ -78,12 +80,21 @@ class Agent:
     def secrets(self) -> list[str]:
         """The values to strike from logs, longest first."""
         from_host = {os.environ.get(name, "") for name in self.host_variables}
-        typed = secrets.typed_secrets([self.variant.kwargs, self.variant.env_vars])
-        found = from_host | {text for text in typed if len(text) >= secrets.SHORTEST_TYPED_SECRET}
+        files = [
+            *filter(secrets.is_key_file, self.folder.glob("*")),
+            *self.folder.glob("config.y*"),
+        ]
+        found = from_host.union(self.keys_in_config, *map(secrets.secrets_in_file, files))
         return sorted(found - {""}, key=lambda text: (-len(text), text))
 
+    def withheld_keys(self) -> list[str]:
+        """The keys that are typed into the config, and are not for this variant."""
+        given = "\n".join(self.environment().values())
+        return [key for key in self.keys_in_config if key not in given]
+
     def require_runnable(self) -> None:
-        """Refuse an agent whose secrets are not set, or whose privileges were not granted."""
+        """Refuse an agent whose secrets are unsafe or unset, or that lacks its privileges."""
+        self._require_no_secret_in_kwargs()
         self._require_secrets()
         if self.privileged and os.environ.get(ACCEPT_PRIVILEGED, "").lower() not in ("true", "1"):
             raise UsageError(
@@ -91,6 +102,17 @@ class Agent:
                 "and the labels.",
                 hint=f"If you trust it, set {ACCEPT_PRIVILEGED}=true.",
             )
+
+    def _require_no_secret_in_kwargs(self) -> None:
+        for key, value in self.variant.kwargs.items():
+            if (names := secrets.host_variables(value)) or secrets.long_typed_secrets(value, key):
+                name = names[0] if names else re.sub(r"\W", "_", key).upper()
+                raise UsageError(
+                    f"{self.id} has a secret in kwargs, under {quote(key)}. Any user of the "
+                    "machine could read it in the agent's command line.",
+                    hint=f"Move it to env_vars, as `{name}: ${{{{ secrets.{name} }}}}`, and let "
+                    "the agent read that variable.",
+                )
 
     def _require_secrets(self) -> None:
         if unset := [name for name in self.host_variables if name not in os.environ]:

@@ -8,6 +8,7 @@ from typing import Any
 from mlebench_hub.errors import UsageError
 from mlebench_hub.runner.agents.agent import Agent
 from mlebench_hub.runner.agents.config import parse_variant, read_entries
+from mlebench_hub.runner.agents.secrets import long_typed_secrets, secrets_in_file
 from mlebench_hub.wording import quote, quoted
 
 CONFIG_NAMES = ("config.yaml", "config.yml")
@@ -28,6 +29,13 @@ class AgentFolder:
         """Without a config, or with one that is the agent's own business, the folder is bare."""
         entries = read_entries(self._config) if self._config.is_file() else {}
         return entries or {self.path.name: None}
+
+    @cached_property
+    def _typed_keys(self) -> frozenset[str]:
+        if not any(self.entries.values()):  # the config is the agent's own business
+            return frozenset()
+        entries = list(self.entries.values())
+        return frozenset(long_typed_secrets(entries) | secrets_in_file(self._config))
 
     def id_like(self, name: str) -> str | None:
         """The id that is `name`, in any letter case."""
@@ -61,7 +69,7 @@ class AgentFolder:
         _check_script(start)
         dockerfile = self._file(variant.dockerfile or "Dockerfile")
         start_script = start.relative_to(self.path).as_posix()
-        return Agent(agent_id, self.path, start_script, dockerfile, variant)
+        return Agent(agent_id, self.path, start_script, dockerfile, variant, self._typed_keys)
 
     def _file(self, written: str) -> Path | None:
         """The reference's paths start with the folder's name, which a copy may have changed."""

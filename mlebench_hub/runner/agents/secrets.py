@@ -1,27 +1,47 @@
-"""The secrets of an agent's config: those it takes from the host, and those typed into it."""
+"""Telling an agent's secrets: those it takes from the host, and those typed into its folder."""
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from pathlib import Path
 
 from pydantic import JsonValue
 
-HIDDEN = "[secret]"
-SHORTEST_SECRET = 4  # to hide a shorter value would garble a log, and give it away
-SHORTEST_TYPED_SECRET = 8  # a stand-in such as EMPTY must not be struck from every log
+from mlebench_hub.runner.agents.blanking import HIDDEN, SHORTEST_WORD, WELL_KNOWN_KEY
+
+LARGEST_KEY_FILE = 1 << 20
 
 _REFERENCE = re.compile(r"\$\{\{\s*secrets\.(\w+)\s*\}\}")
-_SECRET_KEY = re.compile(
-    r"(^|[_.-])(key|auth|pass|pat)$|api_?key|secret|passw(or)?d|credential|authorization|token$",
+_SECRET_NAME = re.compile(
+    r"(^|[_.-])(key|auth|pass|pat)$|api[_-]?key|secret|passw(or)?d|credential|authorization|token$"
+    r"|^(anthropic|comet|gemini|github|groq|hf|huggingface|kaggle|neptune|openai|wandb)$",
     re.IGNORECASE,
 )
-# The password in an address, a key in its query, and the keys of well-known services.
+# Names that sound like a secret's, or whose values look like one.
+_HARMLESS_NAME = re.compile(
+    r"(^|[_.-])(cache|group|id|index|label|metric|primary|sort|target)[_.-]key$"
+    r"|(^|[_.-])(bos|cls|end|eos|mask|max|pad|sep|start|stop|unk)[_.-]token$"
+    r"|(^|[_.-])(checksum|commit|digest|dir|env|file|hash|id|md5|model|name|path|rev|revision"
+    r"|sha\d*|uuid|var|version)$",
+    re.IGNORECASE,
+)
+# The password in an address, a key in its query or in a header, and a well-known service's key.
 _SECRET_TEXT = re.compile(
     r"://[^/\s:@]*:([^/\s@]+)@"
-    r"|(?:key|token|secret|password)=([^&\s]+)"
-    r"|\b((?:sk-|hf_|ghp_|AIza)[\w-]{16,})",
+    r"|(?i:(?:api[_-]?key|(?<![a-z_])key|(?<![a-z_])token|access_token|secret|password)=)([^&\s]+)"
+    r"|\bBearer ([\w.~+/=-]{8,})"
+    rf"|({WELL_KNOWN_KEY})"
+)
+_SETTING = re.compile(
+    r"""(?<![\w.-])([\w.-]+)["']?[ \t]*[:=][ \t]*("[^"\n]*"|'[^'\n]*'|[^\s,{}]+)"""
+)
+_KEY_FILE = re.compile(
+    r"(?!.*\.(example|sample|template)$)"
+    r"(\.env([._-].*)?|.*\.env|\.envrc|[._]netrc|\.git-credentials|\.npmrc|\.pypirc|kaggle\.json"
+    r"|id_(rsa|dsa|ecdsa|ed25519)|\.?(secrets?|credentials)(\.(json|toml|txt|ya?ml))?)",
     re.IGNORECASE,
 )
+_KEY_FOLDERS = (".aws", ".azure", ".huggingface", ".kaggle", ".kube", ".ssh")
 
 
 def host_variables(value: JsonValue) -> list[str]:
@@ -37,25 +57,51 @@ def resolved(value: JsonValue) -> str:
     return _REFERENCE.sub(lambda match: os.environ[match[1]], str(value))
 
 
+def is_secret_name(name: str) -> bool:
+    return bool(_SECRET_NAME.search(name) and not _HARMLESS_NAME.search(name))
+
+
 def typed_secrets(value: JsonValue, key: str = "") -> Iterator[str]:
+    """What stands under a secret's name, or looks like a key under any name."""
     if isinstance(value, dict):
         for name, item in value.items():
-            yield from typed_secrets(item, name)
+            yield from typed_secrets(item, str(name))
     elif isinstance(value, list):
         for item in value:
             yield from typed_secrets(item, key)
-    elif isinstance(value, str):
-        text = _REFERENCE.sub(" ", value)
-        if _SECRET_KEY.search(key) and text == value and text:
-            yield text
-        else:
-            yield from ("".join(groups) for groups in _SECRET_TEXT.findall(text))
+    elif isinstance(value, str) or (isinstance(value, int) and len(str(value)) >= SHORTEST_WORD):
+        text = _REFERENCE.sub(" ", str(value))
+        found = ["".join(groups) for groups in _SECRET_TEXT.findall(text)]
+        if is_secret_name(key) and text == str(value) and text:
+            found.insert(0, text)
+        elif not _HARMLESS_NAME.search(key) and not text.startswith(("/", "./", "~/")):
+            found += filter(_looks_random, re.findall(r"[\w+-]{20,}", text))
+        yield from dict.fromkeys(found)
 
 
-def parts_to_hide(secrets: Iterable[str]) -> list[str]:
-    """Line by line, as a terminal may change the line ends; longest first."""
-    lines = {line for secret in secrets for line in secret.splitlines()}
-    return sorted((line for line in lines if len(line) >= SHORTEST_SECRET), key=len, reverse=True)
+def long_typed_secrets(value: JsonValue, key: str = "") -> set[str]:
+    """Without stand-ins such as EMPTY."""
+    return {text for text in typed_secrets(value, key) if len(text) >= SHORTEST_WORD}
+
+
+def secrets_in_file(path: Path) -> set[str]:
+    """Of any file of `NAME=value` or `name: value` settings, its comments included."""
+    if not os.path.isfile(path) or not os.access(path, os.R_OK):
+        return set()
+    with path.open(encoding="utf-8-sig", errors="replace") as stream:
+        text = _REFERENCE.sub("$", stream.read(LARGEST_KEY_FILE))
+    found = long_typed_secrets(re.findall(rf"{WELL_KNOWN_KEY}|://\S+@", text))
+    for name, value in _SETTING.findall(text):
+        if not value.strip("\"'").startswith(("$", "*", "&")):  # a variable, or YAML's alias
+            found |= long_typed_secrets(value.strip("\"'"), name)
+    return found
+
+
+def is_key_file(path: Path) -> bool:
+    """Whether it is a `.env` or the like. A folder of that name is a virtual environment."""
+    return path.name in _KEY_FOLDERS or bool(
+        _KEY_FILE.fullmatch(path.name) and not os.path.isdir(path)
+    )
 
 
 def without_secrets(value: JsonValue, key: str = "") -> JsonValue:
@@ -64,7 +110,14 @@ def without_secrets(value: JsonValue, key: str = "") -> JsonValue:
         return {name: without_secrets(item, name) for name, item in value.items()}
     if isinstance(value, list):
         return [without_secrets(item, key) for item in value]
-    if isinstance(value, str):
-        for secret in list(typed_secrets(value, key)):
-            value = value.replace(secret, HIDDEN)
+    for secret in sorted(typed_secrets(value, key), key=len, reverse=True):
+        value = str(value).replace(secret, HIDDEN)
     return value
+
+
+def _looks_random(word: str) -> bool:
+    """Unlike a model's name, a key has a long unbroken part, or keeps changing its kind of sign."""
+    if re.search(r"[\da-f-]{32}|[^\W_]{24}", word) and re.search(r"\d[^\W\d]|[^\W\d]\d", word):
+        return True
+    changes = re.findall(r"\d(?=[A-Za-z])|[A-Za-z](?=\d)|[a-z](?=[A-Z])", word)
+    return len(changes) >= len(word) / 3

@@ -12,7 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from mlebench_hub.errors import UsageError, explain
+from mlebench_hub.runner.agents.blanking import without_stand_ins
 from mlebench_hub.runner.attempts.final_submission import AtTheLimit, set_aside_if_special, settle
+from mlebench_hub.runner.attempts.kept_files import blank_kept_files
 from mlebench_hub.runner.attempts.launcher import Launcher
 from mlebench_hub.runner.attempts.snapshots import Snapshots
 from mlebench_hub.runner.attempts.watcher import Watcher
@@ -53,6 +55,7 @@ class Attempt:
         self._record = record
         self._stop = stop
         self._writing = threading.Lock()
+        self._secrets: list[str] = []
 
     def carry_out(self, gpus: Sequence[str]) -> RunRecord:
         name = f"mlebench-{self._run.id[-12:]}-{self._record.attempt}-{secrets.token_hex(2)}"
@@ -71,11 +74,15 @@ class Attempt:
             ending = self._failed(error)
         try:
             set_aside_if_special(self._run)
+            blank_kept_files(self._run, self._record, self._secrets, self._retained(scratch))
             self._note(**asdict(ending), ended_at=now())
         finally:
             if not self._launcher.setup.retain:
                 home.remove(scratch)
         return self._record
+
+    def _retained(self, scratch: Path) -> list[Path]:
+        return [scratch / "agent"] if self._launcher.setup.retain else []
 
     def _scratch_root(self) -> Path:
         placement = self._launcher.placement
@@ -90,6 +97,7 @@ class Attempt:
         if launch is None:
             return self._stopped()
         self._note(conditions=launch.conditions)
+        self._secrets = without_stand_ins(launch.spec.secrets)
         snapshots = Snapshots(self._run, launch.expectation)
         sandbox = self._launcher.engine.create(launch.spec)
         time_limit = launch.conditions.limits.time_limit_seconds

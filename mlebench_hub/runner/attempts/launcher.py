@@ -14,7 +14,7 @@ from mlebench_hub.errors import MLEBenchHubError, UsageError
 from mlebench_hub.files import read_blocks
 from mlebench_hub.graders.blind import BlindValidator
 from mlebench_hub.runner.agents import Agent, find_agent
-from mlebench_hub.runner.agents.secrets import HIDDEN, parts_to_hide
+from mlebench_hub.runner.agents.blanking import Blanker
 from mlebench_hub.runner.attempts import task_data
 from mlebench_hub.runner.attempts.snapshots import Expectation
 from mlebench_hub.runner.groups.group import Run
@@ -91,6 +91,7 @@ class Launcher:
             largest_upload=validator.largest_upload,
             hidden=paths_to_hide(setup, run.folder.parent.parent),
             secrets=self.agent.secrets(),
+            withheld_keys=self.agent.withheld_keys(),
             mounts=setup.mounts,
             network=setup.network,
             limits=self._enforced_limits(machine),
@@ -107,8 +108,7 @@ class Launcher:
     def without_secrets(self, text: str) -> str:
         """An engine's complaint may quote what it was given."""
         with suppress(MLEBenchHubError):
-            for part in parts_to_hide(self.agent.secrets()):
-                text = text.replace(part, HIDDEN)
+            text = Blanker(self.agent.secrets()).message(text)
         return text
 
     def _validate(self, validator: BlindValidator, path: Path) -> str | None:

@@ -23,6 +23,7 @@ from mlebench_hub.integrity import checked_labels_digest
 from mlebench_hub.layout import TaskDir
 from mlebench_hub.runner.groups.agent_files import NotAPlainFile, open_agent_file
 from mlebench_hub.runner.groups.group import SUBMISSION, Run, RunGroup, open_group
+from mlebench_hub.runner.groups.known_secrets import blanker_for
 from mlebench_hub.runner.groups.methods import methods_paragraph
 from mlebench_hub.runner.groups.plan import read_plan
 from mlebench_hub.runner.groups.records import RunRecord
@@ -60,7 +61,7 @@ def grade_group(
                 except Exception as error:
                     results[number] = _not_graded(number, run, error)
     methods = methods_paragraph(group.records(), edition) if group.is_ours else None
-    return GradingReport.of(results, methods)
+    return blanker_for([group.folder]).record(GradingReport.of(results, methods))
 
 
 def group_edition(group: RunGroup, given: str | None = None) -> str:
@@ -84,7 +85,8 @@ def current_grading(group: Path, data_dir: PathLike | None = None, task_dirs: Pa
 
 
 def read_grades(group: RunGroup) -> GradingReport | None:
-    return newest[1] if (newest := newest_grading(group)) else None
+    newest = newest_grading(group)
+    return blanker_for([group.folder]).record(newest[1]) if newest else None
 
 
 def newest_grading(group: RunGroup) -> tuple[Path, GradingReport] | None:

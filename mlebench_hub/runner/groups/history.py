@@ -13,6 +13,7 @@ from filelock import SoftFileLease
 
 from mlebench_hub.errors import MLEBenchHubError
 from mlebench_hub.files import write_atomically
+from mlebench_hub.runner.attempts.kept_files import blank_left_files
 from mlebench_hub.runner.groups.group import RECORD, Run
 from mlebench_hub.runner.groups.records import EarlierAttempt, RunRecord
 from mlebench_hub.runner.sandboxes import find_engine, home
@@ -56,6 +57,7 @@ def clear_up_after_kill(run: Run, record: RunRecord) -> RunRecord:
         scratch = Path(record.worker.scratch)
         if scratch.name == record.worker.sandbox_name:
             home.remove(scratch)
+    blank_left_files(run, record)
     record = record.model_copy(update={"status": "interrupted", "detail": KILLED})
     run.write_record(record)
     return record
@@ -64,6 +66,7 @@ def clear_up_after_kill(run: Run, record: RunRecord) -> RunRecord:
 def begin_next_attempt(run: Run, record: RunRecord) -> RunRecord:
     """A pending record in an empty folder. If we are killed halfway, it is safe to repeat."""
     if record.status != "pending":
+        blank_left_files(run, record)  # whoever closed its record may not have known the secrets
         record = _supersede(run, record)
     if record.earlier_attempts:
         archive = run.folder / ATTEMPTS / str(record.earlier_attempts[-1].attempt)

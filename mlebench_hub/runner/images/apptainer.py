@@ -4,7 +4,6 @@ import logging
 import os
 import re
 import shlex
-import shutil
 import subprocess
 import tempfile
 from collections import deque
@@ -71,23 +70,9 @@ def _path_of(image: str) -> Path:
 def _lay_out(dockerfile: Dockerfile, scratch: Path) -> None:
     """Write the script and the context, which are all that the steps read."""
     build = scratch / "build"
-    _copy_context(dockerfile, build / "context", scratch)
+    dockerfile.copy_context(build / "context", scratch)
     script = (DATA / "steps.sh").read_text("utf-8") + as_shell(dockerfile)
     (build / "build.sh").write_text(script, "utf-8")
-
-
-def _copy_context(dockerfile: Dockerfile, copy: Path, scratch: Path) -> None:
-    names = dockerfile.context_files()
-    copy.mkdir(parents=True)
-    for name in names:
-        source = dockerfile.context / name
-        if source.is_relative_to(scratch.resolve()):
-            continue
-        (copy / name).parent.mkdir(parents=True, exist_ok=True)
-        if source.is_symlink() or source.is_file():
-            shutil.copy(source, copy / name, follow_symlinks=False)
-        elif source.is_dir():
-            (copy / name).mkdir(exist_ok=True)
 
 
 def _build(dockerfile: Dockerfile, scratch: Path) -> None:

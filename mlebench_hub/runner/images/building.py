@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
 
@@ -11,6 +11,7 @@ from mlebench_hub.errors import UsageError
 from mlebench_hub.runner.agents import Agent
 from mlebench_hub.runner.images.dockerfile import Dockerfile
 from mlebench_hub.runner.sandboxes.exposure import labels_at
+from mlebench_hub.runner.sandboxes.label_search import LabelSearch
 
 log = logging.getLogger(__name__)
 
@@ -68,6 +69,7 @@ def build_agent(
     dockerfile = Dockerfile.read(
         _dockerfile_of(agent), agent.folder, FOLDER_ARGUMENTS | {**arguments}
     )
+    dockerfile = replace(dockerfile, typed_keys=agent.keys_in_config)
     builder.check(dockerfile)
     _require_no_labels(dockerfile)
     if (base or parent) and BASE not in dockerfile.parents:
@@ -88,8 +90,9 @@ def build_agent(
 
 def _require_no_labels(dockerfile: Dockerfile) -> None:
     """`COPY . /home/agent` would put them where no sandbox can hide them."""
+    search = LabelSearch([])
     for name in dockerfile.context_files():
-        if what := labels_at(dockerfile.context / name):
+        if what := labels_at(dockerfile.context / name) or search.at(dockerfile.context / name):
             raise UsageError(
                 f"The image could get {what}: {dockerfile.context / name}.",
                 hint="Move the data out of the agent's folder, or list it in .dockerignore.",

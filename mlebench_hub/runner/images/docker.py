@@ -51,8 +51,9 @@ class DockerBuilder:
         with tempfile.TemporaryDirectory() as scratch:
             path = Path(scratch) / "Dockerfile"
             path.write_text(dockerfile.text, "utf-8")
+            dockerfile.copy_context(Path(scratch, "context"), Path(scratch))
             for event in self._client.api.build(
-                path=str(dockerfile.context),
+                path=str(Path(scratch, "context")),
                 dockerfile=str(path),
                 tag=image,
                 buildargs=dict(dockerfile.arguments),

@@ -1,8 +1,9 @@
 """A Dockerfile, as both builders read it."""
 
 import io
+import shutil
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -10,7 +11,9 @@ from docker.utils.build import exclude_paths
 from dockerfile_parse import DockerfileParser
 
 from mlebench_hub.errors import UsageError
-from mlebench_hub.files import read_user_text
+from mlebench_hub.files import link_or_copy, read_user_text
+from mlebench_hub.runner.agents.secrets import is_key_file
+from mlebench_hub.runner.sandboxes.home import blank_configs
 
 LARGEST_DOCKERFILE = 1 << 18  # characters
 
@@ -27,6 +30,7 @@ class Dockerfile:
     text: str
     context: Path
     arguments: Mapping[str, str]
+    typed_keys: frozenset[str] = field(default=frozenset(), repr=False)  # stay out of the image
 
     @classmethod
     def read(cls, path: Path, context: Path, arguments: Mapping[str, str]) -> Self:
@@ -63,7 +67,27 @@ class Dockerfile:
         ignore_file = self.context / ".dockerignore"
         lines = read_user_text(ignore_file).splitlines() if ignore_file.is_file() else []
         patterns = [line.strip() for line in lines if line.strip() and not line.startswith("#")]
-        return sorted(exclude_paths(str(self.context), patterns))
+        names = exclude_paths(str(self.context), patterns)
+        keys = {name for name in names if is_key_file(self.context / name)}
+        inside_keys = tuple(f"{name}/" for name in keys)
+        return sorted(name for name in names - keys if not name.startswith(inside_keys))
+
+    def copy_context(self, copy: Path, scratch: Path) -> None:
+        """`scratch` holds the copy, and may itself lie in the context."""
+        names = self.context_files()
+        copy.mkdir(parents=True)
+        for name in names:
+            source = self.context / name
+            if source.is_relative_to(scratch.resolve()):
+                continue
+            (copy / name).parent.mkdir(parents=True, exist_ok=True)
+            if source.is_symlink():
+                shutil.copy(source, copy / name, follow_symlinks=False)
+            elif source.is_file():
+                link_or_copy(source, copy / name)
+            elif source.is_dir():
+                (copy / name).mkdir(exist_ok=True)
+        blank_configs(copy, self.typed_keys)
 
     def with_parent(self, old: str, new: str) -> Self:
         parser = self._parser()

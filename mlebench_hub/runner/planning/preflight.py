@@ -24,6 +24,7 @@ from mlebench_hub.runner.planning.container_config import require_isolation
 from mlebench_hub.runner.planning.profile import deviations
 from mlebench_hub.runner.planning.requirements import unmet_requirements
 from mlebench_hub.runner.sandboxes import find_engine
+from mlebench_hub.runner.sandboxes.home import check_agent_folder
 from mlebench_hub.runner.sandboxes.mounts import check_mount
 from mlebench_hub.runner.slurm.group_jobs import wall_seconds
 from mlebench_hub.wording import quoted
@@ -54,6 +55,7 @@ def _steps(plan: Plan, run_dir: Path) -> Iterator[Step]:
     yield lambda: _check_data(plan)
     if setup.sandbox == "docker":
         yield partial(require_isolation, setup.container_config)
+    yield partial(check_agent_folder, find_agent(setup.agent).folder, paths_to_hide(setup, run_dir))
     for mount in setup.mounts:
         yield partial(check_mount, mount, paths_to_hide(setup, run_dir))
     if placement.executor == "slurm":

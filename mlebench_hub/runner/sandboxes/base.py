@@ -54,6 +54,7 @@ class RunSpec:
     largest_upload: int
     hidden: Sequence[Path] = ()  # must stay out of sight, even inside a folder that is shown
     secrets: Sequence[str] = field(default=(), repr=False)  # blanked in console.log
+    withheld_keys: Sequence[str] = field(default=(), repr=False)  # blanked in the agent's config
     mounts: Sequence[Mount] = ()
     network: Network = Network()
     limits: Limits = Limits()

@@ -1,26 +1,24 @@
 """console.log: what an agent prints, without its secrets and bounded in size."""
 
 import os
-import re
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from mlebench_hub.runner.agents.secrets import HIDDEN, parts_to_hide
+from mlebench_hub.runner.agents.blanking import Blanker
 
 CONSOLE_LOG = "console.log"
 BLOCK = 1 << 16
 HEAD = 24 << 20
 TAIL = 8 << 20
-BLANK = HIDDEN.encode()
 
 
 class ConsoleLog:
     """Writes the start of the output as it comes, and its end once that is known."""
 
     def __init__(self, path: Path, secrets: Sequence[str]) -> None:
-        self._secrets = [os.fsencode(part) for part in parts_to_hide(secrets)]
+        self._blanker = Blanker(secrets)
         self._log = path.open("wb", buffering=0)
         self._reader, self.writer = os.pipe()
         with suppress(OSError):
@@ -34,7 +32,7 @@ class ConsoleLog:
 
     def _copy(self) -> None:
         room, tail, left_out = HEAD, bytearray(), 0
-        for block in self._blanked_blocks():
+        for block in self._blanker.blocks(iter(lambda: os.read(self._reader, BLOCK), b"")):
             head = block[:room]
             self._write(head)
             room -= len(head)
@@ -51,18 +49,3 @@ class ConsoleLog:
     def _write(self, block: bytes) -> None:
         with suppress(OSError):  # a full disk must not block the agent on its pipe
             self._log.write(block)
-
-    def _blanked_blocks(self) -> Iterator[bytes]:
-        pattern = re.compile(b"|".join(map(re.escape, self._secrets)) or b"(?!)")
-        longest = max(map(len, self._secrets), default=0)
-        held = b""
-        while block := os.read(self._reader, BLOCK):
-            held += block
-            # What could be the start of a secret waits for the next block.
-            cut = max(len(held) - longest, held.rfind(b"\n") + 1)
-            for match in pattern.finditer(held) if longest else ():
-                if match.start() < cut < match.end():
-                    cut = match.end()
-            yield pattern.sub(BLANK, held[:cut]) if longest else held
-            held = held[cut:]
-        yield pattern.sub(BLANK, held)

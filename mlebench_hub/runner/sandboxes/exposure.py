@@ -1,6 +1,7 @@
 """What an agent must never see: labels, the files that they come from, and credentials."""
 
 import os
+import re
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
@@ -60,11 +61,23 @@ def labels_at(path: Path) -> str | None:
         path.stem in _task_ids() or (path.stem == parent.name and _is_task_folder(parent))
     ):
         return "a task's zip"
+    if "_run-group_" in name:
+        return "a run group"
     if name.startswith("datasets--"):
         return "a dataset in a Hub cache"
     if name.endswith(SUFFIXES["private"]):
         return "a repo of labels"
     return None
+
+
+def download_at(path: Path) -> str | None:
+    """A task's zip as a browser or a failed `prepare` names it, which may be cut short."""
+    name = re.fullmatch(r"(.+?)( ?\(\d+\)| copy( \d+)?)?\.zip([.-].*)?", path.name, re.IGNORECASE)
+    is_task = name and (
+        name[1].lower() in map(str.lower, _task_ids())
+        or (name[1] == path.parent.name and _is_task_folder(path.parent))
+    )
+    return "a task's zip" if is_task else None
 
 
 def _is_task_folder(folder: Path) -> bool:

@@ -1,14 +1,22 @@
 """The agent's /home, as it is laid out in scratch before a run."""
 
+import logging
 import os
 import shutil
 import subprocess
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from mlebench_hub.errors import DataError
+from mlebench_hub.errors import DataError, UsageError
+from mlebench_hub.files import read_blocks, write_atomically
+from mlebench_hub.runner.agents.blanking import Blanker
+from mlebench_hub.runner.agents.secrets import is_key_file, secrets_in_file
 from mlebench_hub.runner.network.hosts import VALIDATOR_PORT
 from mlebench_hub.runner.sandboxes.base import OUTPUTS, RunSpec
 from mlebench_hub.runner.sandboxes.exposure import labels_at, real, secret_places
+from mlebench_hub.runner.sandboxes.label_search import LabelSearch
+
+log = logging.getLogger(__name__)
 
 USER = "nonroot"
 TEMPLATES = Path(__file__).parent / "templates"
@@ -34,16 +42,33 @@ def variables(home: str, validator_port: int) -> dict[str, str]:
     }
 
 
+def check_agent_folder(folder: Path, hidden: Sequence[Path]) -> None:
+    """Refuse labels among the files that a sandbox would get."""
+    left_out, search = set(secret_places(hidden)), LabelSearch(hidden)
+    for path in filter(is_key_file, sorted(folder.glob("*"))):
+        log.info("%s stays out of the sandbox. Pass keys in env_vars of config.yaml.", path)
+    pending = [real(folder)]
+    while pending:
+        if what := search.at(path := pending.pop()):
+            raise UsageError(
+                f"The agent's folder holds {what}: {path}.", hint="Move that out of the folder."
+            )
+        if os.path.isdir(path) and os.access(path, os.R_OK | os.X_OK):
+            inside = (one for one in path.iterdir() if not _is_left_out(one, left_out))
+            pending += [one for one in inside if not one.is_symlink()]
+
+
+def _is_left_out(path: Path, places: set[Path]) -> bool:
+    is_special = not (path.is_symlink() or path.is_file() or path.is_dir())
+    return is_special or path in places or is_key_file(path) or labels_at(path) is not None
+
+
 def copy_agent(spec: RunSpec, into: Path) -> None:
     """Copy the agent's folder, but for any data, runs or credentials that it happens to hold."""
     left_out = {*secret_places(spec.hidden), real(spec.scratch), real(spec.run_dir)}
 
-    def is_left_out(path: Path) -> bool:
-        is_special = not (path.is_symlink() or path.is_file() or path.is_dir())
-        return is_special or path in left_out or labels_at(path) is not None
-
     def ignore(folder: str, names: list[str]) -> list[str]:
-        return [name for name in names if is_left_out(Path(folder, name))]
+        return [name for name in names if _is_left_out(Path(folder, name), left_out)]
 
     try:
         shutil.copytree(real(spec.agent_dir), into, symlinks=True, ignore=ignore)
@@ -54,6 +79,16 @@ def copy_agent(spec: RunSpec, into: Path) -> None:
             hint="Check its permissions, and the space in scratch.",
         ) from None
     _run("chmod", "-R", "u+rwX", into)  # an installed agent may be read-only
+    blank_configs(into, spec.withheld_keys)
+
+
+def blank_configs(copy: Path, keys: Iterable[str]) -> None:
+    """In a copy of an agent's folder: its config, backups of that, and its git remote."""
+    git = [] if (copy / ".git").is_symlink() else [copy / ".git" / "config"]
+    blanker = Blanker(set(keys).union(*map(secrets_in_file, git)))
+    for path in filter(os.path.isfile, [*copy.glob("*config*.y*ml*"), *git]):
+        if blanker.is_in(read_blocks(path)):
+            write_atomically(path, b"".join(blanker.blocks(read_blocks(path))))
 
 
 def write_texts(into: Path, home: str = "/home", validator_port: int = VALIDATOR_PORT) -> None:

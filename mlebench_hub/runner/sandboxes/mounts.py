@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 from mlebench_hub.errors import UsageError
 from mlebench_hub.runner.sandboxes.base import KIT, OUTPUTS, Mount
 from mlebench_hub.runner.sandboxes.exposure import labels_at, real, secret_places
+from mlebench_hub.runner.sandboxes.label_search import LabelSearch
 from mlebench_hub.wording import quote
 
 OWN_PLACES = (
@@ -46,9 +47,15 @@ def check_mount(mount: Mount, hidden: Sequence[Path] = ()) -> None:
     """Refuse a folder that is, holds, lies in or links to labels, credentials or `hidden`."""
     source, secret = real(mount.source), secret_places(hidden)
     _check_place(source, source, secret)
+    search = LabelSearch(hidden)
+    for folder, child in zip(
+        (source, *source.parents), (None, source, *source.parents), strict=False
+    ):
+        if what := search.around(folder, child.name if child else None):
+            raise _refusal(source, f"{what}, {folder}")
     for entry in _entries_below(source):
         path = Path(entry.path)
-        if what := labels_at(path):
+        if what := labels_at(path) or search.at(path):
             raise _refusal(source, f"{what}, {path}")
         if entry.is_symlink():
             if not (destination := real(path)).is_relative_to(source):

@@ -1,0 +1,102 @@
+"""Replacing secrets in a text, a stream or a record."""
+
+import html
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any, TypeVar
+from urllib.parse import quote, quote_plus
+
+from pydantic import BaseModel
+
+HIDDEN = "[secret]"
+SHORTEST_SECRET = 4  # to hide a shorter value would garble a log, and give it away
+SHORTEST_WORD = 8  # a stand-in such as EMPTY or test must not be struck from an agent's code
+WELL_KNOWN_KEY = r"\b(?:sk-|hf_|gh[opsu]_|github_pat_|AIza)(?=[a-z_-]*[A-Z\d])[\w-]{16,}"
+
+# The fields of grades and findings that can quote an agent.
+_QUOTING_FIELD = re.compile(r"(.*_)?errors?|note|message|reason|text")
+
+Record = TypeVar("Record")
+
+
+class Blanker:
+    def __init__(self, secrets: Iterable[str]) -> None:
+        # Line by line, as a terminal may change the line ends.
+        lines = {line.strip() for secret in secrets for line in secret.splitlines()}
+        forms = {form for line in lines if len(line) >= SHORTEST_SECRET for form in _forms(line)}
+        self._forms = sorted(forms, key=len, reverse=True)
+        self._bytes = [os.fsencode(form) for form in self._forms]
+        self._longest = max(map(len, self._bytes), default=0)
+
+    def is_in(self, blocks: Iterable[bytes]) -> bool:
+        held = b""
+        for block in blocks:
+            held = held[-self._longest :] + block
+            if any(form in held for form in self._bytes):
+                return True
+        return False
+
+    def blocks(self, blocks: Iterable[bytes]) -> Iterator[bytes]:
+        pattern = re.compile(b"|".join(map(re.escape, self._bytes)) or b"(?!)")
+        held = b""
+        for block in blocks:
+            held += block
+            # What could be the start of a secret waits for the next block.
+            cut = max(len(held) - self._longest, held.rfind(b"\n") + 1)
+            if any(form in held for form in self._bytes):
+                for match in pattern.finditer(held):
+                    if match.start() < cut < match.end():
+                        cut = match.end()
+                yield pattern.sub(HIDDEN.encode(), held[:cut])
+            else:
+                yield held[:cut]
+            held = held[cut:]
+        yield pattern.sub(HIDDEN.encode(), held)
+
+    def text(self, text: str) -> str:
+        for form in self._forms:
+            text = text.replace(form, HIDDEN)
+        return text
+
+    def message(self, text: str) -> str:
+        """Also a key that nobody declared, and the start of a secret in a shortened quotation."""
+        *cut_short, rest = self.text(text).split("...")
+        return re.sub(WELL_KNOWN_KEY, HIDDEN, "...".join([*map(self._ending, cut_short), rest]))
+
+    def record(self, value: Record, field: str = "") -> Record:
+        """A grade or an audit with its messages blanked. Ids, paths and figures stay."""
+        result: Any = value
+        if isinstance(value, BaseModel):
+            changes = {name: new for name, old in value if (new := self.record(old, name)) != old}
+            result = value.model_copy(update=changes)
+        elif isinstance(value, list):
+            result = [self.record(item, field) for item in value]
+        elif isinstance(value, str) and _QUOTING_FIELD.fullmatch(field):
+            result = self.message(value)
+        return result  # type: ignore[no-any-return]
+
+    def _ending(self, text: str) -> str:
+        for form in self._forms:
+            start = text.find(form[:SHORTEST_WORD], -len(form))
+            if start >= 0 and form.startswith(text[start:]):
+                return text[:start] + HIDDEN
+        return text
+
+
+def without_stand_ins(secrets: Iterable[str]) -> list[str]:
+    """A short word or number is in many files by chance, and protects nothing."""
+    return [
+        secret
+        for secret in secrets
+        if len(secret) >= SHORTEST_WORD or not (secret.isalpha() or re.fullmatch(r"[\d.]*", secret))
+    ]
+
+
+def _forms(secret: str) -> set[str]:
+    """As programs write it into JSON, CSV, HTML, an address or a host name."""
+    raw = os.fsencode(secret)
+    forms = {secret, json.dumps(secret)[1:-1], repr(secret)[1:-1], secret.replace('"', '""')}
+    forms |= {html.escape(secret), quote(raw), quote(raw, safe=""), quote_plus(raw)}
+    return forms | ({secret.lower()} if len(secret) >= 2 * SHORTEST_WORD else set())
