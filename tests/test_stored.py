@@ -58,7 +58,7 @@ def test_a_run_group_reports_and_resumes():
 def test_a_run_group_stays_in_edition_v1():
     [group] = Path("runs").iterdir()
 
-    resumed = mlebench_hub.resume_runs(group, redo="churn:2", data_dir="pulled", **TASK)
+    resumed = mlebench_hub.resume_runs(group, data_dir="pulled", **TASK)
     graded = mlebench_hub.grade_submissions(group, data_dir="pulled", **TASK)
 
     assert resumed.edition == "v1"
