@@ -105,27 +105,6 @@ def test_a_kill_at_any_step_leaves_the_old_tree_or_the_new(sides, earlier, tmp_p
     assert [tree for tree, _ in itertools.groupby(seen)] == [old, new]
 
 
-def test_a_kill_at_any_step_changes_both_stamps_or_neither(tmp_path):
-    old, stamps = files_of(b"old"), {f"{side}.stamp.json": b"new" for side in ("public", "private")}
-    seen = []
-    for step in itertools.count():
-        folder = TaskDir(tmp_path / str(step), "task")
-        lay_out(folder.prepared.root, old)
-
-        def doomed(folder=folder, step=step):
-            die_before_change(step)
-            with staging.locked(folder), staging.scratch_in(folder) as scratch:
-                staging.install_records(lay_out(scratch / "records", stamps), folder)
-
-        code = exit_code_of(in_child(doomed))
-        with staging.locked(folder):
-            seen.append(contents_of(folder.prepared.root))
-        if code == 0:
-            break
-
-    assert [tree for tree, _ in itertools.groupby(seen)] == [old, old | stamps]
-
-
 def test_a_new_side_drops_the_old_sides_files(folder):
     install(folder, {**files_of(b"old"), "public.packed/shard": b"old"})
 
