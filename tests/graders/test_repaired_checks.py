@@ -19,7 +19,7 @@ pytestmark = pytest.mark.xdist_group("repaired")
 
 QUEST, HMS = "google-quest-challenge", "hms-harmful-brain-activity-classification"
 RANZCR = "ranzcr-clip-catheter-line-classification"
-SPEECH = "tensorflow-speech-recognition-challenge"
+PHONEMES, SPEECH = "ml2021spring-hw2", "tensorflow-speech-recognition-challenge"
 RESULT = {"score", "error", "any_medal", "note", "reference_score", "reference_error"}
 TASKS = [Catalog(()).get(name) for name in TASK_IDS]
 FAULTY = [task.id for task in TASKS if any(quirk.kind == "grader" for quirk in task.quirks)]
@@ -96,7 +96,8 @@ def test_each_edition_gives_the_others_result_beside_its_own(bench, task):
         v1 = in_v1[name]
         assert (fixed.score, fixed.error) == (fixed.repaired_score, fixed.repaired_error)
         assert (fixed.reference_score, fixed.reference_error) == (v1.score, v1.error), name
-        assert fixed.note or fixed.score == v1.repaired_score, name
+        if not fixed.note and name != "capital-id":  # which only `fixed` tidies
+            assert fixed.score == v1.repaired_score, name
         assert (fixed.edition, fixed.repair_status) == ("fixed", "not_needed")
         assert "The metric failed" not in (fixed.error or ""), f"{name} is refused without a cause"
         assert (v1.repaired_score is None) == bool(v1.repaired_error)
@@ -337,9 +338,9 @@ def test_a_wide_scan_is_decoded_along_its_rows(true_runs, runs, dice, steps, dat
     assert grade.score == round(0.4 * dice + 0.6 * (1 - distance), 5) != grade.reference_score
 
 
-def test_only_four_faulty_graders_meet_other_labels_in_fixed():
+def test_only_five_faulty_graders_meet_other_labels_in_fixed():
     others = [task.id for task in TASKS if not has_reference_labels(task, "fixed")]
-    assert sorted(set(others) & set(FAULTY)) == [QUEST, HMS, RANZCR, SPEECH]
+    assert sorted(set(others) & set(FAULTY)) == [QUEST, HMS, PHONEMES, RANZCR, SPEECH]
 
 
 @pytest.fixture
@@ -369,6 +370,12 @@ def test_an_unknown_question_is_refused_on_fixed_data(on_fixed_data):
     assert grade(table).score == 1
     table.loc[0, "qa_id"] = 987654321
     assert "unknown: '987654321'" in grade(table).error
+
+
+def test_a_stray_word_among_phonemes_is_refused_on_fixed_data(on_fixed_data):
+    answers, _, grade = on_fixed_data(PHONEMES)
+    assert grade(answers).score == 1
+    assert "holds 'oops'" in grade(answers.assign(ClassId=["oops", *answers["ClassId"][1:]])).error
 
 
 def test_votes_are_full_rows_of_floats_on_fixed_data(on_fixed_data):
