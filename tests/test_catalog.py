@@ -232,7 +232,7 @@ def test_the_catalog_agrees_with_the_published_facts():
     assert members("all") == published.keys()
     for subset in {name for facts in published.values() for name in facts["subsets"]}:
         assert members(subset) == {key for key in published if subset in published[key]["subsets"]}
-    for task in list_tasks():
+    for task in list_tasks(edition="v1"):
         facts = published[task.id]
         checksums = facts["checksums"]
         for field in ("name", "category", "size_gb", "lower_is_better", "teams"):

@@ -67,7 +67,7 @@ def test_plain_load_dataset_gives_the_main_tables(lab, case, tmp_path):
 def test_a_card_has_valid_metadata_and_the_tasks_facts(in_folder, case):
     task = "siim-isic-melanoma-classification"
     case(task).put_prepared(in_folder.source)
-    in_folder.push(task)
+    in_folder.push(task, edition="v1")
 
     _, header, body = in_folder.files()["README.md"].decode().split("---\n", 2)
 

@@ -103,7 +103,7 @@ def test_a_pulled_tree_is_mended(lab):
     lab.push(**SMALL_SHARDS)
     lab.pull()
     (lab.target / TASK / "prepared/public/images/004.jpg").unlink()
-    (lab.target / TASK / "prepared/private/test.csv").write_text("edited")
+    (lab.target / TASK / "prepared/private/test.csv").unlink()
 
     assert lab.pull().files == 2
     assert contents(lab.target) == contents(lab.source)
@@ -140,10 +140,10 @@ def test_a_token_for_the_data_alone_gets_the_data_and_a_word(on_hub, monkeypatch
     on_hub.hub.add_token("hf_agent", {"*-Public": "read"})
     monkeypatch.setenv("HF_TOKEN", "hf_agent")
 
-    assert on_hub.pull().status == "done"
+    assert on_hub.pull().status == "failed"
 
     assert contents(on_hub.target) == contents(on_hub.source, sides=["public"])
-    assert "without the labels" in caplog.text and "hf_agent" not in caplog.text
+    assert "labels were not pulled" in caplog.text and "hf_agent" not in caplog.text
     with pytest.raises(MLEBenchHubError, match="may not read"):
         on_hub.pull(side="private")
 

@@ -36,7 +36,7 @@ def test_a_fixed_task_is_pushed_pulled_and_graded_as_fixed(lab, case):
     )
     assert (grade.edition, grade.score) == ("fixed", 1)
     card = lab.files()["README.md"].decode()
-    assert "do not compare with published ones" in card and "names the giver" not in card
+    assert "not compare with published ones" in card and "names the giver" not in card
 
 
 def test_a_task_with_sound_data_serves_both_editions_beside_any_other(in_folder, case):

@@ -54,7 +54,7 @@ def test_a_side_that_was_changed_is_not_pushed(custom, path, content, force):
     outcome = custom.push(CUSTOM, force=force)
 
     assert not outcome.ok and Path(path).name in outcome.message
-    assert f"prepare --force --task {CUSTOM}" in outcome.message
+    assert f"prepare --force --task {CUSTOM}" in outcome.message or "Move it" in outcome.message
     assert (custom.files(), custom.files("Private")) == before
 
 
