@@ -16,6 +16,10 @@ TITLES: dict[Measure, str] = {
     "gold": "Gold",
     "any_medal": "Any Medal",
 }
+CONDITIONS = {
+    "unverified_data": "Some runs had unverified data.",
+    "not_isolated": "Some runs were not isolated from the labels.",
+}
 
 
 @dataclass(frozen=True)
@@ -96,8 +100,7 @@ def score_and_medal(run: RunResult) -> str:
 
 def condition_notes(result: Result) -> list[str]:
     """These warnings go under the main table too, so that no copy of it lacks them."""
-    kinds = ("unverified_data", "not_isolated")
-    return [notice.message for notice in result.warnings if notice.kind in kinds]
+    return [notice.message for notice in result.warnings if notice.kind in CONDITIONS]
 
 
 def scores_by_seed(runs: Sequence[RunResult]) -> str:

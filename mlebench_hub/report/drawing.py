@@ -54,13 +54,17 @@ class Plot:
     title: str
     caption: str
     draw: Callable[[], Figure]
+    warning: str = ""  # drawn above it, so that no copy lacks it
 
     def as_file(self, suffix: str, svg_text: str = "path") -> bytes:
         style = STYLE | {"svg.hashsalt": self.name, "svg.fonttype": svg_text}
         stream = io.BytesIO()
         with matplotlib.style.context(style, after_reset=True), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
-            self.draw().savefig(stream, format=suffix, metadata=METADATA[suffix])
+            figure = self.draw()
+            if self.warning:
+                figure.suptitle(self.warning, x=0.01, ha="left", size=7.5, color=MUTED)
+            figure.savefig(stream, format=suffix, metadata=METADATA[suffix])
         return stream.getvalue()
 
     def as_inline_svg(self) -> str:

@@ -1,5 +1,6 @@
 """From a result to a format. Matplotlib is imported only for the formats that draw."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,7 +10,7 @@ from mlebench_hub.report.as_csv import as_csv, as_task_csv
 from mlebench_hub.report.as_latex import as_latex
 from mlebench_hub.report.as_markdown import as_markdown
 from mlebench_hub.report.comparison_tables import comparison_document
-from mlebench_hub.report.document import Document
+from mlebench_hub.report.document import CONDITIONS, Document
 from mlebench_hub.report.model import Comparison, Report
 from mlebench_hub.report.overwriting import require_replaceable
 from mlebench_hub.report.report_tables import report_document
@@ -61,5 +62,9 @@ def _plots(result: Report | Comparison) -> list["Plot"]:
     from mlebench_hub.report.task_plots import task_plots
 
     if isinstance(result, Comparison):
-        return comparison_plots(result)
-    return [*bar_plots(result), *task_plots(result), *curve_plots(result)]
+        plots = comparison_plots(result)
+    else:
+        plots = [*bar_plots(result), *task_plots(result), *curve_plots(result)]
+    kinds = {notice.kind for notice in result.warnings}
+    warning = " ".join(text for kind, text in CONDITIONS.items() if kind in kinds)
+    return [replace(plot, warning=warning) for plot in plots]

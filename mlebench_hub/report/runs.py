@@ -12,8 +12,6 @@ from mlebench_hub.catalog.task import V1
 from mlebench_hub.graders.records import RepairStatus
 from mlebench_hub.report.findings import Findings
 
-_NO_VERDICT = ("The reference's grader failed.", "The v1 answers cannot support")
-
 
 def _finite_or_none(number: float | None) -> float | None:
     return number if number is not None and math.isfinite(number) else None
@@ -21,11 +19,6 @@ def _finite_or_none(number: float | None) -> float | None:
 
 # The reference writes NaN for some scores, and calls them valid.
 Score = Annotated[float | None, AfterValidator(_finite_or_none)]
-
-
-def is_verdict(reference_error: str | None) -> bool:
-    """Whether the error is about the file, and not about a grader that could not be run."""
-    return bool(reference_error) and not str(reference_error).startswith(_NO_VERDICT)
 
 
 class Ungraded(NamedTuple):
@@ -105,7 +98,7 @@ class Run(BaseModel, frozen=True, str_strip_whitespace=True):
             return None
         if self.edition == V1 or not self.submission_exists:
             return self
-        if self.reference_score is None and not is_verdict(self.reference_error):
+        if self.reference_score is None and not self.reference_error:
             return None
         return self._with_score(self.reference_score, task)
 

@@ -125,3 +125,10 @@ def test_a_group_is_graded_again_once_its_labels_are_mended(lab, no_page, has_di
     assert scores(build_report(lab.group)) == [right]
     assert build_report(lab.group).inputs.files == build_report(lab.group).inputs.files
     assert len(list(lab.group.glob("*_grading_report.json"))) == 2
+
+
+def test_a_group_of_the_first_release_shows_that_it_was_not_isolated(lab, no_page):
+    lab.run("submit 3")
+    [file] = lab.group.glob("*_grading_report.json")
+    file.write_text(file.read_text().replace('"isolated"', '"unknown"'))
+    assert build_report(lab.group).subsets[0].figures.not_isolated_runs == 1

@@ -76,10 +76,6 @@ def test_fixed_stands_beside_the_leaderboard_by_the_reference_graders(report_of)
         (entry(PIZZA, "gold", data_edition="fixed"), "run with --edition v1"),
         (entry(PIZZA, "gold", edition="fixed"), "run with --edition v1"),
         (entry(LEAF, "gold", edition="fixed"), "grade with --edition v1"),
-        (
-            fixed(LEAF, "gold", None, reference_error="The reference's grader failed. No memory."),
-            "grade with --edition v1",
-        ),
         (entry(LEAF, "gold", unverified_data=True), "--skip-verification"),
         (entry(LEAF, "gold", isolated=False), "--sandbox"),
     ],
@@ -130,6 +126,7 @@ def test_unverified_data_open_sandboxes_and_notes_show_in_every_format(report_of
     for text in [*texts, cli("report", "a.json", "--task", LEAF).stdout]:
         assert "Unverified data in 1 run" in text and "not isolated in 1 run" in text
         assert "Scored on nine." in text
+    assert texts[2].count("Some runs had unverified data.") == texts[2].count("<svg") == 3
     assert "| Padded | Unverified | Not isolated |" in texts[0]
     assert {(row["unverified_runs"], row["not_isolated_runs"]) for row in rows_of(report)} == {
         ("1", "1")
