@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import IO
 
 from mlebench_hub.catalog import Catalog
-from mlebench_hub.errors import MLEBenchHubError
 from mlebench_hub.files import BLOCK, atomic_writer
 from mlebench_hub.graders.judge import Judge
 from mlebench_hub.runner.agents.blanking import SHORTEST_WORD, Blanker
@@ -133,7 +132,7 @@ class _KeptFiles:
 
     @cached_property
     def _judge(self) -> Judge | None:
-        with suppress(MLEBenchHubError, OSError, MemoryError):
+        with suppress(Exception):  # nothing here may cost the run its result
             setup = read_plan(RunGroup(self._run.folder.parent)).setup
             return Judge(Catalog(setup.task_dirs).get(self._task), setup.data_dir, setup.edition)
         return None
