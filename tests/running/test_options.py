@@ -94,7 +94,7 @@ def test_a_bad_config_file_is_refused_in_words(lab, option, content, words):
         ({"network": "open", "allow_hosts": "example.org"}, "Give only one"),
         ({"profile": "large"}, "no profile"),
         ({"image": "x"}, "takes no image"),
-        ({"edition": "fixed"}, "holds edition v1, not fixed"),
+        ({"edition": "v2"}, "no edition 'v2'"),
         ({"data_dir": "nowhere"}, "is not prepared"),
         ({"mounts": "data:/weights"}, "would expose"),
         ({"mounts": f"{TASK}/raw:/weights"}, "would expose"),
@@ -107,14 +107,6 @@ def test_what_would_stop_every_run_is_refused_before_the_first(lab, options, wor
         lab.run("submit 3", **options)
 
     assert not (lab.root / "runs").exists()
-
-
-def test_a_group_never_mixes_editions(lab, case):
-    case("spaceship-titanic").put_prepared(lab.root / "data")
-    mlebench_hub.prepare_tasks(edition="fixed", **lab.places)
-
-    with pytest.raises(MLEBenchHubError, match="cannot mix editions"):
-        lab.run("", tasks=[TASK, "spaceship-titanic"])
 
 
 def test_the_plain_process_is_never_the_default(lab, monkeypatch):
