@@ -79,7 +79,7 @@ class Submission:
         self._limits.check_content(content, separator)
         table = _parse(content, separator)
         if separator != ",":
-            refuse_decimal_commas(table.filter(names[1:]))
+            refuse_decimal_commas(table.filter(list(names[1:])))
         return score(table)
 
 
