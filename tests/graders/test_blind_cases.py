@@ -13,6 +13,7 @@ from mlebench_hub.graders.judge import Judge
 from mlebench_hub.graders.repaired import find_repair
 from support.blind import lay_out_tables
 from support.cases import SHARED, TASK_IDS, needs_shared
+from support.recipes import fixed_tree
 
 # Whether these are scored turns on the labels, so no blind verdict can be right under all of them.
 DIFFERENT_IN_V1 = {
@@ -89,6 +90,16 @@ def test_verdicts_in_fixed_are_the_repaired_graders(task_id, data_dir):
         if (reason is None) != judge.grade(recorded.submission(name)).valid_submission
     }
     assert different == DIFFERENT_IN_FIXED.get(task_id, set())
+
+
+@pytest.mark.parametrize("task_id", [name for name in TASK_IDS if Catalog().get(name).fixed_data])
+def test_on_repaired_data_both_give_the_sample_one_verdict(task_id, case, data_dir):
+    task = Catalog().get(task_id)
+    sample = fixed_tree(case(task_id), data_dir) / task.sample_submission
+
+    grade = Judge(task, data_dir, "fixed").grade(sample)
+
+    assert BlindValidator(task, data_dir, "fixed").check(sample) == grade.error
 
 
 def test_the_public_stamp_tells_the_edition_where_there_is_no_private_side(case, data_dir):
