@@ -6,7 +6,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-import mlebench_hub
 from mlebench_hub.errors import MLEBenchHubError, UsageError
 from mlebench_hub.runner.gpus import parse_gpus
 from mlebench_hub.runner.planning.container_config import read_container_config
