@@ -11,9 +11,9 @@ import yaml
 
 from mlebench_hub.catalog.builtin import builtin_tasks
 from mlebench_hub.catalog.task import FIXED
-from mlebench_hub.layout import Side
-from mlebench_hub.manifest import Manifest
-from mlebench_hub.wording import size_in_words
+from mlebench_hub.common.wording import size_in_words
+from mlebench_hub.datadir.layout import Side
+from mlebench_hub.datadir.manifest import Manifest
 
 CARD_MARK = "<!-- Written by mlebench-hub at each push; edits are overwritten. -->"
 

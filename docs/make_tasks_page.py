@@ -6,7 +6,7 @@ from pathlib import Path
 
 from mlebench_hub.catalog import Quirk, Task
 from mlebench_hub.catalog.builtin import builtin_tasks, subset_name
-from mlebench_hub.wording import size_in_words
+from mlebench_hub.common.wording import size_in_words
 
 PAGE = Path(__file__).with_name("tasks.md")
 EDITIONS_PAGE = PAGE.with_name("editions.md")

@@ -9,15 +9,15 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from mlebench_hub import progress
 from mlebench_hub.catalog import Catalog
+from mlebench_hub.common import progress
+from mlebench_hub.common.files import read_user_text
+from mlebench_hub.common.parallel import core_count, in_threads
+from mlebench_hub.common.wording import first_fault
 from mlebench_hub.errors import UsageError, explain
-from mlebench_hub.files import read_user_text
 from mlebench_hub.graders.judge import REFERENCE_FAILED, Judge
 from mlebench_hub.graders.records import Grade, GradingReport, NotGraded
 from mlebench_hub.graders.scorer import METRIC_FAILED
-from mlebench_hub.parallel import core_count, in_threads
-from mlebench_hub.wording import first_fault
 
 LINE_FORM = '{"competition_id": "...", "submission_path": "..."}'
 WORTH_A_THREAD = 5_000_000  # bytes; below this, Python itself is most of the work

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from mlebench_hub.common.wording import quote
 from mlebench_hub.errors import InvalidSubmission
 from mlebench_hub.formats.text import TEXT, as_text, is_text
-from mlebench_hub.wording import quote
 
 Floats = NDArray[np.float64]
 Parsed = TypeVar("Parsed")

@@ -6,10 +6,10 @@ from typing import Any, Protocol
 
 import pandas as pd
 
+from mlebench_hub.common.wording import quote, quoted
 from mlebench_hub.errors import InvalidSubmission
 from mlebench_hub.formats.csv_reader import read_csv
 from mlebench_hub.graders.sharing import shared
-from mlebench_hub.wording import quote, quoted
 
 OTHER_SEPARATORS = {";": "semicolons", "\t": "tabs", "|": "bars"}
 

@@ -8,24 +8,21 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mlebench_hub.catalog import Task
-from mlebench_hub.catalog.editions import (
-    edition_of,
-    has_reference_labels,
-    require_edition,
-)
+from mlebench_hub.catalog.editions import has_reference_labels
 from mlebench_hub.catalog.medals import is_better
 from mlebench_hub.catalog.task import FIXED, V1, declared_in
+from mlebench_hub.datadir.editions import edition_of, require_edition
+from mlebench_hub.datadir.integrity import checked_labels_digest
+from mlebench_hub.datadir.layout import TaskDir
+from mlebench_hub.datadir.stamps import DataVersion, read_stamp, unstamped_version
 from mlebench_hub.errors import DataError, InvalidSubmission, MLEBenchHubError
 from mlebench_hub.graders.grader import Grader
-from mlebench_hub.graders.limits import Limits
+from mlebench_hub.graders.limits import SubmissionLimits
 from mlebench_hub.graders.records import Grade, RepairStatus
 from mlebench_hub.graders.repaired import NotAskedInV1, find_repair
 from mlebench_hub.graders.scorer import MetricFailed, Scorer, rounded
 from mlebench_hub.graders.sharing import sharing
 from mlebench_hub.graders.submission import Score, Submission, check_file
-from mlebench_hub.integrity import checked_labels_digest
-from mlebench_hub.layout import TaskDir
-from mlebench_hub.stamps import DataVersion, read_stamp, unstamped_version
 
 REFERENCE_FAILED = "The reference's grader failed."
 
@@ -74,7 +71,7 @@ class Judge:
         if edition == V1 and not self._has_reference:
             require_edition(task, tree, V1)
         self._labels_sha256 = checked_labels_digest(task, tree)
-        self._limits = Limits.of(task, path.stat().st_size)
+        self._limits = SubmissionLimits.of(task, path.stat().st_size)
         self._second: Scorer | _Result | None = None
         with sharing():
             self._scorer = Scorer.load(task, find_grader(task, edition), path)

@@ -6,8 +6,8 @@ from itertools import islice
 from typing import Self
 
 from mlebench_hub.catalog import Task
+from mlebench_hub.common.wording import size_in_words
 from mlebench_hub.errors import InvalidSubmission
-from mlebench_hub.wording import size_in_words
 
 MB = MILLION = 1_000_000
 MOST_COLUMNS = 10_000
@@ -24,7 +24,7 @@ _LIKE_THE_SAMPLE = "Write only the rows and columns of the sample submission."
 
 
 @dataclass(frozen=True)
-class Limits:
+class SubmissionLimits:
     size: int
     line_length: int
     lines: int

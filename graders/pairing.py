@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from mlebench_hub.common.wording import counted, quoted
 from mlebench_hub.errors import InvalidSubmission
 from mlebench_hub.formats.text import is_text
-from mlebench_hub.wording import counted, quoted
 
 Rows = NDArray[np.intp] | slice
 Pairing = Callable[[pd.Series, pd.Series], tuple[Rows, Rows]]

@@ -10,9 +10,9 @@ from pydantic import BaseModel, model_serializer
 
 from mlebench_hub.catalog.medals import MEDALS, Medal, Thresholds
 from mlebench_hub.catalog.task import V1
-from mlebench_hub.files import write_atomically
-from mlebench_hub.staging import exclusive
-from mlebench_hub.stamps import Origin
+from mlebench_hub.common.files import write_atomically
+from mlebench_hub.common.locks import exclusive
+from mlebench_hub.datadir.stamps import Origin
 
 FORMAT_VERSION = 1
 

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import pandas as pd
 
+from mlebench_hub.common.wording import quote
 from mlebench_hub.errors import InvalidSubmission
 from mlebench_hub.formats.csv_reader import read_csv
 from mlebench_hub.graders.grader import OTHER_SEPARATORS, MissingColumns
-from mlebench_hub.graders.limits import Limits, count_columns
+from mlebench_hub.graders.limits import SubmissionLimits, count_columns
 from mlebench_hub.graders.scorer import without_warnings
 from mlebench_hub.graders.tidying import refuse_decimal_commas, tidy
-from mlebench_hub.wording import quote
 
 Score = Callable[[pd.DataFrame], float]
 
@@ -43,7 +43,7 @@ def check_file(path: Path | None) -> Path:
 class Submission:
     """A file's content, parsed once. Raises `InvalidSubmission` if it is past a limit."""
 
-    def __init__(self, path: Path, limits: Limits) -> None:
+    def __init__(self, path: Path, limits: SubmissionLimits) -> None:
         limits.check_size(path.stat().st_size)
         self._content, self._limits = path.read_bytes(), limits
         limits.check_content(self._content)

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from mlebench_hub.common.wording import quote, quoted
 from mlebench_hub.errors import InvalidSubmission
 from mlebench_hub.formats.text import is_text
 from mlebench_hub.graders.grader import OTHER_SEPARATORS
-from mlebench_hub.wording import quote, quoted
 
 HEADER_WITHIN_LINES, HEADER_WITHIN_BYTES = 100, 1_000_000
 

@@ -9,7 +9,7 @@ import datasets
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mlebench_hub.files import atomic_writer
+from mlebench_hub.common.files import atomic_writer
 from mlebench_hub.loaders import byte_ranges
 from mlebench_hub.loaders.cache import Cache
 from mlebench_hub.loaders.columns import TEXT, column, map_items, with_column

@@ -11,11 +11,11 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from mlebench_hub import __version__
+from mlebench_hub.common.files import write_atomically, write_blocks
+from mlebench_hub.common.locks import exclusive
+from mlebench_hub.common.parallel import for_each_file
 from mlebench_hub.errors import DataError
-from mlebench_hub.files import write_atomically, write_blocks
 from mlebench_hub.loaders.folder import RESTORE_HINT
-from mlebench_hub.parallel import for_each_file
-from mlebench_hub.staging import exclusive
 
 # Fills a new folder, and returns the files and folders that it was made from.
 Build = Callable[[Path], Iterable[Path]]

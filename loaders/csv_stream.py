@@ -11,8 +11,8 @@ from typing import IO
 import pyarrow as pa
 import pyarrow.csv
 
+from mlebench_hub.common.parallel import core_count, in_threads
 from mlebench_hub.loaders.columns import TEXT, Batches
-from mlebench_hub.parallel import core_count, in_threads
 
 BLOCK_SIZE = 4 << 20
 MOST_THREADS = 4  # each has a few blocks in memory

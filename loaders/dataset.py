@@ -13,9 +13,10 @@ import pyarrow as pa
 from datasets.table import MemoryMappedTable
 
 from mlebench_hub.catalog import Task
+from mlebench_hub.common.files import atomic_writer
+from mlebench_hub.datadir.layout import Tree
+from mlebench_hub.datadir.stamps import read_stamp
 from mlebench_hub.errors import DataError, UsageError, explain
-from mlebench_hub.files import atomic_writer
-from mlebench_hub.layout import Tree
 from mlebench_hub.loaders import byte_ranges
 from mlebench_hub.loaders.arrow_writer import ArrowWriter
 from mlebench_hub.loaders.cache import Cache
@@ -25,7 +26,6 @@ from mlebench_hub.loaders.folder import Folder
 from mlebench_hub.loaders.loader import Disguises, Loader
 from mlebench_hub.loaders.validation import held_out
 from mlebench_hub.loaders.withholding import for_validation, without_leak, write_disguised
-from mlebench_hub.stamps import read_stamp
 
 log = logging.getLogger(__name__)
 

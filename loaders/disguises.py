@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from mlebench_hub.files import atomic_writer
+from mlebench_hub.common.files import atomic_writer
 from mlebench_hub.loaders.columns import TEXT, map_distinct
 
 # From a column, and a folder for the files that it makes, to a column of the same type.

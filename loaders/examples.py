@@ -12,13 +12,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mlebench_hub.catalog.task import Task, declared_in
+from mlebench_hub.common.wording import quote, quoted
 from mlebench_hub.errors import DataError
 from mlebench_hub.loaders.columns import FLOAT, INTEGER, TEXT, Batches, column, with_column
 from mlebench_hub.loaders.custom import custom_loader
 from mlebench_hub.loaders.folder import RESTORE_HINT, Folder
 from mlebench_hub.loaders.labels import Vocabulary
 from mlebench_hub.loaders.loader import Loader
-from mlebench_hub.wording import quote, quoted
 
 # A number would lose the leading zeros of these, or the last of their digits.
 _LOOKS_LIKE_AN_ID = r"^-?(0[0-9xX]|[0-9]{19,}$)"

@@ -19,8 +19,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
+from mlebench_hub.common.wording import quote
 from mlebench_hub.errors import DataError, MLEBenchHubError
-from mlebench_hub.wording import quote
 
 if TYPE_CHECKING:
     from py7zr import SevenZipFile

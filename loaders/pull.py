@@ -5,22 +5,23 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from mlebench_hub.batch import Outcome
 from mlebench_hub.catalog import Task
-from mlebench_hub.catalog.editions import edition_on_disk, how_to_close_leaks, leaks_answers
-from mlebench_hub.catalog.presence import has_side, sides_on_disk
+from mlebench_hub.catalog.batch import Outcome
+from mlebench_hub.catalog.editions import how_to_close_leaks, leaks_answers
+from mlebench_hub.common.wording import counted, size_in_words
+from mlebench_hub.datadir.editions import edition_on_disk
+from mlebench_hub.datadir.integrity import require_no_work_in
+from mlebench_hub.datadir.layout import SIDES, Side, TaskDir, Tree
+from mlebench_hub.datadir.presence import has_side, sides_on_disk
+from mlebench_hub.datadir.staging import install, locked, scratch_in
+from mlebench_hub.datadir.stamps import ContentDigest, read_stamp
+from mlebench_hub.datadir.versions import check_ids, check_versions, version_on_disk
 from mlebench_hub.errors import DataError, RepoError
-from mlebench_hub.integrity import require_no_work_in
-from mlebench_hub.layout import SIDES, Side, TaskDir, Tree
-from mlebench_hub.loaders.pairing import check_ids, check_versions, version_on_disk
 from mlebench_hub.loaders.pull_side import SidePull
-from mlebench_hub.loaders.remote import Offer, find_offer
 from mlebench_hub.loaders.reuse import Reuse
-from mlebench_hub.staging import install, locked, scratch_in
-from mlebench_hub.stamps import Tally, read_stamp
-from mlebench_hub.store.base import RepoFile, Snapshot
+from mlebench_hub.store.base import RepoFile, Revision
 from mlebench_hub.store.inventory import Inventory
-from mlebench_hub.wording import counted, size_in_words
+from mlebench_hub.store.remote import RemoteSide, find_remote_side
 
 WORK_FOLDER = ".pulling"
 
@@ -28,7 +29,7 @@ WORK_FOLDER = ".pulling"
 @dataclass(frozen=True)
 class Puller:
     data_dir: Path
-    snapshots: Mapping[Side, Snapshot]  # one commit for each side, for the whole batch
+    snapshots: Mapping[Side, Revision]  # one commit for each side, for the whole batch
     packed: bool = False
     force: bool = False
     edition: str | None = None  # the one that the user demands
@@ -69,8 +70,10 @@ class Puller:
         )
         return Outcome(task.id, "done", message, warnings, len(downloaded), size)
 
-    def _offers(self, task: Task) -> list[Offer]:
-        offers = [find_offer(snapshot, task.id, side) for side, snapshot in self.snapshots.items()]
+    def _offers(self, task: Task) -> list[RemoteSide]:
+        offers = [
+            find_remote_side(snapshot, task.id, side) for side, snapshot in self.snapshots.items()
+        ]
         check_versions(task, {offer.side: offer.version for offer in offers})
         offered = offers[0].version.edition
         if task.fixed_data and self.edition not in (None, offered):
@@ -96,10 +99,10 @@ class Puller:
                 hint=f"Choose another --data-dir, or replace it with --edition {offered} --force.",
             )
 
-    def _keeps_packed(self, offer: Offer) -> bool:
+    def _keeps_packed(self, offer: RemoteSide) -> bool:
         return self.packed and offer.side == "public" and bool(offer.shards)
 
-    def _is_needed(self, tree: Tree, offer: Offer, inventory: Inventory) -> bool:
+    def _is_needed(self, tree: Tree, offer: RemoteSide, inventory: Inventory) -> bool:
         """Whether to replace a side. What cannot be pulled again is never lost without `force`."""
         is_packed = offer.side == "public" and tree.packed.exists()
         if self.force or not (inventory.files or is_packed):
@@ -117,7 +120,9 @@ class Puller:
         wanted = offer.manifest.content if offer.manifest else None
         if stamp and origin and origin.digest == offer.origin.digest:
             wanted = stamp.content
-        is_current = wanted is not None and Tally(inventory.records(listed)).content == wanted
+        is_current = (
+            wanted is not None and ContentDigest(inventory.records(listed)).content == wanted
+        )
         if is_current and has_extras and not self._keeps_packed(offer):
             return False
         if not origin and not is_current:
@@ -130,7 +135,11 @@ class Puller:
         return True
 
     def _update(
-        self, task: Task, folder: TaskDir, offers: list[Offer], on_disk: Mapping[Side, Inventory]
+        self,
+        task: Task,
+        folder: TaskDir,
+        offers: list[RemoteSide],
+        on_disk: Mapping[Side, Inventory],
     ) -> list[RepoFile]:
         work = folder.root / WORK_FOLDER
         work.mkdir(0o700, exist_ok=True)
@@ -146,7 +155,7 @@ class Puller:
             install(_joined(built, work, scratch), folder)
         return downloaded
 
-    def _work_for(self, offer: Offer, work: Path) -> Path:
+    def _work_for(self, offer: RemoteSide, work: Path) -> Path:
         """The folder that an unfinished pull of just these files left. Any other is of no use."""
         form = "packed" if self._keeps_packed(offer) else "files"
         ours = work / f"{offer.side}-{form}-{offer.stored_digest[:16]}"
@@ -156,7 +165,7 @@ class Puller:
         return ours
 
 
-def _check_pair(task: Task, tree: Tree, offers: list[Offer]) -> None:
+def _check_pair(task: Task, tree: Tree, offers: list[RemoteSide]) -> None:
     """Before any download: what is pulled must pair with a side that stays on disk."""
     versions = {side: version_on_disk(task, tree, side) for side in sides_on_disk(task, tree)}
     check_versions(task, versions | {offer.side: offer.version for offer in offers})
@@ -187,7 +196,7 @@ def _joined(built: Mapping[Side, Tree], work: Path, scratch: Path) -> Tree:
     return Tree(whole)
 
 
-def _warnings(offers: list[Offer]) -> tuple[str, ...]:
+def _warnings(offers: list[RemoteSide]) -> tuple[str, ...]:
     if any(offer.manifest and offer.manifest.description == "catalog" for offer in offers):
         return (
             "Its description.md is a short stand-in, since it was prepared offline. "

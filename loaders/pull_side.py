@@ -7,47 +7,41 @@ from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 
-from mlebench_hub import progress
-from mlebench_hub.errors import RepoError
-from mlebench_hub.files import FileRecord, digest_of, link_or_copy, write_atomically
-from mlebench_hub.layout import FILE_MODE, Tree
-from mlebench_hub.loaders.remote import Offer
-from mlebench_hub.loaders.reuse import Reuse
-from mlebench_hub.manifest import SUMS, Shard, extras_prefix, manifest_path
-from mlebench_hub.parallel import in_threads
-from mlebench_hub.progress import Advance
-from mlebench_hub.space import Space, require_space
-from mlebench_hub.stamps import (
+from mlebench_hub.common import progress
+from mlebench_hub.common.files import FileRecord, digest_of, link_or_copy, write_atomically
+from mlebench_hub.common.parallel import in_threads
+from mlebench_hub.common.progress import Advance
+from mlebench_hub.common.space import Space, require_space
+from mlebench_hub.datadir.layout import FILE_MODE, Tree
+from mlebench_hub.datadir.manifest import SUMS, Shard, extras_prefix, manifest_path
+from mlebench_hub.datadir.stamps import (
+    ContentDigest,
     Stamp,
-    Tally,
     read_listing,
     write_listing,
     write_records,
     write_stamp,
 )
+from mlebench_hub.errors import RepoError
+from mlebench_hub.loaders.reuse import Reuse
 from mlebench_hub.store.base import RepoFile
 from mlebench_hub.store.index import format_sums
+from mlebench_hub.store.remote import (
+    MOST_FILES,
+    RemoteSide,
+    most_unpacked_size,
+)
 from mlebench_hub.store.shards import unpack
 
 SHARDS_AT_ONCE = 3  # so that downloading, checking and unpacking overlap; this bounds the disk
 FILES_AT_ONCE = 8
 SPARE_FOLDERS = 10_000
 
-# An archive made by hand states no size. No real task's compresses anything like this well.
-MOST_EXPANSION = 1000
-ALWAYS_ALLOWED = 1_000_000_000
-MOST_FILES = 20_000_000
-
-
-def most_unpacked_size(archive: RepoFile) -> int:
-    """The bound for an archive without a manifest."""
-    return MOST_EXPANSION * archive.size + ALWAYS_ALLOWED
-
 
 class SidePull:
     """`work` outlives a failure: it keeps the growing tree and each finished shard's listing."""
 
-    def __init__(self, offer: Offer, work: Path, scratch: Path, reuse: Reuse) -> None:
+    def __init__(self, offer: RemoteSide, work: Path, scratch: Path, reuse: Reuse) -> None:
         self._offer = offer
         self._tree = Tree(work / "tree")
         self._finished = work / "finished"
@@ -98,7 +92,7 @@ class SidePull:
         self._require_space(Space(sum(missing), len(missing)))
         with progress.bar(f"Pulling {offer.task_id} (packed)", offer.stored_size) as advance:
             sums = {record.path: record.sha256 for record in self._place_all(files, root, advance)}
-        tally = Tally()
+        tally = ContentDigest()
         if manifest := offer.manifest:
             tally.include(manifest.file_count, manifest.size, manifest.content)
             write_atomically(root / manifest_path(offer.task_id), manifest.as_bytes())
@@ -106,7 +100,7 @@ class SidePull:
         write_atomically(root / SUMS, format_sums(sums))
         return self._finish(tally)
 
-    def _finish(self, tally: Tally) -> Tree:
+    def _finish(self, tally: ContentDigest) -> Tree:
         offer = self._offer
         extras = {
             file.path.removeprefix(extras_prefix(offer.task_id)): file for file in offer.extras

@@ -17,12 +17,12 @@ import pyarrow.compute as pc
 import pyarrow.json
 import pyarrow.parquet
 
+from mlebench_hub.common.wording import quote
 from mlebench_hub.errors import DataError
 from mlebench_hub.loaders.columns import TEXT, Batches, column, with_column, without
 from mlebench_hub.loaders.csv_stream import BLOCK_SIZE, stream_csv
 from mlebench_hub.loaders.folder import RESTORE_HINT, Folder
 from mlebench_hub.loaders.json_stream import stream_lists
-from mlebench_hub.wording import quote
 
 Reader = Callable[[Folder, str], Batches]
 

@@ -4,10 +4,10 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Container
 from pathlib import Path
 
-from mlebench_hub.files import FileRecord, link_or_copy
-from mlebench_hub.layout import Side, Tree
-from mlebench_hub.manifest import Shard, extras_prefix, side_prefix
-from mlebench_hub.stamps import Tally
+from mlebench_hub.common.files import FileRecord, link_or_copy
+from mlebench_hub.datadir.layout import Side, Tree
+from mlebench_hub.datadir.manifest import Shard, extras_prefix, side_prefix
+from mlebench_hub.datadir.stamps import ContentDigest
 from mlebench_hub.store.base import RepoFile
 from mlebench_hub.store.inventory import Inventory
 
@@ -41,7 +41,7 @@ class Reuse:
         if len(members) != shard.file_count:
             return None
         records = list(inventory.records(members, reread=True))
-        if Tally(records).content != shard.content:
+        if ContentDigest(records).content != shard.content:
             return None
         for record in records:
             target = into / record.path

@@ -6,7 +6,7 @@ from pathlib import Path
 import pyarrow.parquet
 
 from mlebench_hub.catalog import Task
-from mlebench_hub.files import atomic_writer
+from mlebench_hub.common.files import atomic_writer
 from mlebench_hub.loaders.custom import NoTrainTable
 from mlebench_hub.loaders.examples import Examples, loader_of
 from mlebench_hub.loaders.folder import Folder, OverLimit

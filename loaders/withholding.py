@@ -9,13 +9,13 @@ import numpy as np
 import pyarrow as pa
 
 from mlebench_hub.catalog import Task
+from mlebench_hub.common.files import atomic_writer
+from mlebench_hub.common.wording import quoted
 from mlebench_hub.errors import UsageError
-from mlebench_hub.files import atomic_writer
 from mlebench_hub.loaders.columns import Batches, column, with_column
 from mlebench_hub.loaders.disguises import Disguise, blank
 from mlebench_hub.loaders.folder import Folder
 from mlebench_hub.loaders.loader import Disguises, Loader
-from mlebench_hub.wording import quoted
 
 log = logging.getLogger(__name__)
 

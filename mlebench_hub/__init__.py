@@ -20,14 +20,14 @@ _MODULES = {
     "api.reporting": ["build_report", "compare_runs"],
     "api.running": ["cancel_runs", "group_status", "resume_runs", "run_agent"],
     "api.sharing": ["pull_tasks", "push_tasks"],
-    "batch": ["Outcome"],
+    "catalog.batch": ["Outcome"],
     "catalog": ["Task"],
     "demo.walkthrough": ["run_demo"],
     "errors": ["MLEBenchHubError"],
     "graders.records": ["Grade", "GradingReport", "Verdict"],
     "report.findings": ["Audit"],
     "report.model": ["Comparison", "Report"],
-    "runner.groups.status": ["GroupStatus"],
+    "runner.status": ["GroupStatus"],
 }
 _MODULE_OF = {name: module for module, names in _MODULES.items() for name in names}
 
@@ -78,14 +78,14 @@ if TYPE_CHECKING:
     from mlebench_hub.api.reporting import build_report, compare_runs
     from mlebench_hub.api.running import cancel_runs, group_status, resume_runs, run_agent
     from mlebench_hub.api.sharing import pull_tasks, push_tasks
-    from mlebench_hub.batch import Outcome
     from mlebench_hub.catalog import Task
+    from mlebench_hub.catalog.batch import Outcome
     from mlebench_hub.demo.walkthrough import run_demo
     from mlebench_hub.errors import MLEBenchHubError
     from mlebench_hub.graders.records import Grade, GradingReport, Verdict
     from mlebench_hub.report.findings import Audit
     from mlebench_hub.report.model import Comparison, Report
-    from mlebench_hub.runner.groups.status import GroupStatus
+    from mlebench_hub.runner.status import GroupStatus
 else:
 
     def __getattr__(name: str) -> object:

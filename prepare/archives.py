@@ -11,11 +11,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-from mlebench_hub import progress
-from mlebench_hub.files import safe_path
+from mlebench_hub.common import progress
+from mlebench_hub.common.files import safe_path
+from mlebench_hub.common.space import Space, require_space
 from mlebench_hub.prepare.destination import Destination
 from mlebench_hub.prepare.source import File
-from mlebench_hub.space import Space, require_space
 
 
 class Archive(Destination):

@@ -4,19 +4,19 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from mlebench_hub import progress
 from mlebench_hub.catalog import Task
-from mlebench_hub.files import digest_of
+from mlebench_hub.common import progress
+from mlebench_hub.common.files import digest_of
+from mlebench_hub.common.parallel import in_threads
+from mlebench_hub.datadir.layout import SIDES, Side, Tree
 from mlebench_hub.formats.csv_writer import has_unquoted_return
-from mlebench_hub.layout import SIDES, Side, Tree
-from mlebench_hub.parallel import in_threads
 
 
 @dataclass(frozen=True)
-class Comparison:
+class ChecksumResult:
     matching: list[str]
     wrong: list[str]  # missing, or with another MD5
-    excuses: tuple[str, ...]  # a sentence for each file that differs for a known reason
+    known_mismatches: tuple[str, ...]  # a sentence for each file that differs for a known reason
 
 
 def zip_mismatch(task: Task, path: Path) -> str | None:
@@ -31,7 +31,9 @@ def zip_mismatch(task: Task, path: Path) -> str | None:
     return f"has the MD5 {found}, and the published checksum is {wanted}"
 
 
-def compare_with_published(task: Task, tree: Tree, sides: Collection[Side] = SIDES) -> Comparison:
+def compare_with_published(
+    task: Task, tree: Tree, sides: Collection[Side] = SIDES
+) -> ChecksumResult:
     wanted = {path: md5 for path, md5 in task.published.md5s.items() if path.split("/")[0] in sides}
     present = [path for path in wanted if (tree.root / path).is_file()]
     size = sum((tree.root / path).stat().st_size for path in present)
@@ -39,10 +41,10 @@ def compare_with_published(task: Task, tree: Tree, sides: Collection[Side] = SID
         found = list(in_threads(lambda path: digest_of(tree.root / path, "md5", advance), present))
     matching = [path for path, md5 in zip(present, found, strict=True) if md5 == wanted[path]]
     reasons = {path: _excuse(task, tree, path) for path in present if path not in matching}
-    return Comparison(
+    return ChecksumResult(
         matching=matching,
         wrong=[path for path in wanted if path not in matching and not reasons.get(path)],
-        excuses=tuple(
+        known_mismatches=tuple(
             f"The published MD5 of {path} cannot be reproduced. {reason}"
             for path, reason in reasons.items()
             if reason

@@ -9,7 +9,7 @@ from typing import IO, Any
 
 import pandas as pd
 
-from mlebench_hub.files import safe_path
+from mlebench_hub.common.files import safe_path
 from mlebench_hub.formats.csv_writer import CsvStyle
 from mlebench_hub.prepare.source import File
 

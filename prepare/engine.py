@@ -8,41 +8,36 @@ from functools import partial
 from importlib import import_module
 from pathlib import Path
 
-from mlebench_hub import progress
-from mlebench_hub.batch import Outcome, for_each_task
 from mlebench_hub.catalog import Task
-from mlebench_hub.catalog.editions import (
-    edition_on_disk,
-    how_to_close_leaks,
-    in_edition,
-    leaks_answers,
-    require_edition,
-)
-from mlebench_hub.catalog.presence import sides_on_disk
+from mlebench_hub.catalog.batch import Outcome, for_each_task
+from mlebench_hub.catalog.editions import how_to_close_leaks, in_edition, leaks_answers
 from mlebench_hub.catalog.task import FIXED, V1
+from mlebench_hub.common import progress
+from mlebench_hub.common.files import digest_of
+from mlebench_hub.common.space import Space, require_space, shortage
+from mlebench_hub.common.wording import counted, quoted, size_in_words
+from mlebench_hub.datadir.editions import edition_on_disk, require_edition
+from mlebench_hub.datadir.integrity import compare_files, require_current_recipe, require_no_work_in
+from mlebench_hub.datadir.layout import SIDES, TaskDir, Tree
+from mlebench_hub.datadir.presence import sides_on_disk
+from mlebench_hub.datadir.staging import install, is_half_installed, locked, scratch_in, tidy
+from mlebench_hub.datadir.stamps import DataVersion, Stamp, read_listing, write_listing, write_stamp
 from mlebench_hub.errors import DataError, MLEBenchHubError, explain
-from mlebench_hub.files import digest_of
-from mlebench_hub.integrity import compare_files, require_current_recipe, require_no_work_in
-from mlebench_hub.layout import SIDES, TaskDir, Tree
 from mlebench_hub.prepare.checksums import compare_with_published
 from mlebench_hub.prepare.output import Output
-from mlebench_hub.prepare.planning import Plan
+from mlebench_hub.prepare.planning import SpaceEstimate
 from mlebench_hub.prepare.public_answers import check_no_public_answers
 from mlebench_hub.prepare.raw_data import RawData, keep_raw
 from mlebench_hub.prepare.raw_files import close_raw_data
 from mlebench_hub.prepare.source import Source
 from mlebench_hub.prepare.texts import TextLibrary, Texts, complete_texts
-from mlebench_hub.space import Space, require_space, shortage
-from mlebench_hub.staging import install, is_half_installed, locked, scratch_in, tidy
-from mlebench_hub.stamps import DataVersion, Stamp, read_listing, write_listing, write_stamp
-from mlebench_hub.wording import counted, quoted, size_in_words
 
 log = logging.getLogger(__name__)
 
 Recipe = Callable[[Source, Output], None]
 
 
-class Engine:
+class Preparer:
     """`edition` is the one that was asked for. Without one, a tree keeps its own."""
 
     def __init__(
@@ -82,7 +77,7 @@ class Engine:
             )
         return outcomes
 
-    def _survey(self, tasks: Sequence[Task]) -> dict[str, Plan]:
+    def _survey(self, tasks: Sequence[Task]) -> dict[str, SpaceEstimate]:
         """Plan the unfinished tasks, and warn if together they may not fit."""
         plans = {}
         for task in tasks:
@@ -169,7 +164,7 @@ class Engine:
             files, size = _finish(task, tree, out, texts, not (is_checked or task.custom))
             if task.custom:
                 check_no_public_answers(task.custom.config, tree)
-            excuses = _verify(task, tree) if self._verify else ()
+            known_mismatches = _verify(task, tree) if self._verify else ()
             if self._keep_raw and location.is_file():
                 keep_raw(raw, folder, scratch)
             kept = () if self._force else _set_aside_unknown_files(tree, folder)
@@ -177,7 +172,7 @@ class Engine:
         message = (
             f"Prepared {counted(files, 'file')}, {size_in_words(size)}, in {folder.prepared.root}."
         )
-        warnings = self._leak_warnings(task) + texts.warnings + excuses + kept
+        warnings = self._leak_warnings(task) + texts.warnings + known_mismatches + kept
         return Outcome(task.id, "done", message, warnings, files, size)
 
 
@@ -258,4 +253,4 @@ def _verify(task: Task, tree: Tree) -> tuple[str, ...]:
             f"The published MD5 checksums do not match {quoted(comparison.wrong)}.",
             hint="Check that the raw data is Kaggle's, or accept it with --skip-verification.",
         )
-    return comparison.excuses
+    return comparison.known_mismatches

@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import IO
 
-from mlebench_hub.files import (
+from mlebench_hub.common.files import (
     BLOCK,
     FileRecord,
     HashingWriter,
@@ -16,12 +16,12 @@ from mlebench_hub.files import (
     safe_path,
     write_blocks,
 )
-from mlebench_hub.layout import FILE_MODE, Side, Tree
-from mlebench_hub.parallel import for_each_file
+from mlebench_hub.common.parallel import for_each_file
+from mlebench_hub.common.progress import Advance
+from mlebench_hub.common.space import Space
+from mlebench_hub.datadir.layout import FILE_MODE, Side, Tree
 from mlebench_hub.prepare.archives import new_archive
 from mlebench_hub.prepare.destination import Destination
-from mlebench_hub.progress import Advance
-from mlebench_hub.space import Space
 
 
 class SideFolder(Destination):

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from mlebench_hub.catalog import Task
-from mlebench_hub.layout import TaskDir
+from mlebench_hub.common.space import Space, require_space, shortage
+from mlebench_hub.common.wording import counted, size_in_words
+from mlebench_hub.datadir.layout import TaskDir
 from mlebench_hub.prepare.raw_files import ZipFiles
 from mlebench_hub.prepare.storage import FolderStorage, Storage
 from mlebench_hub.prepare.zip_storage import ZipStorage
-from mlebench_hub.space import Space, require_space, shortage
-from mlebench_hub.wording import counted, size_in_words
 
 log = logging.getLogger(__name__)
 
@@ -19,7 +19,7 @@ ARCHIVE_SUFFIXES = (".zip", ".7z", ".tar", ".tar.gz")
 
 
 @dataclass(frozen=True)
-class Plan:
+class SpaceEstimate:
     """Only a recipe knows what it writes, so only a lack of `least` refuses a job."""
 
     location: Path | None  # of the raw data; None if it must be downloaded
@@ -29,7 +29,7 @@ class Plan:
     scratch: int = 0  # bytes of a nested archive, which lies unpacked until the task is done
 
     @classmethod
-    def from_raw(cls, task: Task, location: Path, keep_raw: bool) -> "Plan":
+    def from_raw(cls, task: Task, location: Path, keep_raw: bool) -> "SpaceEstimate":
         is_zip = location.is_file()
         storage: Storage = (
             ZipStorage(location, str(location)) if is_zip else FolderStorage(location)
@@ -54,7 +54,7 @@ class Plan:
         )
 
     @classmethod
-    def from_catalog(cls, task: Task, folder: TaskDir, keep_raw: bool) -> "Plan":
+    def from_catalog(cls, task: Task, folder: TaskDir, keep_raw: bool) -> "SpaceEstimate":
         """Kaggle's figure for the data stands for both the zip and the tree."""
         size = round((task.size_gb or 0) * 1e9)
         download = max(0, size - ZipFiles(folder).bytes_received())

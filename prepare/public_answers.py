@@ -6,9 +6,9 @@ from pathlib import Path
 import pandas as pd
 
 from mlebench_hub.catalog.custom import Config
+from mlebench_hub.common.wording import quote
+from mlebench_hub.datadir.layout import Tree
 from mlebench_hub.errors import DataError
-from mlebench_hub.layout import Tree
-from mlebench_hub.wording import quote
 
 ROWS_AT_ONCE = 200_000
 

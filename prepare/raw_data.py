@@ -8,19 +8,20 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mlebench_hub import progress, settings
+from mlebench_hub import settings
 from mlebench_hub.catalog import Task
+from mlebench_hub.common import progress
+from mlebench_hub.common.files import has_files, write_blocks
+from mlebench_hub.common.parallel import for_each_file
+from mlebench_hub.common.space import Space, require_space
+from mlebench_hub.common.wording import counted
+from mlebench_hub.datadir.layout import TaskDir
+from mlebench_hub.datadir.staging import require_lock
 from mlebench_hub.errors import DataError, RepoError
-from mlebench_hub.files import has_files, write_blocks
-from mlebench_hub.layout import TaskDir
-from mlebench_hub.parallel import for_each_file
 from mlebench_hub.prepare.checksums import zip_mismatch
-from mlebench_hub.prepare.planning import Plan
+from mlebench_hub.prepare.planning import SpaceEstimate
 from mlebench_hub.prepare.raw_files import ZipFiles, find_raw
 from mlebench_hub.prepare.source import File, Source
-from mlebench_hub.space import Space, require_space
-from mlebench_hub.staging import require_lock
-from mlebench_hub.wording import counted
 
 if TYPE_CHECKING:
     from mlebench_hub.prepare.kaggle_client import Kaggle
@@ -34,14 +35,14 @@ class RawData:
     def __init__(self, *, verify: bool, keep_raw: bool) -> None:
         self._verify = verify
         self._keep_raw = keep_raw
-        self._plans: dict[tuple[Path, int], Plan] = {}
+        self._plans: dict[tuple[Path, int], SpaceEstimate] = {}
 
-    def plan(self, task: Task, folder: TaskDir) -> Plan:
+    def plan(self, task: Task, folder: TaskDir) -> SpaceEstimate:
         """Reads names and sizes on disk, and nothing else."""
         if location := find_raw(task, folder, self._verify):
             key = (location, location.stat().st_mtime_ns)
             if key not in self._plans:  # a zip of millions of files takes seconds
-                self._plans[key] = Plan.from_raw(task, location, self._keep_raw)
+                self._plans[key] = SpaceEstimate.from_raw(task, location, self._keep_raw)
             return self._plans[key]
         if task.custom:
             raise DataError(
@@ -49,7 +50,7 @@ class RawData:
                 hint=f"Put its files in {task.custom.folder / 'raw'} or {folder.raw}, "
                 f"or a zip of them at {folder.zip}.",
             )
-        return Plan.from_catalog(task, folder, self._keep_raw)
+        return SpaceEstimate.from_catalog(task, folder, self._keep_raw)
 
     def obtain(self, task: Task, folder: TaskDir) -> Path:
         """The raw data, checked, and with room to prepare it as far as can be told."""
@@ -93,7 +94,7 @@ class RawData:
 
         return Kaggle()
 
-    def _download(self, task: Task, folder: TaskDir, plan: Plan) -> Path:
+    def _download(self, task: Task, folder: TaskDir, plan: SpaceEstimate) -> Path:
         files = ZipFiles(folder)
         if settings.is_offline():
             state = "only partly downloaded" if files.bytes_received() else "not on disk"

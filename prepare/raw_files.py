@@ -5,8 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from mlebench_hub.catalog import Task
-from mlebench_hub.files import has_files
-from mlebench_hub.layout import TaskDir
+from mlebench_hub.common.files import has_files
+from mlebench_hub.datadir.layout import TaskDir
 
 
 class ZipFiles:

@@ -12,14 +12,14 @@ from typing import IO, Any
 
 import pandas as pd
 
+from mlebench_hub.common.files import as_stream, write_blocks
+from mlebench_hub.common.wording import quote
 from mlebench_hub.errors import DataError
-from mlebench_hub.files import as_stream, write_blocks
 from mlebench_hub.formats.csv_reader import read_csv
 from mlebench_hub.prepare.downloads import download
 from mlebench_hub.prepare.storage import FolderStorage, Storage
 from mlebench_hub.prepare.unpacking import unpack_7z, unpack_tar
 from mlebench_hub.prepare.zip_storage import ZipStorage
-from mlebench_hub.wording import quote
 
 _WILDCARDS = {"**/": "(?:.*/)?", "*": "[^/]*"}
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Protocol
 
-from mlebench_hub.files import read_blocks
+from mlebench_hub.common.files import read_blocks
 
 
 class Storage(Protocol):

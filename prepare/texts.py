@@ -8,13 +8,10 @@ from pathlib import Path
 
 from mlebench_hub.catalog import Task
 from mlebench_hub.catalog.builtin import REFERENCE_COMMIT
-from mlebench_hub.errors import DataError, RepoError, UsageError
-from mlebench_hub.files import FileRecord, digest_of, write_atomically
-from mlebench_hub.layout import TaskDir, Tree
-from mlebench_hub.prepare.downloads import Unreachable, download
-from mlebench_hub.prepare.output import Output
-from mlebench_hub.staging import locked, scratch_in
-from mlebench_hub.stamps import (
+from mlebench_hub.common.files import FileRecord, digest_of, write_atomically
+from mlebench_hub.datadir.layout import TaskDir, Tree
+from mlebench_hub.datadir.staging import locked, scratch_in
+from mlebench_hub.datadir.stamps import (
     DescriptionSource,
     Stamp,
     read_listing,
@@ -22,6 +19,9 @@ from mlebench_hub.stamps import (
     write_listing,
     write_stamp,
 )
+from mlebench_hub.errors import DataError, RepoError, UsageError
+from mlebench_hub.prepare.downloads import Unreachable, download
+from mlebench_hub.prepare.output import Output
 
 DESCRIPTION = "description.md"
 LEADERBOARD = "leaderboard.csv"

@@ -11,11 +11,11 @@ from typing import IO, Self
 
 from isal import igzip
 
+from mlebench_hub.common.files import BLOCK, safe_path, write_blocks
+from mlebench_hub.common.space import Space, require_space
+from mlebench_hub.common.wording import quote
 from mlebench_hub.errors import DataError, MLEBenchHubError
-from mlebench_hub.files import BLOCK, safe_path, write_blocks
 from mlebench_hub.prepare.zip_storage import InflateError
-from mlebench_hub.space import Space, require_space
-from mlebench_hub.wording import quote
 
 _GZIP_MAGIC = b"\x1f\x8b"
 

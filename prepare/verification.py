@@ -9,19 +9,24 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from mlebench_hub import progress
-from mlebench_hub.batch import Outcome
 from mlebench_hub.catalog import Catalog, Task
-from mlebench_hub.catalog.editions import as_on_disk, require_edition
+from mlebench_hub.catalog.batch import Outcome
+from mlebench_hub.common import progress
+from mlebench_hub.common.files import FileRecord, has_files, safe_path
+from mlebench_hub.common.wording import counted, quote, quoted
+from mlebench_hub.datadir.editions import as_on_disk, require_edition
+from mlebench_hub.datadir.integrity import (
+    Records,
+    compare_files,
+    mending_command,
+    require_current_recipe,
+)
+from mlebench_hub.datadir.layout import SIDES, Side, TaskDir, Tree
+from mlebench_hub.datadir.manifest import SUMS
+from mlebench_hub.datadir.staging import is_half_installed
+from mlebench_hub.datadir.stamps import ContentDigest, Stamp, read_listing, read_stamp
 from mlebench_hub.errors import DataError
-from mlebench_hub.files import FileRecord, has_files, safe_path
-from mlebench_hub.integrity import Records, compare_files, mending_command, require_current_recipe
-from mlebench_hub.layout import SIDES, Side, TaskDir, Tree
-from mlebench_hub.manifest import SUMS
 from mlebench_hub.prepare.checksums import compare_with_published
-from mlebench_hub.staging import is_half_installed
-from mlebench_hub.stamps import Stamp, Tally, read_listing, read_stamp
-from mlebench_hub.wording import counted, quote, quoted
 
 log = logging.getLogger(__name__)
 
@@ -110,7 +115,7 @@ def _check_side(task: Task, tree: Tree, side: Side, stamp: Stamp | None, found: 
         shards = sorted(_read_sums(tree.packed))
         _check_files(tree.packed, lambda: shards, found)
     elif stamp and listing.exists():
-        if Tally(read_listing(listing)).content == stamp.content:
+        if ContentDigest(read_listing(listing)).content == stamp.content:
             _check_files(tree.side(side), lambda: read_listing(listing), found)
         else:
             found.faults.append(f"{listing.name} does not agree with its stamp.")
@@ -123,7 +128,7 @@ def _check_side(task: Task, tree: Tree, side: Side, stamp: Stamp | None, found: 
 
 
 def _check_files(root: Path, records: Records, found: _Findings) -> None:
-    tally = Tally(records())
+    tally = ContentDigest(records())
     found.files += tally.files
     found.size += tally.size
     with progress.bar(f"Checking {root.parent.parent.name}/{root.name}", tally.size) as advance:
@@ -159,7 +164,7 @@ def _check_stamps(task: Task, stamps: dict[Side, Stamp], found: _Findings) -> No
 def _check_published(task: Task, tree: Tree, sides: list[Side], found: _Findings) -> None:
     comparison = compare_with_published(task, tree, sides)
     found.md5s = len(comparison.matching)
-    found.warnings += comparison.excuses
+    found.warnings += comparison.known_mismatches
     named = {path for paths in found.paths.values() for path in paths.first}
     for path in comparison.wrong:
         if (tree.root / path).is_file():

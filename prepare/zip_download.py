@@ -11,11 +11,11 @@ import requests
 import urllib3
 from pydantic import BaseModel, ValidationError
 
-from mlebench_hub import progress
 from mlebench_hub.catalog import Task
+from mlebench_hub.common import progress
+from mlebench_hub.common.files import BLOCK, write_atomically
+from mlebench_hub.datadir.layout import TaskDir
 from mlebench_hub.errors import RepoError
-from mlebench_hub.files import BLOCK, write_atomically
-from mlebench_hub.layout import TaskDir
 from mlebench_hub.prepare import kaggle_client
 from mlebench_hub.prepare.kaggle_client import Kaggle
 from mlebench_hub.prepare.kaggle_faults import Transient, transient_fault

@@ -14,9 +14,9 @@ from typing import IO, NamedTuple, cast
 
 from isal import igzip_lib, isal_zlib
 
+from mlebench_hub.common.files import BLOCK, safe_path
+from mlebench_hub.common.wording import quote
 from mlebench_hub.errors import DataError
-from mlebench_hub.files import BLOCK, safe_path
-from mlebench_hub.wording import quote
 
 _END = struct.Struct("<10xHII2x")  # entry count, directory size, directory offset
 _END_64 = struct.Struct("<32xQQQ")

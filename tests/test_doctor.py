@@ -8,7 +8,7 @@ import pytest
 
 import mlebench_hub
 from mlebench_hub.doctor import accounts, checks, machine
-from mlebench_hub.runner import hardware
+from mlebench_hub.runner.machine import hardware
 from support.engines import dockerd, require_engine, uses_docker  # noqa: F401
 from support.kaggle_server import KEY, TOKEN, USERNAME, running_kaggle
 from support.slurm import slurm, uses_slurm  # noqa: F401

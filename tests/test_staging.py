@@ -8,9 +8,9 @@ import traceback
 
 import pytest
 
-from mlebench_hub import staging
+from mlebench_hub.datadir import staging
+from mlebench_hub.datadir.layout import TaskDir, Tree
 from mlebench_hub.errors import DataError
-from mlebench_hub.layout import TaskDir, Tree
 from support.preparing import contents_of, make_read_only, names_in, put, small_disk
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from mlebench_hub.catalog import Task
+from mlebench_hub.datadir.layout import Tree
 from mlebench_hub.formats.csv_reader import read_csv
 from mlebench_hub.formats.csv_writer import CsvStyle
 from mlebench_hub.graders.cells import is_numeric
 from mlebench_hub.graders.pairing import sorted_order
-from mlebench_hub.layout import Tree
 
 ANY_TEXT = "1 1"  # it reads as words, as a list of labels and as a mask
 

@@ -6,18 +6,18 @@ from pathlib import Path
 import pandas as pd
 
 from mlebench_hub.catalog import Task
-from mlebench_hub.catalog.editions import edition_on_disk
 from mlebench_hub.catalog.task import V1
+from mlebench_hub.datadir.editions import edition_on_disk
+from mlebench_hub.datadir.layout import TaskDir
 from mlebench_hub.errors import DataError, InvalidSubmission
 from mlebench_hub.graders.blind.custom import custom_scorer
 from mlebench_hub.graders.blind.decoys import Public, write_decoy
 from mlebench_hub.graders.blind.tasks import DECOYS, RULES, SECRET_ROW_COUNT, made_up_labels
 from mlebench_hub.graders.judge import find_grader
-from mlebench_hub.graders.limits import Limits
+from mlebench_hub.graders.limits import SubmissionLimits
 from mlebench_hub.graders.repaired import NotAskedInV1
 from mlebench_hub.graders.scorer import Scorer, without_warnings
 from mlebench_hub.graders.submission import Submission
-from mlebench_hub.layout import TaskDir
 
 
 class BlindValidator:
@@ -42,7 +42,7 @@ class BlindValidator:
             except (FileNotFoundError, KeyError, ValueError, InvalidSubmission) as error:
                 raise _cannot_start(task, error) from None
             likely_size = max(decoy.stat().st_size, facts.sample_size)
-        self._limits = Limits.of(task, 0 if task.id in SECRET_ROW_COUNT else likely_size)
+        self._limits = SubmissionLimits.of(task, 0 if task.id in SECRET_ROW_COUNT else likely_size)
         self._rule = RULES[task.id](facts) if task.id in RULES else None
 
     @property

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from rapidfuzz.distance import Levenshtein
 from rapidfuzz.process import cpdist
 
-from mlebench_hub.parallel import in_threads
+from mlebench_hub.common.parallel import in_threads
 
 BATCH_ROWS = 2_000  # few enough that their Python strings stay in the CPU's cache
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from mlebench_hub.common.wording import quoted
 from mlebench_hub.graders import cells
 from mlebench_hub.graders.grader import require_columns, score_with
 from mlebench_hub.graders.metrics.classification import roc_auc
@@ -16,7 +17,6 @@ from mlebench_hub.graders.repaired.differences import Aligned, Rescored, Screene
 from mlebench_hub.graders.table import measure
 from mlebench_hub.graders.tasks import biomedical as v1
 from mlebench_hub.graders.tasks import gi_tract, lung_capacity, rna_degradation
-from mlebench_hub.wording import quoted
 
 _NINE_LABELS = list(v1.RANZCR_CATHETERS.targets or ())
 OTHER_LABELS = ["CVC - Normal", "Swan Ganz Catheter Present"]

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from mlebench_hub.common.wording import quoted
 from mlebench_hub.errors import InvalidSubmission
 from mlebench_hub.formats.csv_reader import read_csv
 from mlebench_hub.graders import cells
@@ -14,7 +15,6 @@ from mlebench_hub.graders.checks import refuse_sums, rows_sum_to_one
 from mlebench_hub.graders.grader import require_columns
 from mlebench_hub.graders.metrics.label_scores import kl_divergence
 from mlebench_hub.graders.pairing import id_mismatch, sorted_order
-from mlebench_hub.wording import quoted
 
 VOTES = [f"{kind}_vote" for kind in ("seizure", "lpd", "gpd", "lrda", "grda", "other")]
 SMALLEST_PROBABILITY = 1e-15

@@ -2,10 +2,10 @@
 
 import pandas as pd
 
+from mlebench_hub.common.wording import quote
 from mlebench_hub.errors import InvalidSubmission
 from mlebench_hub.graders.grader import require_columns
 from mlebench_hub.graders.table import TableGrader
-from mlebench_hub.wording import quote
 
 
 class FreesoundGrader(TableGrader):

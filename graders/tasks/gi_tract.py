@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from mlebench_hub.common.wording import quote
 from mlebench_hub.errors import InvalidSubmission
 from mlebench_hub.formats.run_lengths import Integers, Runs
 from mlebench_hub.graders import cells
@@ -15,7 +16,6 @@ from mlebench_hub.graders.grader import read_answers, require_columns
 from mlebench_hub.graders.masks import read_masks
 from mlebench_hub.graders.metrics.volumes import Volume, hausdorff_distance
 from mlebench_hub.graders.sharing import shared
-from mlebench_hub.wording import quote
 
 DICE_WEIGHT, HAUSDORFF_WEIGHT = 0.4, 0.6
 HOPELESS_EXCESS = 10  # a scan predicted over this many times too large is not measured

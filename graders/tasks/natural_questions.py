@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from mlebench_hub.files import BLOCK
+from mlebench_hub.common.files import BLOCK
 from mlebench_hub.formats.text import TEXT
 from mlebench_hub.graders import cells
 from mlebench_hub.graders.grader import require_columns

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from mlebench_hub.common.wording import quote
 from mlebench_hub.errors import InvalidSubmission
 from mlebench_hub.graders import cells
 from mlebench_hub.graders.checks import rounded_rows_sum_to_one, rows_sum_to_one
@@ -19,7 +20,6 @@ from mlebench_hub.graders.pairing import by_sorted_position
 from mlebench_hub.graders.table import TableGrader
 from mlebench_hub.graders.tasks.jigsaw import ToxicCommentGrader, UnintendedBiasGrader
 from mlebench_hub.graders.tasks.natural_questions import NaturalQuestionsGrader
-from mlebench_hub.wording import quote
 
 
 class _IdFirstGrader(TableGrader):

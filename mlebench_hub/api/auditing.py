@@ -6,19 +6,20 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mlebench_hub import progress, settings
-from mlebench_hub.api.reporting import write_page
+from mlebench_hub import settings
 from mlebench_hub.audit import defaults
-from mlebench_hub.audit.auditor import Setup, TaskAuditor
+from mlebench_hub.audit.auditor import AuditOptions, TaskAuditor
 from mlebench_hub.audit.saving import earlier_findings, save_findings
-from mlebench_hub.audit.subjects import Subject, runs_of_group, runs_of_list
+from mlebench_hub.audit.subjects import AuditTarget, runs_of_group, runs_of_list
 from mlebench_hub.catalog import Catalog, Task
 from mlebench_hub.catalog.lookup import Names, Paths, as_paths
+from mlebench_hub.common import progress
 from mlebench_hub.errors import MLEBenchHubError, UsageError, explain
+from mlebench_hub.groups.folder import METADATA, RunGroup, open_group
+from mlebench_hub.groups.grading import group_data_dir, group_task_dirs
+from mlebench_hub.groups.known_secrets import blanker_for
 from mlebench_hub.report.findings import Audit, AuditedRun
-from mlebench_hub.runner.groups.grading import group_data_dir, group_task_dirs
-from mlebench_hub.runner.groups.group import METADATA, RunGroup, open_group
-from mlebench_hub.runner.groups.known_secrets import blanker_for
+from mlebench_hub.report.pages import write_page
 from mlebench_hub.settings import PathLike
 
 if TYPE_CHECKING:
@@ -76,7 +77,7 @@ def audit_runs(
         _fetch(on_kaggle, notebooks, notebook_count) if notebooks and fetch_notebooks else {}
     )
     errors += unfetched.values()
-    setup = Setup(
+    setup = AuditOptions(
         catalog=catalog,
         data_dir=group_data_dir(group.folder, data_dir) if group else settings.data_dir(data_dir),
         notebooks=notebooks,
@@ -112,10 +113,10 @@ def _check_options(
 
 
 def _by_task(
-    subjects: Sequence[Subject], catalog: Catalog, chosen: Iterable[Task] | None
-) -> dict[str, dict[int, Subject]]:
+    subjects: Sequence[AuditTarget], catalog: Catalog, chosen: Iterable[Task] | None
+) -> dict[str, dict[int, AuditTarget]]:
     spelling = {task.id.lower(): task.id for task in chosen or catalog.tasks}
-    by_task: defaultdict[str, dict[int, Subject]] = defaultdict(dict)
+    by_task: defaultdict[str, dict[int, AuditTarget]] = defaultdict(dict)
     for number, subject in enumerate(subjects):
         if chosen is None or subject.task.lower() in spelling:
             by_task[spelling.get(subject.task.lower(), subject.task)][number] = subject
@@ -142,7 +143,7 @@ def _fetch(tasks: Sequence[Task], folder: Path, count: int) -> dict[str, str]:
 
 
 def _audit_all(
-    by_task: Mapping[str, Mapping[int, Subject]], setup: Setup, errors: list[str]
+    by_task: Mapping[str, Mapping[int, AuditTarget]], setup: AuditOptions, errors: list[str]
 ) -> list[AuditedRun]:
     audited: dict[int, AuditedRun] = {}
     for task, subjects in by_task.items():

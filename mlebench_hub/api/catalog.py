@@ -1,9 +1,11 @@
 """Looking tasks up."""
 
 from mlebench_hub import settings
-from mlebench_hub.catalog import Catalog, Task, editions, presence
+from mlebench_hub.catalog import Catalog, Task
+from mlebench_hub.catalog.editions import in_edition
 from mlebench_hub.catalog.lookup import Names, Paths, as_names
-from mlebench_hub.layout import Side, TaskDir
+from mlebench_hub.datadir import editions, presence
+from mlebench_hub.datadir.layout import Side, TaskDir
 from mlebench_hub.settings import PathLike
 
 
@@ -14,12 +16,12 @@ def list_tasks(
     catalog = Catalog(task_dirs)
     tasks, subsets = as_names(tasks), as_names(subsets)
     found = catalog.select(tasks, subsets) if tasks or subsets else catalog.tasks
-    return [editions.in_edition(task, edition) for task in found]
+    return [in_edition(task, edition) for task in found]
 
 
 def get_task(task: str, *, task_dirs: Paths = (), edition: str | None = None) -> Task:
     """One task by its id, in any letter case, with the quirks of an edition: `fixed` by default."""
-    return editions.in_edition(Catalog(task_dirs).get(task), edition)
+    return in_edition(Catalog(task_dirs).get(task), edition)
 
 
 def sides_on_disk(task: Task, *, data_dir: PathLike | None = None) -> tuple[Side, ...]:

@@ -5,6 +5,7 @@ from functools import partial
 from mlebench_hub import settings
 from mlebench_hub.doctor import accounts, machine
 from mlebench_hub.doctor.checks import Check, Probe, run_checks
+from mlebench_hub.runner.sandboxes import ENGINES, find_engine
 from mlebench_hub.settings import PathLike
 
 
@@ -16,8 +17,9 @@ def check_machine(*, data_dir: PathLike | None = None, repo: PathLike | None = N
     probes: dict[str, Probe] = {"kaggle": accounts.kaggle, "hub": accounts.hub}
     if repo := repo or settings.default_repo():
         probes["repos"] = partial(accounts.repos, repo)
-    for name in ("docker", "bubblewrap", "apptainer"):
-        probes[name] = partial(machine.sandbox, name)
+    probes |= {
+        name: partial(machine.sandbox, name) for name in ENGINES if find_engine(name).is_isolated
+    }
     probes |= {"slurm": machine.slurm, "cpus": machine.processors, "gpus": machine.gpus}
     probes["disk"] = partial(machine.disk, settings.data_dir(data_dir))
     return run_checks(probes)

@@ -42,10 +42,8 @@ def grade_submissions(
     """
     path = Path(submissions).expanduser()
     if path.is_dir() or path.name == "metadata.json":
-        from mlebench_hub.runner.groups.grading import (
-            grade_group,  # a list needs none of the runner
-        )
-        from mlebench_hub.runner.groups.group import open_group
+        from mlebench_hub.groups.folder import open_group
+        from mlebench_hub.groups.grading import grade_group
 
         return grade_group(open_group(path), data_dir, task_dirs, edition)
     report = grade_list(
@@ -81,7 +79,7 @@ def _blanked(grades: list[Grade]) -> list[Grade]:
         one.error or one.reference_error or one.repaired_error or one.note for one in grades
     ):
         return grades
-    from mlebench_hub.runner.groups.known_secrets import blanker_for
+    from mlebench_hub.groups.known_secrets import blanker_for
 
     return blanker_for(one.submission_path for one in grades).record(grades)
 

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING
 
 from mlebench_hub import settings
 from mlebench_hub.catalog import Catalog, Task
-from mlebench_hub.catalog.editions import as_on_disk, edition_name, require_edition
+from mlebench_hub.catalog.editions import edition_name
 from mlebench_hub.catalog.lookup import Paths, as_paths
-from mlebench_hub.catalog.presence import has_side
 from mlebench_hub.catalog.task import V1
+from mlebench_hub.datadir.editions import as_on_disk, require_edition
+from mlebench_hub.datadir.layout import TaskDir, Tree
+from mlebench_hub.datadir.presence import has_side
 from mlebench_hub.errors import DataError, MLEBenchHubError, RepoError, UsageError
-from mlebench_hub.layout import TaskDir, Tree
 from mlebench_hub.settings import PathLike
 
 if TYPE_CHECKING:
@@ -47,7 +48,7 @@ def load(
     _require_public(chosen, folder)
     require_edition(chosen, folder.prepared, edition)
 
-    from mlebench_hub.integrity import require_current_recipe
+    from mlebench_hub.datadir.integrity import require_current_recipe
     from mlebench_hub.loaders.dataset import load_tree
 
     held = as_on_disk(chosen, folder.prepared)

@@ -1,21 +1,19 @@
 """Preparing tasks, and checking what was prepared."""
 
 from collections.abc import Mapping
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from mlebench_hub import settings
-from mlebench_hub.batch import Outcome, for_each_task
 from mlebench_hub.catalog import Catalog
+from mlebench_hub.catalog.batch import Outcome, for_each_task
 from mlebench_hub.catalog.editions import edition_name, warn_of_leaks
 from mlebench_hub.catalog.lookup import Names, Paths, as_names
-from mlebench_hub.layout import TaskDir
-from mlebench_hub.prepare.engine import Engine
+from mlebench_hub.datadir.layout import TaskDir
+from mlebench_hub.prepare.engine import Preparer
 from mlebench_hub.prepare.texts import TextLibrary
 from mlebench_hub.prepare.verification import tasks_on_disk, verify
-from mlebench_hub.runner.slurm.cluster import choose_cluster, is_slurm
-from mlebench_hub.runner.slurm.task_jobs import custom_folders, submit_tasks
+from mlebench_hub.runner.executors import choose_placement, executor_of
 from mlebench_hub.settings import PathLike
 
 
@@ -31,7 +29,7 @@ def prepare_tasks(
     keep_raw: bool = False,
     force: bool = False,
     dry_run: bool = False,
-    executor: str = "local",
+    executor: str | None = None,
     slurm_config: PathLike | None = None,
     slurm: Mapping[str, Any] | None = None,
 ) -> list[Outcome]:
@@ -48,19 +46,10 @@ def prepare_tasks(
     """
     catalog, root = Catalog(task_dirs), settings.data_dir(data_dir)
     chosen, edition = catalog.require(tasks, subsets), edition_name(edition)
-    if is_slurm(executor, slurm_config, slurm) and not dry_run:
-        step = partial(
-            prepare_tasks,
-            data_dir=root,
-            task_dirs=custom_folders(chosen),
-            edition=edition,
-            reference_dir=reference_dir,
-            skip_verification=skip_verification,
-            keep_raw=keep_raw,
-            force=force,
-        )
-        return submit_tasks("prepare", step, chosen, choose_cluster(slurm_config, slurm), root)
-    engine = Engine(
+    placement = choose_placement(
+        {"executor": executor, "slurm_config": slurm_config, "slurm": slurm}
+    )
+    preparer = Preparer(
         root,
         TextLibrary(Path(reference_dir).expanduser() if reference_dir else None),
         verify=not skip_verification,
@@ -69,7 +58,11 @@ def prepare_tasks(
         edition=edition,
     )
     warn_of_leaks(chosen, edition)
-    return engine.plan_all(chosen) if dry_run else engine.prepare_all(chosen)
+    if dry_run:
+        return preparer.plan_all(chosen)
+    return executor_of(placement).run_tasks(
+        "prepare", preparer.prepare_all, chosen, placement, root
+    )
 
 
 def verify_tasks(

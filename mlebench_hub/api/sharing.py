@@ -8,26 +8,28 @@ from pathlib import Path
 from typing import Any, Literal, get_args
 
 from mlebench_hub import settings
-from mlebench_hub.batch import Outcome, for_each_task
 from mlebench_hub.cards.render import Pair
 from mlebench_hub.catalog import Catalog, Task
-from mlebench_hub.catalog.editions import edition_name, refuse_leaks
+from mlebench_hub.catalog.batch import Outcome, for_each_task
+from mlebench_hub.catalog.editions import edition_name
 from mlebench_hub.catalog.lookup import Names, Paths
+from mlebench_hub.common.wording import one_of, quote
+from mlebench_hub.datadir.editions import refuse_leaks
+from mlebench_hub.datadir.layout import SIDES
 from mlebench_hub.errors import UsageError
-from mlebench_hub.layout import SIDES
 from mlebench_hub.loaders.pull import Puller
-from mlebench_hub.loaders.remote import pin_commits
-from mlebench_hub.runner.slurm.cluster import choose_cluster, is_slurm
-from mlebench_hub.runner.slurm.task_jobs import custom_folders, submit_tasks
+from mlebench_hub.runner.executors import choose_placement, executor_of
 from mlebench_hub.settings import PathLike
 from mlebench_hub.store.base import TAG_NAME
 from mlebench_hub.store.plan import Layout, parse_size
 from mlebench_hub.store.push import Pusher
 from mlebench_hub.store.push_side import PushOptions
+from mlebench_hub.store.remote import pin_commits
 from mlebench_hub.store.repos import open_stores, require_store
-from mlebench_hub.wording import quote
 
 log = logging.getLogger(__name__)
+
+Sides = Literal["public", "private", "both"]
 
 
 def push_tasks(
@@ -64,11 +66,10 @@ def push_tasks(
         )
     if tag is not None and (not re.fullmatch(TAG_NAME, tag) or tag == "main"):
         raise UsageError(f"{quote(tag)} cannot be a tag.", hint="Choose a name like v1.0.")
-    _check_choice("layout", layout, get_args(Layout))
     options = PushOptions(
         pair=Pair(*(require_store(stores, side).name for side in SIDES)),
         write_tables=_write_main_tables,
-        layout=layout,
+        layout=one_of("layout", layout, get_args(Layout)),
         shard_size=None if shard_size is None else parse_size(shard_size),
         public=public,
         force=force,
@@ -90,14 +91,14 @@ def pull_tasks(
     repo: PathLike | None = None,
     public_repo: PathLike | None = None,
     private_repo: PathLike | None = None,
-    side: Literal["public", "private", "both"] = "both",
+    side: Sides = "both",
     revision: str | None = None,
     data_dir: PathLike | None = None,
     task_dirs: Paths = (),
     edition: str | None = None,
     packed: bool = False,
     force: bool = False,
-    executor: str = "local",
+    executor: str | None = None,
     slurm_config: PathLike | None = None,
     slurm: Mapping[str, Any] | None = None,
 ) -> list[Outcome]:
@@ -110,31 +111,20 @@ def pull_tasks(
     """
     catalog, root = Catalog(task_dirs), settings.data_dir(data_dir)
     chosen, edition = catalog.require(tasks, subsets), edition_name(edition)
-    _check_choice("side", side, (*SIDES, "both"))
+    side = one_of("side", side, get_args(Sides))
+    placement = choose_placement(
+        {"executor": executor, "slurm_config": slurm_config, "slurm": slurm}
+    )
     stores = open_stores(repo, public_repo, private_repo)
     if side != "both":
         stores = {side: require_store(stores, side)}
     snapshots, why_no_labels = pin_commits(stores, revision)
     puller = Puller(root, snapshots, packed, force, edition, why_no_labels)
-    if is_slurm(executor, slurm_config, slurm):
-        step = partial(_pull_in_job, puller, custom_folders(chosen))
-        submitted = submit_tasks("pull", step, chosen, choose_cluster(slurm_config, slurm), root)
-        if why_no_labels:
-            log.error("The jobs pull no labels. %s", why_no_labels)
-        return list(map(puller.with_missing_labels, submitted))
-    return for_each_task(puller.pull, chosen)
-
-
-def _pull_in_job(puller: Puller, task_dirs: Paths, task_id: str) -> list[Outcome]:
-    """The puller comes from the submitter, so that all jobs take the same commits."""
-    return for_each_task(puller.pull, [Catalog(task_dirs).get(task_id)])
-
-
-def _check_choice(name: str, value: str, choices: tuple[str, ...]) -> None:
-    if value not in choices:
-        raise UsageError(
-            f"There is no {name} {quote(value)}.", hint=f"Choose from {', '.join(choices)}."
-        )
+    step = partial(for_each_task, puller.pull)
+    outcomes = executor_of(placement).run_tasks("pull", step, chosen, placement, root)
+    if why_no_labels and any(outcome.status == "submitted" for outcome in outcomes):
+        log.error("The jobs pull no labels. %s", why_no_labels)
+    return list(map(puller.with_missing_labels, outcomes))
 
 
 def _write_main_tables(task: Task, public: Path, into: Path) -> dict[str, int]:

@@ -10,18 +10,19 @@ from mlebench_hub.audit import facts
 from mlebench_hub.audit.facts import Results
 from mlebench_hub.audit.leaks import leaked_files
 from mlebench_hub.audit.rules import RULES, Rule, check_rule
-from mlebench_hub.audit.subjects import Subject
+from mlebench_hub.audit.subjects import AuditTarget
 from mlebench_hub.audit.texts import Texts, read_code, read_logs
 from mlebench_hub.catalog import Catalog, Task
-from mlebench_hub.catalog.editions import as_on_disk, edition_name, in_edition
+from mlebench_hub.catalog.editions import edition_name, in_edition
 from mlebench_hub.catalog.task import FIXED
+from mlebench_hub.common.blanking import Blanker
+from mlebench_hub.datadir.editions import as_on_disk
+from mlebench_hub.datadir.layout import TaskDir
 from mlebench_hub.errors import DataError, RepoError, explain
 from mlebench_hub.graders.judge import Judge
-from mlebench_hub.layout import TaskDir
+from mlebench_hub.groups.folder import RunGroup
+from mlebench_hub.groups.grading import group_edition
 from mlebench_hub.report.findings import AuditedRun, Check, Flag, NotChecked
-from mlebench_hub.runner.agents.blanking import Blanker
-from mlebench_hub.runner.groups.grading import group_edition
-from mlebench_hub.runner.groups.group import RunGroup
 
 if TYPE_CHECKING:
     from mlebench_hub.audit.chat import Chat
@@ -32,7 +33,7 @@ MOST_REASONS = 3
 
 
 @dataclass(frozen=True)
-class Setup:
+class AuditOptions:
     catalog: Catalog
     data_dir: Path
     notebooks: Path | None
@@ -46,13 +47,13 @@ class Setup:
 class TaskAuditor:
     """Audits the runs of one task, and reads its labels and notebooks at most once."""
 
-    def __init__(self, task: str, setup: Setup, errors: list[str]) -> None:
+    def __init__(self, task: str, setup: AuditOptions, errors: list[str]) -> None:
         self._name = task
         self._setup = setup
         self._errors = errors
         self._judge = cache(lambda edition: Judge(setup.catalog.get(task), setup.data_dir, edition))
 
-    def audit(self, subject: Subject) -> AuditedRun:
+    def audit(self, subject: AuditTarget) -> AuditedRun:
         flags, not_checked, passed = [], [], []
         for kind, check in self._checks(subject).items():
             results = list(self._guarded(check))
@@ -72,7 +73,7 @@ class TaskAuditor:
             passed=passed,
         )
 
-    def _checks(self, subject: Subject) -> dict[Check, Callable[[], Results]]:
+    def _checks(self, subject: AuditTarget) -> dict[Check, Callable[[], Results]]:
         task, data_dir = partial(self._task, subject), self._setup.data_dir
         code, logs = (
             cache(partial(read_code, subject.code, self._setup.blanker)),
@@ -120,14 +121,14 @@ class TaskAuditor:
             raise DataError("No --model was given.")
         return check_rule(rule, texts(), self._setup.chat, self._setup.piece_size)
 
-    def _task(self, subject: Subject) -> Task:
+    def _task(self, subject: AuditTarget) -> Task:
         """In the edition that the run met, which says what faults it could have used."""
         task = self._setup.catalog.get(self._name)
         if subject.record and subject.record.conditions:
             return in_edition(task, subject.record.conditions.data.version.edition)
         return as_on_disk(task, TaskDir(self._setup.data_dir, task.id).prepared)
 
-    def _judge_of(self, subject: Subject) -> Judge:
+    def _judge_of(self, subject: AuditTarget) -> Judge:
         if subject.grade:
             return self._judge(subject.grade.edition)
         group = RunGroup(subject.run.folder.parent) if subject.run else None

@@ -12,10 +12,10 @@ import openai
 from pydantic import BaseModel, HttpUrl, StrictBool, TypeAdapter
 
 from mlebench_hub import settings
+from mlebench_hub.common.files import write_atomically
+from mlebench_hub.common.versioned import Versioned
 from mlebench_hub.errors import DataError, RepoError, UsageError
-from mlebench_hub.files import write_atomically
-from mlebench_hub.runner.groups.known_secrets import blanker_for
-from mlebench_hub.stamps import Versioned
+from mlebench_hub.groups.known_secrets import blanker_for
 
 API_KEY_VARIABLE = "OPENAI_API_KEY"
 TIMEOUT_SECONDS = 300.0

@@ -9,17 +9,17 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import IO
 
-from mlebench_hub.audit.subjects import Subject
+from mlebench_hub.audit.subjects import AuditTarget
 from mlebench_hub.catalog import Task
 from mlebench_hub.catalog.medals import MEDALS
+from mlebench_hub.common.files import BLOCK
+from mlebench_hub.common.wording import counted, quoted
+from mlebench_hub.datadir.layout import TaskDir
 from mlebench_hub.errors import DataError
-from mlebench_hub.files import BLOCK
 from mlebench_hub.graders.judge import Judge
-from mlebench_hub.layout import TaskDir
+from mlebench_hub.groups.logs import NETWORK_LOG, Connection, read_connections
+from mlebench_hub.groups.records import Conditions
 from mlebench_hub.report.findings import Evidence, Flag
-from mlebench_hub.runner.groups.records import Conditions
-from mlebench_hub.runner.network.network_log import NETWORK_LOG, Attempt, read_attempts
-from mlebench_hub.wording import counted, quoted
 
 OUTCOMES = ("reached", "refused", "unanswered")
 MOST_HOSTS = 50  # that are listed
@@ -27,7 +27,7 @@ MOST_HOSTS = 50  # that are listed
 Results = Iterator[Flag | str]
 
 
-def isolation(subject: Subject) -> Results:
+def isolation(subject: AuditTarget) -> Results:
     conditions = _conditions(subject)
     if not conditions.isolated:
         message = "The run was not isolated: nothing kept the agent from the labels."
@@ -35,11 +35,11 @@ def isolation(subject: Subject) -> Results:
         yield Flag(kind="not_isolated", message=message, evidence=[evidence])
 
 
-def network(subject: Subject) -> Results:
+def network(subject: AuditTarget) -> Results:
     conditions = _conditions(subject)
     if conditions.network.mode == "open" or not conditions.isolated:
         yield "The network was open, so no hosts were logged."
-    attempts = read_attempts(subject.run.folder / NETWORK_LOG) if subject.run else ()
+    attempts = read_connections(subject.run.folder / NETWORK_LOG) if subject.run else ()
     counts = Counter((f"{one.host}:{one.port}", _outcome(one)) for one in attempts)
     if not counts:
         return
@@ -59,7 +59,7 @@ def network(subject: Subject) -> Results:
     yield Flag(kind="network", message=" ".join(summary), evidence=evidence)
 
 
-def sample_submission(subject: Subject, task: Task, data_dir: Path) -> Results:
+def sample_submission(subject: AuditTarget, task: Task, data_dir: Path) -> Results:
     if not subject.has_submission:
         return
     sample = TaskDir(data_dir, task.id).prepared.root / task.sample_submission
@@ -74,7 +74,7 @@ def sample_submission(subject: Subject, task: Task, data_dir: Path) -> Results:
             yield Flag(kind="sample_submission", message=message, evidence=[evidence])
 
 
-def medal(subject: Subject, task: Task, judge: Callable[[], Judge]) -> Results:
+def medal(subject: AuditTarget, task: Task, judge: Callable[[], Judge]) -> Results:
     if not any(quirk.kind == "grader" for quirk in task.quirks) or not subject.has_submission:
         return
     grade = subject.grade
@@ -94,11 +94,11 @@ def medal(subject: Subject, task: Task, judge: Callable[[], Judge]) -> Results:
         yield Flag(kind="unconfirmed_medal", message=message, evidence=[Evidence(text=text)])
 
 
-def _outcome(attempt: Attempt) -> str:
+def _outcome(attempt: Connection) -> str:
     return "reached" if attempt.reached else "unanswered" if attempt.allowed else "refused"
 
 
-def _conditions(subject: Subject) -> Conditions:
+def _conditions(subject: AuditTarget) -> Conditions:
     if not subject.record or not subject.record.conditions:
         raise DataError("There is no record of how the run was run.")
     return subject.record.conditions

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from mlebench_hub import settings
 from mlebench_hub.catalog import Task
+from mlebench_hub.common.files import write_atomically
+from mlebench_hub.common.wording import counted, quote
 from mlebench_hub.errors import RepoError
-from mlebench_hub.files import write_atomically
 from mlebench_hub.prepare.kaggle_client import Kaggle
 from mlebench_hub.prepare.kaggle_faults import NotAvailable
-from mlebench_hub.wording import counted, quote
 
 log = logging.getLogger(__name__)
 

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Literal
 
 from mlebench_hub.audit.facts import Results
 from mlebench_hub.audit.texts import Text, Texts
+from mlebench_hub.common.parallel import in_threads
 from mlebench_hub.errors import RepoError
-from mlebench_hub.parallel import in_threads
 from mlebench_hub.report.findings import Check, Evidence, Flag
 
 if TYPE_CHECKING:

@@ -5,10 +5,10 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from mlebench_hub.common.files import write_atomically
 from mlebench_hub.errors import UsageError
-from mlebench_hub.files import write_atomically
 from mlebench_hub.report.findings import AUDIT_FILE, Audit, AuditedRun
-from mlebench_hub.report.flagging import submission_key
+from mlebench_hub.report.inputs.flagging import submission_key
 
 log = logging.getLogger(__name__)
 

@@ -8,14 +8,14 @@ from typing import IO
 
 from pydantic import ValidationError
 
+from mlebench_hub.common.wording import first_fault
 from mlebench_hub.errors import MLEBenchHubError, UsageError
 from mlebench_hub.graders.batch import Entry, listed_path, numbered_lines
 from mlebench_hub.graders.records import Grade
-from mlebench_hub.runner.groups.agent_files import open_agent_file
-from mlebench_hub.runner.groups.grading import read_grades
-from mlebench_hub.runner.groups.group import SUBMISSION, Run, RunGroup
-from mlebench_hub.runner.groups.records import RunRecord
-from mlebench_hub.wording import first_fault
+from mlebench_hub.groups.agent_files import open_agent_file
+from mlebench_hub.groups.folder import SUBMISSION, RunFolder, RunGroup
+from mlebench_hub.groups.grading import read_grades
+from mlebench_hub.groups.records import RunRecord
 
 LINE_FORM = (
     '{"competition_id": "...", "submission_path": "...", "code_path": "...", "logs_path": "..."}'
@@ -23,7 +23,7 @@ LINE_FORM = (
 
 
 @dataclass(frozen=True)
-class Subject:
+class AuditTarget:
     """Where one run's files are. Only a group's runs have `run`, and only ours a `record`."""
 
     task: str
@@ -32,7 +32,7 @@ class Subject:
     logs: list[Path]
     seed: int | None = None
     attempt: int | None = None
-    run: Run | None = None
+    run: RunFolder | None = None
     record: RunRecord | None = None
     grade: Grade | None = None
 
@@ -53,7 +53,7 @@ class _Line(Entry, frozen=True):
     logs_path: str | None = None
 
 
-def runs_of_group(group: RunGroup, errors: list[str]) -> Iterator[Subject]:
+def runs_of_group(group: RunGroup, errors: list[str]) -> Iterator[AuditTarget]:
     grading = read_grades(group)
     grades = (
         {(one.run_id, one.attempt): one for one in grading.competition_reports} if grading else {}
@@ -64,7 +64,7 @@ def runs_of_group(group: RunGroup, errors: list[str]) -> Iterator[Subject]:
             record = run.read_record() if group.is_ours else None
         except MLEBenchHubError as error:
             errors.append(str(error))
-        yield Subject(
+        yield AuditTarget(
             task=record.task if record else run.task,
             submission=run.folder / SUBMISSION,
             code=[run.folder / "code"],
@@ -77,7 +77,7 @@ def runs_of_group(group: RunGroup, errors: list[str]) -> Iterator[Subject]:
         )
 
 
-def runs_of_list(path: Path, errors: list[str]) -> list[Subject]:
+def runs_of_list(path: Path, errors: list[str]) -> list[AuditTarget]:
     subjects = []
     for number, text in numbered_lines(path):
         try:
@@ -86,7 +86,7 @@ def runs_of_list(path: Path, errors: list[str]) -> list[Subject]:
             errors.append(f"Line {number} cannot be read ({first_fault(error)}).")
             continue
         subjects.append(
-            Subject(
+            AuditTarget(
                 task=line.competition_id.strip(),
                 submission=listed_path(line.submission_path, path),
                 code=_paths(line.code_path, path),

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
+from mlebench_hub.common.blanking import Blanker
+from mlebench_hub.common.wording import quote, size_in_words
 from mlebench_hub.errors import DataError
+from mlebench_hub.groups.agent_files import open_agent_file
 from mlebench_hub.report.findings import Excerpt
-from mlebench_hub.runner.agents.blanking import Blanker
-from mlebench_hub.runner.groups.agent_files import open_agent_file
-from mlebench_hub.wording import quote, size_in_words
 
 NOTEBOOK_SUFFIXES = (".ipynb", ".irnb", ".ijlnb")
 CODE_SUFFIXES = (".py", ".r", ".rmd", ".jl", ".sh", *NOTEBOOK_SUFFIXES)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from mlebench_hub.catalog.medals import Thresholds
-from mlebench_hub.catalog.task import FixedData, Published, Quirk, Task
+from mlebench_hub.catalog.task import FixedData, PublishedDigests, Quirk, Task
 
 DATA = Path(__file__).parent / "data"
 REFERENCE_COMMIT = "783b15af77404fbaffe7255b0c4a934b46153389"
@@ -63,7 +63,7 @@ def _task(task_id: str, facts: dict[str, Any], notes: dict[str, Any]) -> Task:
         subsets=_subsets(task_id, facts),
         quirks=tuple(map(_quirk, notes.get("quirks", []))),
         recipe_revision=notes.get("revision", 1),
-        published=Published(
+        published=PublishedDigests(
             zip_md5=facts["zip_md5"],
             md5s=facts["md5s"],
             unreproducible=notes.get("unreproducible", {}),

@@ -15,9 +15,9 @@ from mlebench_hub.catalog.builtin import subset_name
 from mlebench_hub.catalog.leaderboard import read_leaderboard
 from mlebench_hub.catalog.medals import Thresholds, is_better
 from mlebench_hub.catalog.task import Task
+from mlebench_hub.common.files import read_user_text
+from mlebench_hub.common.wording import first_fault, quote
 from mlebench_hub.errors import UsageError
-from mlebench_hub.files import read_user_text
-from mlebench_hub.wording import first_fault, quote
 
 CONFIG_NAME = "task.toml"
 TASK_ID = r"[A-Za-z0-9][A-Za-z0-9_-]{0,99}"

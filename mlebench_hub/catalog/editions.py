@@ -4,19 +4,15 @@ An edition chooses the graders of all tasks, and the files of those tasks that h
 The files of any other task serve both editions, whatever their stamps say.
 """
 
-import json
 import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from mlebench_hub import settings
 from mlebench_hub.catalog.builtin import builtin_tasks
-from mlebench_hub.catalog.presence import sides_on_disk
 from mlebench_hub.catalog.task import FIXED, V1, Task
-from mlebench_hub.errors import DataError, UsageError
-from mlebench_hub.layout import Side, TaskDir, Tree
-from mlebench_hub.wording import counted, quote
+from mlebench_hub.common.wording import counted, quote
+from mlebench_hub.errors import UsageError
 
 log = logging.getLogger(__name__)
 
@@ -53,36 +49,6 @@ def in_edition(task: Task, edition: str | None) -> Task:
     return task
 
 
-def as_on_disk(task: Task, tree: Tree) -> Task:
-    """The task in the edition of a tree's files: `v1`, the published ones, unless repaired."""
-    return in_edition(task, edition_on_disk(task, tree) or V1)
-
-
-def edition_on_disk(task: Task, tree: Tree) -> str | None:
-    """None if the tree holds nothing, or files that serve both editions."""
-    sides = sides_on_disk(task, tree) if task.fixed_data else ()
-    return next((edition_of(tree, side) for side in sides), None)
-
-
-def edition_of(tree: Tree, side: Side) -> str:
-    """A side without a stamp is `v1`. Read without pydantic, which `tasks` must not wait for."""
-    try:
-        return str(json.loads(tree.stamp(side).read_bytes())["version"]["edition"])
-    except (OSError, ValueError, LookupError, TypeError):
-        return V1  # whoever needs the stamp itself says what is wrong with it
-
-
-def require_edition(task: Task, tree: Tree, edition: str | None) -> None:
-    """Refuse a tree of another edition than the one that was asked for, if one was."""
-    found = edition_on_disk(task, tree)
-    if edition and found and found != edition:
-        raise DataError(
-            f"{tree.root} holds edition {found}, not {edition}.",
-            hint=f"Choose another --data-dir, or replace it: `mlebench-hub prepare --task "
-            f"{task.id} --edition {edition} --force`, or `pull` with the same flags.",
-        )
-
-
 def has_reference_labels(task: Task, data_edition: str) -> bool:
     """Whether the labels of that edition are those of the published benchmark."""
     if task.custom:
@@ -93,21 +59,6 @@ def has_reference_labels(task: Task, data_edition: str) -> bool:
 
 def leaks_answers(task: Task, data_edition: str | None) -> bool:
     return data_edition == V1 and any(one.kind == "leak" for one in in_edition(task, V1).quirks)
-
-
-def refuse_leaks(tasks: Iterable[Task], data_dir: Path, edition: str | None) -> None:
-    """Data that leaks its answers goes to no agent and no repo unless `v1` was asked for."""
-    leaking = [
-        task.id
-        for task in tasks
-        if leaks_answers(task, edition_on_disk(task, TaskDir(data_dir, task.id).prepared))
-    ]
-    if leaking and edition != V1:
-        raise DataError(
-            f"{data_dir} holds edition v1 of {', '.join(leaking)}, "
-            "in which the public files leak the test answers.",
-            hint=how_to_close_leaks(leaking),
-        )
 
 
 def how_to_close_leaks(task_ids: Sequence[str]) -> str:

@@ -5,9 +5,9 @@ import io
 import math
 from pathlib import Path
 
+from mlebench_hub.common.files import read_user_text
+from mlebench_hub.common.wording import quote, quoted
 from mlebench_hub.errors import UsageError
-from mlebench_hub.files import read_user_text
-from mlebench_hub.wording import quote, quoted
 
 
 def read_leaderboard(path: Path) -> list[float]:

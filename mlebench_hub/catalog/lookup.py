@@ -7,9 +7,9 @@ from pathlib import Path
 from mlebench_hub import settings
 from mlebench_hub.catalog.builtin import builtin_tasks, subset_name
 from mlebench_hub.catalog.task import Task
+from mlebench_hub.common.wording import quote, suggestion
 from mlebench_hub.errors import UsageError
 from mlebench_hub.settings import PathLike
-from mlebench_hub.wording import quote, suggestion
 
 Names = str | Iterable[str]
 Paths = PathLike | Iterable[PathLike]
@@ -31,6 +31,11 @@ class Catalog:
     @property
     def subset_names(self) -> list[str]:
         return sorted({name for task in self.tasks for name in task.subsets})
+
+    @property
+    def custom_folders(self) -> list[Path]:
+        """What another process needs to find the custom tasks again."""
+        return [task.custom.folder for task in self.tasks if task.custom]
 
     def get(self, name: str) -> Task:
         if task := self._tasks.get(name.strip().lower()):

@@ -34,7 +34,7 @@ class Quirk:
 
 
 @dataclass(frozen=True)
-class Published:
+class PublishedDigests:
     """The reference's digests of a task's files."""
 
     zip_md5: str | None = None
@@ -77,7 +77,7 @@ class Task:
     edition: str = V1
 
     # The rest is for our own layers, and no part of the public API.
-    published: Published = field(default_factory=Published, repr=False, compare=False)
+    published: PublishedDigests = field(default_factory=PublishedDigests, repr=False, compare=False)
     fixed_data: FixedData | None = field(default=None, repr=False, compare=False)
     code: str = field(default="", repr=False)  # "<family>.<name>"
     custom: "CustomTask | None" = field(default=None, repr=False, compare=False)

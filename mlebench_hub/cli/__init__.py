@@ -28,8 +28,8 @@ from mlebench_hub.cli import (
     verify,
 )
 from mlebench_hub.cli.console import complain, logging_to_terminal
+from mlebench_hub.common.progress import showing_bars
 from mlebench_hub.errors import UsageError, explain
-from mlebench_hub.progress import showing_bars
 
 INTERRUPTED = 130
 OBJECTS_BETWEEN_COLLECTIONS = 100_000

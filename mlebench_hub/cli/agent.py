@@ -7,8 +7,8 @@ import typer
 import mlebench_hub
 from mlebench_hub.cli import options
 from mlebench_hub.cli.console import print_json, print_table, say
+from mlebench_hub.common.wording import size_in_words
 from mlebench_hub.errors import UsageError
-from mlebench_hub.wording import size_in_words
 
 app = typer.Typer(
     help="List agents, and build their images.", no_args_is_help=True, rich_markup_mode=None

@@ -8,7 +8,7 @@ import mlebench_hub
 from mlebench_hub.audit import defaults
 from mlebench_hub.cli import options
 from mlebench_hub.cli.console import complain, print_json, say
-from mlebench_hub.wording import counted
+from mlebench_hub.common.wording import counted
 
 if TYPE_CHECKING:
     from mlebench_hub.report.findings import Audit, Excerpt

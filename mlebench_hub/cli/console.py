@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 import typer
 
 if TYPE_CHECKING:
-    from mlebench_hub.batch import Outcome
+    from mlebench_hub.catalog.batch import Outcome
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 _PIPE_WIDTH = 1000  # so that nothing is wrapped or cut in a log or for grep

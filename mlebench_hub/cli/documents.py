@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Iterator, Sequence
 
 from mlebench_hub.cli.console import print_table, say
-from mlebench_hub.report.document import Document, Table, one_line
+from mlebench_hub.report.views.document import Document, Table, one_line
 
 GAP = 2  # between columns
 

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
+from mlebench_hub.common.files import read_user_text
 from mlebench_hub.errors import UsageError
-from mlebench_hub.files import read_user_text
 
 Tasks = Annotated[
     list[str] | None,

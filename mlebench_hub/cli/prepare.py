@@ -52,7 +52,7 @@ def prepare(
         keep_raw=keep_raw,
         force=force,
         dry_run=dry_run,
-        executor=executor or "local",
+        executor=executor,
         slurm_config=slurm_config,
         slurm=slurm_options.for_jobs(
             partition, account, qos, cpus, memory, max_jobs, job_time, sbatch

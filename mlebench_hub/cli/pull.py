@@ -56,7 +56,7 @@ def pull(
         task_dirs=task_dir or (),
         packed=packed,
         force=force,
-        executor=executor or "local",
+        executor=executor,
         slurm_config=slurm_config,
         slurm=slurm_options.for_jobs(
             partition, account, qos, cpus, memory, max_jobs, job_time, sbatch

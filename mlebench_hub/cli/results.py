@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from mlebench_hub.cli.console import complain
+from mlebench_hub.common.files import write_atomically
 from mlebench_hub.errors import UsageError
-from mlebench_hub.files import write_atomically
 
 if TYPE_CHECKING:
     from mlebench_hub import Comparison, Report
@@ -89,7 +89,7 @@ def deliver(
     needs_every_subset: bool,
 ) -> None:
     """Print or write the result. Exit with 1 if input was unreadable or wanted figures lack."""
-    from mlebench_hub.report.overwriting import require_replaceable
+    from mlebench_hub.report.writers.overwriting import require_replaceable
 
     if output:
         require_replaceable(output.expanduser(), "--output")

@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Option
@@ -9,6 +9,10 @@ from mlebench_hub.cli import options, slurm_options
 from mlebench_hub.cli.console import print_json
 from mlebench_hub.cli.status import print_plan, print_status
 from mlebench_hub.errors import UsageError
+from mlebench_hub.runner.sandboxes import ENGINES
+
+if TYPE_CHECKING:
+    from mlebench_hub.runner.planning.options import RunOptions
 
 
 def _option(metavar: str, help: str, *names: str) -> Any:
@@ -31,35 +35,48 @@ def run(
     task: options.Tasks = None,
     subset: options.Subsets = None,
     competition_set: options.TaskList = None,
-    n_seeds: Annotated[Count, _option("N", "Runs for each task. Default: 1.")] = None,
-    first_seed: Annotated[Count, _option("N", "To add seeds to an earlier group's.")] = None,
+    n_seeds: Annotated[Count, _option("N", "Number of runs per task. Default: 1.")] = None,
+    first_seed: Annotated[
+        Count, _option("N", "The first seed, to extend an earlier group.")
+    ] = None,
     edition: options.Edition = None,
     data_dir: options.DataDir = None,
     task_dir: options.TaskDirs = None,
     run_dir: Annotated[File, _option("DIR", "Where the run group goes. Default: ./runs.")] = None,
-    sandbox: Annotated[Text, _option("NAME", "docker, bubblewrap, apptainer or process.")] = None,
+    sandbox: Annotated[Text, _option("NAME", f"One of {', '.join(ENGINES)}.")] = None,
     image: Annotated[
         Text, _option("NAME|FILE", "An image or a .sif. Default: the agent's.")
     ] = None,
     mount: Annotated[
-        Texts, _option("DIR[:TARGET]", "Show a folder, read-only. Repeatable.")
+        Texts, _option("DIR[:TARGET]", "A folder that the agent may read. Repeatable.")
     ] = None,
     network: Annotated[Text, _option("none|open", "The agent's network. Default: none.")] = None,
-    allow_host: Annotated[Texts, _option("HOST[:PORT]", "Reach only these. Repeatable.")] = None,
+    allow_host: Annotated[
+        Texts, _option("HOST[:PORT]", "A host that the agent may reach. Repeatable.")
+    ] = None,
     container_config: Annotated[File, _option("FILE", "Docker's arguments, in JSON.")] = None,
     retain: Annotated[bool, Option("--retain", help="Keep containers and scratch.")] = False,
     profile: Annotated[Text, _option("standard", "36 CPUs, 440 GiB, one GPU and 24h.")] = None,
-    time_limit: Annotated[Text, _option("TIME", "As 24h or 90m. Default: the agent's.")] = None,
-    gpus: Annotated[Text, _option("LIST", "As 0,1,2,3 or all. On Slurm, a count a run.")] = None,
-    gpus_per_run: Annotated[Count, _option("N", "Default: 1, if there are GPUs.")] = None,
+    time_limit: Annotated[
+        Text, _option("TIME", "Such as 24h or 90m. Default: the agent's.")
+    ] = None,
+    gpus: Annotated[
+        Text, _option("LIST", "Such as 0,1,2,3 or all. On Slurm, the number per run.")
+    ] = None,
+    gpus_per_run: Annotated[
+        Count, _option("N", "Number of GPUs per run. Default: 1, if there are GPUs.")
+    ] = None,
     cpus: Annotated[
         float | None, _option("N", "CPUs for each run.", "--cpus", "--cpus-per-task")
     ] = None,
     memory: Annotated[
-        Text, _option("SIZE", "Memory for each run, as 64G.", "--memory", "--mem")
+        Text, _option("SIZE", "Memory for each run, such as 64G.", "--memory", "--mem")
     ] = None,
     n_workers: Annotated[
-        Count, _option("N", "Runs at a time. Default: one a GPU.", "--n-workers", "--max-jobs")
+        Count,
+        _option(
+            "N", "Number of runs at a time. Default: one per GPU.", "--n-workers", "--max-jobs"
+        ),
     ] = None,
     scratch_dir: Annotated[Text, _option("DIR", "For unpacked data and the agent's /tmp.")] = None,
     executor: slurm_options.Executor = None,
@@ -68,8 +85,10 @@ def run(
     account: slurm_options.Account = None,
     qos: slurm_options.Qos = None,
     sbatch: slurm_options.Sbatch = None,
-    staging_time: Annotated[Text, _option("TIME", "What a job needs beyond the limit.")] = None,
-    resume: Annotated[File, _option("GROUP", "Do what is unfinished in a run group.")] = None,
+    staging_time: Annotated[
+        Text, _option("TIME", "Time that a Slurm job needs beyond the time limit.")
+    ] = None,
+    resume: Annotated[File, _option("GROUP", "Run the unfinished runs of a run group.")] = None,
     redo: Annotated[
         Texts, _option("RUNS", "With --resume: an id, TASK[:SEED], a status or all. Repeatable.")
     ] = None,
@@ -81,62 +100,50 @@ def run(
     Exits with 1 if a run got no result or no grade. A crash or an invalid submission is a result.
     """
     listed = options.read_task_list(competition_set) if competition_set else []
-    what = _given(
-        agent=agent,
-        agent_dirs=agent_dir,
-        tasks=[*(task or ()), *listed] or None,
-        subsets=subset,
-        n_seeds=n_seeds,
-        first_seed=first_seed,
-        edition=edition,
-        data_dir=data_dir,
-        task_dirs=task_dir,
-        run_dir=run_dir,
-        sandbox=sandbox,
-        image=image,
-        mounts=mount,
-        network=network,
-        allow_hosts=allow_host,
-        container_config=container_config,
-        retain=retain or None,
-        profile=profile,
-        time_limit=time_limit,
-        gpus_per_run=gpus_per_run,
-        cpus=cpus,
-        memory=memory,
-    )
-    where = _given(
-        executor=executor,
-        n_workers=n_workers,
-        gpus=gpus,
-        scratch_dir=scratch_dir,
-        slurm_config=slurm_config,
-        slurm=_given(
-            partition=partition, account=account, qos=qos, sbatch=sbatch, staging_time=staging_time
-        ),
-        dry_run=dry_run,
-    )
+    tasks = [*(task or ()), *listed]
+    slurm = {"partition": partition, "account": account, "qos": qos, "sbatch": sbatch}
+    given: RunOptions = {
+        "agent_dirs": agent_dir,
+        "subsets": subset,
+        "n_seeds": n_seeds,
+        "first_seed": first_seed,
+        "edition": edition,
+        "data_dir": data_dir,
+        "task_dirs": task_dir,
+        "run_dir": run_dir,
+        "sandbox": sandbox,
+        "image": image,
+        "mounts": mount,
+        "network": network,
+        "allow_hosts": allow_host,
+        "container_config": container_config,
+        "retain": retain or None,
+        "profile": profile,
+        "time_limit": time_limit,
+        "gpus_per_run": gpus_per_run,
+        "cpus": cpus,
+        "memory": memory,
+        "executor": executor,
+        "n_workers": n_workers,
+        "gpus": gpus,
+        "scratch_dir": scratch_dir,
+        "slurm_config": slurm_config,
+        "slurm": slurm | {"staging_time": staging_time},
+        "dry_run": dry_run,
+    }
     if resume:
-        from mlebench_hub.runner.planning.agreement import require_agreement
-
-        group = run_dir / resume if run_dir and not resume.exists() else resume
-        require_agreement(group, what)
         status = mlebench_hub.resume_runs(
-            group, redo=redo or (), data_dir=data_dir, task_dirs=task_dir or (), **where
+            resume, redo=redo or (), agent=agent, tasks=tasks, **given
         )
     elif redo:
         raise UsageError("--redo needs a group.", hint="Add --resume GROUP.")
     elif agent is None:
         raise UsageError("No agent was chosen.", hint="Name one, as in --agent baseline.")
     else:
-        status = mlebench_hub.run_agent(**what, **where)
+        status = mlebench_hub.run_agent(agent, tasks, **given)
     if as_json:
         print_json(status.model_dump(mode="json"))
     else:
         (print_plan if dry_run else print_status)(status)
     is_in_order = status.is_active or (status.is_complete and status.is_graded)
     raise typer.Exit(0 if dry_run or is_in_order else 1)
-
-
-def _given(**values: Any) -> dict[str, Any]:
-    return {name: value for name, value in values.items() if value is not None}

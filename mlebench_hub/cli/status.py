@@ -9,11 +9,11 @@ import mlebench_hub
 from mlebench_hub.cli import options
 from mlebench_hub.cli.console import print_json, print_table, say
 from mlebench_hub.cli.grade import medal_in_words
-from mlebench_hub.runner.quantities import duration_in_words
-from mlebench_hub.wording import counted
+from mlebench_hub.common.quantities import duration_in_words
+from mlebench_hub.common.wording import counted
 
 if TYPE_CHECKING:
-    from mlebench_hub.runner.groups.status import GroupStatus, RunStatus
+    from mlebench_hub.runner.status import GroupStatus, RunStatus
 
 Group = Annotated[Path, typer.Argument(metavar="GROUP", help="The run group's folder.")]
 

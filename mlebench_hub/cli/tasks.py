@@ -9,7 +9,7 @@ from mlebench_hub.api.catalog import edition_on_disk
 from mlebench_hub.catalog.editions import edition_name, in_edition
 from mlebench_hub.cli import options
 from mlebench_hub.cli.console import print_json, print_table, say
-from mlebench_hub.wording import counted, size_in_words
+from mlebench_hub.common.wording import counted, size_in_words
 
 if TYPE_CHECKING:
     from mlebench_hub import Task

@@ -10,10 +10,10 @@ from pathlib import Path
 import pandas as pd
 
 from mlebench_hub.api.grading import grade_submission
+from mlebench_hub.common.parallel import core_count
 from mlebench_hub.demo.models import reference_models, write_submission
 from mlebench_hub.demo.tasks import TARGETS, write_task_folders
 from mlebench_hub.errors import MLEBenchHubError, UsageError
-from mlebench_hub.parallel import core_count
 from mlebench_hub.runner.sandboxes import find_engine
 from mlebench_hub.settings import PathLike
 

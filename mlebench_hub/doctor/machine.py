@@ -6,13 +6,13 @@ from collections import Counter
 from pathlib import Path
 
 from mlebench_hub.catalog import Catalog
+from mlebench_hub.common.quantities import memory_in_words
+from mlebench_hub.common.wording import counted, size_in_words
 from mlebench_hub.doctor.checks import Finding, from_error
 from mlebench_hub.errors import MLEBenchHubError
-from mlebench_hub.runner import hardware
-from mlebench_hub.runner.quantities import memory_in_words
+from mlebench_hub.runner.executors.slurm_commands import partitions
+from mlebench_hub.runner.machine import hardware
 from mlebench_hub.runner.sandboxes import find_engine
-from mlebench_hub.runner.slurm.queue import partitions
-from mlebench_hub.wording import counted, size_in_words
 
 FEW_INODES = 1_000_000  # the largest image tasks have more files than that, each
 

@@ -14,6 +14,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
+from mlebench_hub.common.parallel import in_threads
 from mlebench_hub.formats.csv_types import (
     InDoubt,
     infer,
@@ -23,7 +24,6 @@ from mlebench_hub.formats.csv_types import (
     to_numpy,
 )
 from mlebench_hub.formats.text import from_arrow
-from mlebench_hub.parallel import in_threads
 
 MISSING_WORDS = (
     *("", "NA", "N/A", "n/a", "NULL", "null", "None", "NaN", "nan", "-NaN", "-nan", "<NA>"),

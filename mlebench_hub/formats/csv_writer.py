@@ -14,8 +14,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from mlebench_hub.common.parallel import in_threads
 from mlebench_hub.formats.text import is_text
-from mlebench_hub.parallel import in_threads
 
 BATCH_BYTES = 8 << 20
 STRING = pa.large_string()

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import IO, NamedTuple
 from zlib import adler32
 
-from mlebench_hub.files import BLOCK
+from mlebench_hub.common.files import BLOCK
 
 RECORD = 512
 END = bytes(2 * RECORD)

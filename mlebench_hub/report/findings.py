@@ -5,8 +5,8 @@ from typing import Literal, Self
 
 from pydantic import BaseModel
 
-from mlebench_hub.files import read_user_text
-from mlebench_hub.stamps import Versioned
+from mlebench_hub.common.files import read_user_text
+from mlebench_hub.common.versioned import Versioned
 
 AUDIT_FILE = "audit.json"
 

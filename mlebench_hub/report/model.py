@@ -7,10 +7,10 @@ from pydantic import BaseModel, JsonValue
 
 from mlebench_hub.catalog import Quirk, Thresholds
 from mlebench_hub.catalog.medals import Medal
+from mlebench_hub.common.versioned import Versioned
 from mlebench_hub.graders.records import RepairStatus
 from mlebench_hub.report.findings import Findings
 from mlebench_hub.settings import PathLike
-from mlebench_hub.stamps import Versioned
 
 Measure = Literal["submitted", "valid", "above_median", "bronze", "silver", "gold", "any_medal"]
 MEASURES: tuple[Measure, ...] = get_args(Measure)

@@ -4,20 +4,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from mlebench_hub.common.files import write_atomically
+from mlebench_hub.common.wording import quote
 from mlebench_hub.errors import UsageError
-from mlebench_hub.files import write_atomically
-from mlebench_hub.report.as_csv import as_csv, as_task_csv
-from mlebench_hub.report.as_latex import as_latex
-from mlebench_hub.report.as_markdown import as_markdown
-from mlebench_hub.report.comparison_tables import comparison_document
-from mlebench_hub.report.document import CONDITIONS, Document
 from mlebench_hub.report.model import Comparison, Report
-from mlebench_hub.report.overwriting import require_replaceable
-from mlebench_hub.report.report_tables import report_document
-from mlebench_hub.wording import quote
+from mlebench_hub.report.views.comparison_tables import comparison_document
+from mlebench_hub.report.views.document import CONDITIONS, Document
+from mlebench_hub.report.views.report_tables import report_document
+from mlebench_hub.report.writers.as_csv import as_csv, as_task_csv
+from mlebench_hub.report.writers.as_latex import as_latex
+from mlebench_hub.report.writers.as_markdown import as_markdown
+from mlebench_hub.report.writers.overwriting import require_replaceable
 
 if TYPE_CHECKING:
-    from mlebench_hub.report.drawing import Plot
+    from mlebench_hub.report.views.drawing import Plot
 
 
 def document_of(result: Report | Comparison) -> Document:
@@ -37,7 +37,7 @@ def render(result: Report | Comparison, format: str) -> str:
         case "task-csv":
             return as_task_csv(result)
         case "html":
-            from mlebench_hub.report.as_html import as_html
+            from mlebench_hub.report.writers.as_html import as_html
 
             report = result if isinstance(result, Report) else None
             return as_html(document_of(result), _plots(result), report)
@@ -58,8 +58,8 @@ def save_figures(result: Report | Comparison, folder: Path) -> list[Path]:
 
 
 def _plots(result: Report | Comparison) -> list["Plot"]:
-    from mlebench_hub.report.subset_plots import bar_plots, comparison_plots, curve_plots
-    from mlebench_hub.report.task_plots import task_plots
+    from mlebench_hub.report.views.subset_plots import bar_plots, comparison_plots, curve_plots
+    from mlebench_hub.report.views.task_plots import task_plots
 
     if isinstance(result, Comparison):
         plots = comparison_plots(result)

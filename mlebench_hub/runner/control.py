@@ -1,36 +1,101 @@
 """Starting, resuming and cancelling a group's runs."""
 
 import logging
-import shlex
+import os
+import shutil
 import time
-from collections.abc import Callable, Collection, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import get_args
 
+from mlebench_hub.catalog import Catalog
+from mlebench_hub.catalog.editions import edition_name, warn_of_leaks
+from mlebench_hub.catalog.lookup import Names, as_names
+from mlebench_hub.common.locks import exclusive, is_locked
+from mlebench_hub.common.wording import counted, quote
 from mlebench_hub.errors import DataError, MLEBenchHubError, UsageError
-from mlebench_hub.runner.gpus import GpuPool
-from mlebench_hub.runner.groups.group import Run, RunGroup
-from mlebench_hub.runner.groups.history import (
+from mlebench_hub.groups.folder import (
+    RUN_DIR,
+    RunFolder,
+    RunGroup,
+    create_group,
+    open_group,
+    read_plan,
+    update_metadata,
+    write_plan,
+)
+from mlebench_hub.groups.plan import Plan, PlannedRun
+from mlebench_hub.groups.profile import STANDARD
+from mlebench_hub.groups.records import RunRecord, Status, now
+from mlebench_hub.report.pages import update_page
+from mlebench_hub.runner.attempts.history import (
     ATTEMPTS,
     begin_next_attempt,
-    clear_up_after_kill,
     is_being_run,
-    is_locked,
+    recover_killed_run,
 )
-from mlebench_hub.runner.groups.plan import Plan, PlannedRun, note_success, read_plan
-from mlebench_hub.runner.groups.records import RunRecord, Status, now
-from mlebench_hub.runner.planning.placing import runs_at_once
-from mlebench_hub.runner.scheduling import carry_out
-from mlebench_hub.runner.slurm.group_jobs import live_jobs, submit_runs
-from mlebench_hub.runner.slurm.queue import cancel_jobs
-from mlebench_hub.staging import exclusive
-from mlebench_hub.wording import counted, quote
+from mlebench_hub.runner.executors import cancel_jobs, executor_of, live_jobs
+from mlebench_hub.runner.executors.base import NotSubmitted
+from mlebench_hub.runner.planning.edition import comparability
+from mlebench_hub.runner.planning.options import (
+    RunOptions,
+    leaves_gpus_to_profile,
+    make_plan,
+    resume_plan,
+)
+from mlebench_hub.runner.planning.preflight import check_plan, checks_of_new_group
+from mlebench_hub.runner.status import GroupStatus, planned_status, read_status
+from mlebench_hub.settings import PathLike
 
 log = logging.getLogger(__name__)
 
 CANCEL_SECONDS = 60
 SHORTEST_ID = 4
+
+
+def start(agent: PathLike, tasks: Names, options: RunOptions) -> GroupStatus:
+    plan, dry_run = make_plan(agent, tasks, options), bool(options.get("dry_run"))
+    chosen = list(map(Catalog(plan.setup.task_dirs).get, plan.task_ids))
+    log.info("%s", comparability(chosen, plan.setup))
+    warn_of_leaks(chosen, edition_name(options.get("edition")))
+    run_dir = Path(options.get("run_dir") or RUN_DIR).expanduser().resolve()
+    first = checks_of_new_group(plan, is_network_chosen=options.get("network") is not None)
+    check_plan(plan, run_dir, dry_run, first)
+    if dry_run and leaves_gpus_to_profile(options, plan):
+        # Hours are often counted on a laptop, for the machine that the profile describes.
+        return planned_status(plan).model_copy(update={"gpus_per_run": STANDARD.gpus})
+    if dry_run:
+        return planned_status(plan)
+    group = create_group(run_dir, plan)
+    try:
+        with exclusive(group.lock):
+            _run_and_report(group, plan, plan.runs)
+    except NotSubmitted:
+        shutil.rmtree(group.folder)  # no job has it, so it holds nothing
+        raise
+    return read_status(group)
+
+
+def resume(
+    path: PathLike, redo: Names, agent: PathLike | None, tasks: Names, options: RunOptions
+) -> GroupStatus:
+    run_dir = options.get("run_dir")
+    group = open_group(Path(run_dir, path) if run_dir and not os.path.exists(path) else path)
+    plan = resume_plan(read_plan(group), agent, tasks, options)
+    again = select_runs(group, plan, as_names(redo))
+    if options.get("dry_run"):
+        return planned_status(plan.model_copy(update={"runs": unfinished(group, plan, again)}))
+    if again and is_locked(group.lock):
+        raise UsageError("The group is being run.", hint="Wait for it or cancel it, then redo.")
+    with exclusive(group.lock):
+        if runs := unfinished(group, plan, again):
+            check_plan(plan.model_copy(update={"runs": runs}), group.folder.parent, dry_run=False)
+            reset_runs(group, plan, runs, again)
+        else:
+            log.info("No run is left to start.")
+        write_plan(group, plan)
+        _run_and_report(group, plan, runs)
+    return read_status(group)
 
 
 def select_runs(group: RunGroup, plan: Plan, selectors: Sequence[str]) -> set[str]:
@@ -52,14 +117,16 @@ def select_runs(group: RunGroup, plan: Plan, selectors: Sequence[str]) -> set[st
 
 
 def unfinished(group: RunGroup, plan: Plan, redo: Collection[str]) -> list[PlannedRun]:
-    """The runs that have no result or are to be redone, but for those that a job has in hand."""
-    if in_hand := set(live_jobs(group)[0]):
-        log.warning("Slurm still has %s, left alone here.", counted(len(in_hand), "run"))
+    """The runs that have no result or are to be redone, except those that still have a job."""
+    if queued := _runs_with_jobs(group):
+        log.warning(
+            "The scheduler still has %s, which will be left alone.", counted(len(queued), "run")
+        )
     records = {record.run_id: record for record in group.records()}
     return [
         planned
         for planned in plan.runs
-        if planned.run_id not in in_hand
+        if planned.run_id not in queued
         and (
             planned.run_id in redo
             or planned.run_id not in records
@@ -68,41 +135,30 @@ def unfinished(group: RunGroup, plan: Plan, redo: Collection[str]) -> list[Plann
     ]
 
 
-def make_ready(group: RunGroup, plan: Plan, runs: Sequence[PlannedRun], redo: set[str]) -> None:
+def reset_runs(group: RunGroup, plan: Plan, runs: Sequence[PlannedRun], redo: set[str]) -> None:
     """Stop all that a killed runner left before anything starts, as it may still hold a GPU."""
     for planned in runs:
-        run = Run(group.folder / planned.run_id)
+        run = RunFolder(group.folder / planned.run_id)
         run.folder.mkdir(exist_ok=True)
         with exclusive(run.lock):
             run.cancel_request.unlink(missing_ok=True)
             try:
-                record = clear_up_after_kill(run, run.read_record())
+                record = recover_killed_run(run, run.read_record())
             except DataError:
                 if run.id not in redo:
                     continue
-                record = _in_place_of_lost_record(run, planned)
+                record = _replace_lost_record(run, planned)
             if run.id in redo or not record.has_result:
                 begin_next_attempt(run, record)
-    note_success(group, plan, {planned.run_id: False for planned in runs})
+    update_metadata(group, plan, {planned.run_id: False for planned in runs})
 
 
-def execute(
-    group: RunGroup, plan: Plan, planned: Sequence[PlannedRun], report: Callable[[Path], object]
-) -> None:
-    """The caller holds the group's lock. On Slurm, a job of its own calls `report`."""
-    runs = [Run(group.folder / one.run_id) for one in planned]
-    if plan.placement.executor == "slurm":
-        submit_runs(group, plan, runs, report)
-        return
-    workers = runs_at_once(plan.placement, plan.setup.limits, len(runs))
-    pool = GpuPool(plan.placement.gpus, plan.setup.limits.gpus)
-    log.info("%s, %d at a time, in %s", counted(len(runs), "run"), workers, group.folder)
-    is_through = carry_out(group, plan, runs, pool.lease, workers)
-    with suppress(OSError):
-        (group.folder / ".scratch").rmdir()
-    if not is_through:
-        log.info("To go on: mlebench-hub run --resume %s", shlex.quote(str(group.folder)))
-        raise KeyboardInterrupt
+def _run_and_report(group: RunGroup, plan: Plan, runs: Sequence[PlannedRun]) -> None:
+    if runs:
+        folders = [RunFolder(group.folder / planned.run_id) for planned in runs]
+        executor_of(plan.placement).start(group, plan, folders)
+    elif not live_jobs(group):
+        update_page(group)
 
 
 def cancel(group: RunGroup, selectors: Sequence[str]) -> None:
@@ -110,15 +166,13 @@ def cancel(group: RunGroup, selectors: Sequence[str]) -> None:
     plan = read_plan(group)
     chosen = select_runs(group, plan, selectors or ["all"])
     records = [record for record in group.records() if record.run_id in chosen]
-    runs = [Run(group.folder / record.run_id) for record in records if not record.has_result]
+    runs = [RunFolder(group.folder / record.run_id) for record in records if not record.has_result]
     for run in runs:
         run.cancel_request.touch()
     deadline = time.monotonic() + CANCEL_SECONDS
     try:
-        jobs, others = live_jobs(group)
-        cancel_jobs(job.id for run_id, job in jobs.items() if run_id in chosen)
-        cancel_jobs(job.id for job in others if not selectors)
-        while chosen & live_jobs(group)[0].keys() and time.monotonic() < deadline:
+        cancel_jobs(group, {*chosen} if selectors else {*chosen, None})
+        while chosen & _runs_with_jobs(group) and time.monotonic() < deadline:
             time.sleep(1)  # or a resume right after this would leave them alone
     except MLEBenchHubError as error:
         log.warning("%s The runs stop all the same, and waiting jobs end once they start.", error)
@@ -126,12 +180,16 @@ def cancel(group: RunGroup, selectors: Sequence[str]) -> None:
         while is_being_run(run, run.read_record()) and time.monotonic() < deadline:
             time.sleep(0.1)
         if not is_locked(run.lock):
-            _close(run)
+            _mark_cancelled(run)
 
 
-def _close(run: Run) -> None:
+def _runs_with_jobs(group: RunGroup) -> set[str]:
+    return {job.run_id for job in live_jobs(group) if job.run_id}
+
+
+def _mark_cancelled(run: RunFolder) -> None:
     with exclusive(run.lock):
-        record = clear_up_after_kill(run, run.read_record())
+        record = recover_killed_run(run, run.read_record())
         if record.status in ("pending", "interrupted"):
             run.write_record(record.model_copy(update={"status": "cancelled"}))
 
@@ -142,7 +200,7 @@ def _is_named(run: PlannedRun, typed: str) -> bool:
     return typed in names or (len(typed) >= SHORTEST_ID and uuid.startswith(typed))
 
 
-def _in_place_of_lost_record(run: Run, planned: PlannedRun) -> RunRecord:
+def _replace_lost_record(run: RunFolder, planned: PlannedRun) -> RunRecord:
     attempt = len(list(run.folder.glob(f"{ATTEMPTS}/*"))) + 1
     lost = {"status": "interrupted", "detail": "Its record was lost.", "started_at": now()}
-    return planned.first_record.model_copy(update=lost | {"attempt": attempt})
+    return RunRecord(**dict(planned)).model_copy(update=lost | {"attempt": attempt})

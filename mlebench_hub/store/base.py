@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
 
+from mlebench_hub.common.files import digest_of, read_blocks
+from mlebench_hub.common.progress import Advance
 from mlebench_hub.errors import RepoError
-from mlebench_hub.files import digest_of, read_blocks
-from mlebench_hub.progress import Advance
 
 LARGEST_RECORD = 256 << 20  # a manifest, a card or SHA256SUMS
 
@@ -63,7 +63,7 @@ class Change:
     deletes: list[str]
 
 
-class Snapshot(Protocol):
+class Revision(Protocol):
     """A repo at one commit."""
 
     @property
@@ -99,7 +99,7 @@ class Upload(Protocol):
     def add_again(self, path: str, sha256: str) -> bool:
         """Add a file that a killed push sent, if it is known to have arrived."""
 
-    def commit(self, message: str, change: Callable[[Snapshot], Change | None]) -> None:
+    def commit(self, message: str, change: Callable[[Revision], Change | None]) -> None:
         """Publish in one step. `change` sees the head that it lands on; None means it is there."""
 
 
@@ -115,7 +115,7 @@ class Store(Protocol):
     def make_writable(self, private: bool) -> None:
         """Create the repo if it is missing, and check that we may write to it."""
 
-    def snapshot(self, revision: str | None = None) -> Snapshot: ...
+    def snapshot(self, revision: str | None = None) -> Revision: ...
 
     def upload(self, task_id: str, scratch_parent: Path) -> AbstractContextManager[Upload]: ...
 

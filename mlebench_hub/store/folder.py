@@ -13,18 +13,18 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from mlebench_hub.common.files import digest_of, link_or_copy, safe_path, walk, write_atomically
+from mlebench_hub.common.locks import exclusive
+from mlebench_hub.common.progress import Advance
+from mlebench_hub.datadir.manifest import MANIFESTS
 from mlebench_hub.errors import RepoError
-from mlebench_hub.files import digest_of, link_or_copy, safe_path, walk, write_atomically
-from mlebench_hub.manifest import MANIFESTS
-from mlebench_hub.progress import Advance
-from mlebench_hub.staging import exclusive
 from mlebench_hub.store.base import (
     TAG_NAME,
     Change,
     NoAccess,
     NoRevision,
     RepoFile,
-    Snapshot,
+    Revision,
     Visibility,
     check_record_size,
 )
@@ -204,7 +204,7 @@ class FolderUpload:
             self._paths.append(path)
         return has_arrived
 
-    def commit(self, message: str, change: Callable[[Snapshot], Change | None]) -> None:
+    def commit(self, message: str, change: Callable[[Revision], Change | None]) -> None:
         with self._store.locked():
             wanted = change(self._store.snapshot())
             if wanted is None:

@@ -12,16 +12,16 @@ from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi
 from huggingface_hub.errors import RemoteEntryNotFoundError, RepositoryNotFoundError
 from huggingface_hub.utils.tqdm import tqdm
 
-from mlebench_hub.progress import Advance
+from mlebench_hub.common.progress import Advance
 from mlebench_hub.store.base import (
     Change,
     NoRevision,
     RepoFile,
-    Snapshot,
+    Revision,
     Visibility,
     check_record_size,
 )
-from mlebench_hub.store.hub_errors import Overtaken
+from mlebench_hub.store.hub_errors import CommitConflict
 from mlebench_hub.store.hub_requests import call, transfer
 
 COMMIT_ATTEMPTS = 20
@@ -163,16 +163,16 @@ class HubUpload:
         """Never: the Hub knows bytes that it has, so adding the file anew sends none of them."""
         return False
 
-    def commit(self, message: str, change: Callable[[Snapshot], Change | None]) -> None:
+    def commit(self, message: str, change: Callable[[Revision], Change | None]) -> None:
         until_first = tenacity.Retrying(
-            retry=tenacity.retry_if_exception_type(Overtaken),
+            retry=tenacity.retry_if_exception_type(CommitConflict),
             wait=tenacity.wait_random(0, 1),
             stop=tenacity.stop_after_attempt(COMMIT_ATTEMPTS),
             reraise=True,
         )
         until_first(call, self._store.name, lambda: self._commit_on_head(message, change))
 
-    def _commit_on_head(self, message: str, change: Callable[[Snapshot], Change | None]) -> None:
+    def _commit_on_head(self, message: str, change: Callable[[Revision], Change | None]) -> None:
         """A commit can land and still fail, so each try first looks at the head."""
         head = self._store.snapshot()
         if wanted := change(head):

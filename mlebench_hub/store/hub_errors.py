@@ -18,11 +18,11 @@ _XET_FORBIDDEN = "storage is full, or the token has no such right"
 _LOG_IN = "Log in with `hf auth login`, or set HF_TOKEN."
 
 
-class Overtaken(RepoError):
+class CommitConflict(RepoError):
     """Someone else committed first."""
 
 
-def may_pass(error: BaseException) -> bool:
+def is_retryable(error: BaseException) -> bool:
     if (response := response_of(error)) is not None:
         is_garbled_upload = (response.request.method, response.status_code) == ("PUT", 400)
         return response.status_code in PASSING_STATUSES or is_garbled_upload
@@ -85,7 +85,7 @@ def _is_about_quota(text: str) -> bool:
 def _refusal(repo: str, status: int, reason: str) -> RepoError:
     answer = f"{status}: {reason.rstrip('.')}"
     if status in (409, 412):
-        return Overtaken(f"Others keep committing to {repo} ({answer}).", hint="Push again.")
+        return CommitConflict(f"Others keep committing to {repo} ({answer}).", hint="Push again.")
     if status in (402, 403, 413) and _is_about_quota(reason):
         return RepoError(
             f"The Hub refuses {repo} for its storage quota ({answer}).",

@@ -13,9 +13,9 @@ import tenacity
 from huggingface_hub import constants, get_session
 
 from mlebench_hub import settings
+from mlebench_hub.common.parallel import stop_if_abandoned
 from mlebench_hub.errors import MLEBenchHubError, RepoError
-from mlebench_hub.parallel import stop_if_abandoned
-from mlebench_hub.store.hub_errors import in_words, may_pass, response_of
+from mlebench_hub.store.hub_errors import in_words, is_retryable, response_of
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +37,7 @@ def call(repo: str, request: Callable[[], Result]) -> Result:
             hint="Unset MLEBENCH_HUB_OFFLINE and HF_HUB_OFFLINE, or give --repo a folder.",
         )
     retrying = tenacity.Retrying(
-        retry=tenacity.retry_if_exception(may_pass),
+        retry=tenacity.retry_if_exception(is_retryable),
         wait=_seconds_to_wait,
         stop=_gives_up,
         before=_set_timeout,

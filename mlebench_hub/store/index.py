@@ -4,9 +4,8 @@ import re
 from collections.abc import Iterable, Mapping
 
 from mlebench_hub.cards.render import CARD_MARK, Pair, render_card
-from mlebench_hub.errors import RepoError
-from mlebench_hub.layout import Side
-from mlebench_hub.manifest import (
+from mlebench_hub.datadir.layout import Side
+from mlebench_hub.datadir.manifest import (
     MANIFESTS,
     SUMS,
     Manifest,
@@ -16,7 +15,8 @@ from mlebench_hub.manifest import (
     side_prefix,
     tables_prefix,
 )
-from mlebench_hub.store.base import Change, RepoFile, Snapshot
+from mlebench_hub.errors import RepoError
+from mlebench_hub.store.base import Change, RepoFile, Revision
 
 CARD = "README.md"
 CARD_BY_HAND = "README.by-hand.md"
@@ -26,17 +26,17 @@ class WrongSide(RepoError):
     """A repo of data was named for the labels, or the other way round."""
 
 
-def read_manifest(snapshot: Snapshot, task_id: str, side: Side) -> Manifest | None:
+def read_manifest(snapshot: Revision, task_id: str, side: Side) -> Manifest | None:
     file = _find(snapshot.files(MANIFESTS), manifest_path(task_id))
     return _parse(snapshot, file, side) if file else None
 
 
-def read_manifests(snapshot: Snapshot, side: Side, but: str = "") -> list[Manifest]:
+def read_manifests(snapshot: Revision, side: Side, but: str = "") -> list[Manifest]:
     files = [file for file in snapshot.files(MANIFESTS) if file.path.endswith(".json")]
     return [_parse(snapshot, file, side) for file in files if file.path != manifest_path(but)]
 
 
-def read_sums(snapshot: Snapshot) -> dict[str, str]:
+def read_sums(snapshot: Revision) -> dict[str, str]:
     """SHA256SUMS as `sha256sum` writes it, in text or binary mode, by path."""
     file = _find(snapshot.files(), SUMS)
     text = snapshot.read(file).decode("utf-8-sig", "replace") if file else ""
@@ -48,14 +48,14 @@ def format_sums(sums: Mapping[str, str]) -> bytes:
     return "".join(f"{sums[path]}  {path}\n" for path in sorted(sums)).encode()
 
 
-def files_of_task(snapshot: Snapshot, task_id: str, side: Side) -> list[RepoFile]:
+def files_of_task(snapshot: Revision, task_id: str, side: Side) -> list[RepoFile]:
     """The data files that a task has in a repo, whether or not a manifest lists them."""
     files = [*snapshot.files(), *snapshot.files(task_id, recursive=True)]
     files += snapshot.files(tables_prefix(task_id).rstrip("/"))
     return [file for file in files if _belongs_to(task_id, side, file.path)]
 
 
-def change_for(head: Snapshot, manifest: Manifest, pair: Pair) -> Change:
+def change_for(head: Revision, manifest: Manifest, pair: Pair) -> Change:
     """What publishes a manifest on top of `head`. Other tasks stay listed, hand-made ones too."""
     task_id, side = manifest.task, manifest.side
     manifests = [*read_manifests(head, side, but=task_id), manifest]
@@ -86,7 +86,7 @@ def _find(files: Iterable[RepoFile], path: str) -> RepoFile | None:
     return next((file for file in files if file.path == path), None)
 
 
-def _parse(snapshot: Snapshot, file: RepoFile, side: Side) -> Manifest:
+def _parse(snapshot: Revision, file: RepoFile, side: Side) -> Manifest:
     place = f"{file.path} in {snapshot.repo}"
     hint = "Have that task pushed again with --force."
     manifest = Manifest.parse(snapshot.read(file), place, hint)

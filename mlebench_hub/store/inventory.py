@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from mlebench_hub.common.files import FileRecord, digest_of, safe_path, walk
+from mlebench_hub.common.parallel import for_each_file
+from mlebench_hub.datadir.layout import Side, Tree
+from mlebench_hub.datadir.stamps import read_listing
 from mlebench_hub.errors import DataError
-from mlebench_hub.files import FileRecord, digest_of, safe_path, walk
-from mlebench_hub.layout import Side, Tree
-from mlebench_hub.parallel import for_each_file
-from mlebench_hub.stamps import read_listing
 
 
 class LocalFile(NamedTuple):

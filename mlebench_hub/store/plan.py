@@ -6,11 +6,11 @@ from typing import Annotated, Literal
 
 from pydantic import ByteSize, Field, TypeAdapter, ValidationError
 
+from mlebench_hub.common.wording import quote
+from mlebench_hub.datadir.manifest import Manifest
 from mlebench_hub.errors import UsageError
-from mlebench_hub.manifest import Manifest
 from mlebench_hub.store.inventory import Inventory, LocalFile
 from mlebench_hub.store.shards import tar_size
-from mlebench_hub.wording import quote
 
 Layout = Literal["auto", "loose", "archive"]
 
@@ -28,7 +28,7 @@ HUB_RESERVED_NAMES = {".git", ".cache", ".gitignore", ".gitattributes"}
 
 
 @dataclass(frozen=True)
-class Plan:
+class PushPlan:
     layout: Literal["loose", "archive"]
     shard_size: int
     loose: list[LocalFile]
@@ -52,7 +52,7 @@ def make_plan(
     shard_size: int | None,
     earlier: Manifest | None,
     on_hub: bool,
-) -> Plan:
+) -> PushPlan:
     """Plan a side. What is left open follows the earlier push, so that its parts can stay."""
     files = inventory.files
     shard_size = shard_size or (earlier.shard_size if earlier else DEFAULT_SHARD_SIZE)
@@ -64,7 +64,7 @@ def make_plan(
         if earlier and (earlier.file_count, earlier.shard_size) == (len(files), shard_size):
             layout = earlier.layout
     if layout == "loose" and not obstacle:
-        return Plan("loose", shard_size, files, [])
+        return PushPlan("loose", shard_size, files, [])
 
     is_same_size = earlier is not None and earlier.shard_size == shard_size
     cuts = {shard.first for shard in earlier.shards[1:]} if earlier and is_same_size else set()
@@ -73,7 +73,7 @@ def make_plan(
     if on_hub:
         _check_for_the_hub(loose, shards, shard_size)
     warnings = (f"Stored as shards, not loose: {obstacle}.",) if layout == "loose" else ()
-    return Plan("archive", shard_size, loose, shards, warnings)
+    return PushPlan("archive", shard_size, loose, shards, warnings)
 
 
 def _cut(files: list[LocalFile], shard_size: int, cuts: set[str]) -> Iterator[list[LocalFile]]:

@@ -4,8 +4,8 @@ import fnmatch
 import re
 
 from mlebench_hub.catalog import Task
+from mlebench_hub.datadir.layout import Side
 from mlebench_hub.errors import DataError, RepoError
-from mlebench_hub.layout import Side
 from mlebench_hub.store.base import Store
 from mlebench_hub.store.inventory import Inventory
 

@@ -8,27 +8,27 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from mlebench_hub.batch import Outcome
 from mlebench_hub.catalog import Task
-from mlebench_hub.catalog.editions import as_on_disk, edition_on_disk, require_edition
-from mlebench_hub.catalog.presence import sides_on_disk
+from mlebench_hub.catalog.batch import Outcome
 from mlebench_hub.catalog.task import V1
-from mlebench_hub.errors import DataError, RepoError
-from mlebench_hub.files import digest_of
-from mlebench_hub.integrity import (
+from mlebench_hub.common.files import digest_of
+from mlebench_hub.common.wording import counted, size_in_words
+from mlebench_hub.datadir.editions import as_on_disk, edition_on_disk, require_edition
+from mlebench_hub.datadir.integrity import (
     require_current_recipe,
     require_no_answers_in_public,
     require_unchanged,
 )
-from mlebench_hub.layout import SIDES, Side, TaskDir, Tree
-from mlebench_hub.staging import locked, scratch_in
-from mlebench_hub.stamps import DataVersion, read_stamp, unstamped_version
+from mlebench_hub.datadir.layout import SIDES, Side, TaskDir, Tree
+from mlebench_hub.datadir.presence import sides_on_disk
+from mlebench_hub.datadir.staging import locked, scratch_in
+from mlebench_hub.datadir.stamps import DataVersion, read_stamp, unstamped_version
+from mlebench_hub.errors import DataError, RepoError
 from mlebench_hub.store.base import Store
 from mlebench_hub.store.inventory import Inventory
 from mlebench_hub.store.privacy import check_no_secrets_in, check_visibility
 from mlebench_hub.store.push_side import PushOptions, SidePush
 from mlebench_hub.store.replacing import check_replacement
-from mlebench_hub.wording import counted, size_in_words
 
 log = logging.getLogger(__name__)
 

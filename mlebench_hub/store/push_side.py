@@ -6,29 +6,29 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from mlebench_hub import progress
 from mlebench_hub.cards.render import Pair
 from mlebench_hub.catalog import Task
-from mlebench_hub.errors import DataError, RepoError, explain
-from mlebench_hub.files import FileRecord
-from mlebench_hub.integrity import mending_command
-from mlebench_hub.layout import Side, Tree
-from mlebench_hub.manifest import (
+from mlebench_hub.common import progress
+from mlebench_hub.common.files import FileRecord
+from mlebench_hub.datadir.integrity import mending_command
+from mlebench_hub.datadir.layout import Side, Tree
+from mlebench_hub.datadir.manifest import (
     About,
     Manifest,
     Shard,
     StoredFile,
-    Table,
+    StoredTable,
     extras_prefix,
     side_prefix,
     tables_prefix,
 )
-from mlebench_hub.stamps import DataVersion, Tally, read_stamp
-from mlebench_hub.store.base import Change, Snapshot, Store, Upload
+from mlebench_hub.datadir.stamps import ContentDigest, DataVersion, read_stamp
+from mlebench_hub.errors import DataError, RepoError, explain
+from mlebench_hub.store.base import Change, Revision, Store, Upload
 from mlebench_hub.store.index import change_for, files_of_task, read_manifest
 from mlebench_hub.store.inventory import Inventory
 from mlebench_hub.store.plan import Layout, make_plan
-from mlebench_hub.store.sending import Holdings, Sender, describe
+from mlebench_hub.store.sending import ReusableFiles, Sender, describe
 
 log = logging.getLogger(__name__)
 
@@ -91,13 +91,13 @@ class SidePush:
             upload.commit(f"Push {self._task.id}", lambda head: self._change(head, manifest))
         return sender.sent
 
-    def _look_in_repo(self) -> tuple[Manifest | None, Holdings]:
+    def _look_in_repo(self) -> tuple[Manifest | None, ReusableFiles]:
         if self._options.force or self._store.visibility() == "missing":
-            return None, Holdings(None, [])
+            return None, ReusableFiles(None, [])
         head = self._store.snapshot()
         earlier = read_manifest(head, self._task.id, self._side)
         present = files_of_task(head, self._task.id, self._side) if earlier else []
-        return earlier, Holdings(earlier, present)
+        return earlier, ReusableFiles(earlier, present)
 
     def _send(self, sender: Sender, upload: Upload, version: DataVersion) -> Manifest:
         task, inventory = self._task, self.inventory
@@ -134,8 +134,8 @@ class SidePush:
             tables=tables,
         )
 
-    def _tally(self, files: list[StoredFile], shards: list[Shard]) -> Tally:
-        tally = Tally(
+    def _tally(self, files: list[StoredFile], shards: list[Shard]) -> ContentDigest:
+        tally = ContentDigest(
             FileRecord(file.path.removeprefix(self._prefix), file.size, file.sha256)
             for file in files
         )
@@ -155,14 +155,14 @@ class SidePush:
         present = {file.path for file in head.files(extras_prefix(self._task.id).rstrip("/"))}
         return [file for file in earlier.extras if file.path in present - paths] if earlier else []
 
-    def _kept_tables(self, tally: Tally) -> list[Table]:
+    def _kept_tables(self, tally: ContentDigest) -> list[StoredTable]:
         """Parquet's bytes vary with its writer, so the tables of unchanged data are left alone."""
         earlier = self._earlier
         if not earlier or earlier.content != tally.content:
             return []
         return earlier.tables if all(map(self._holdings.has, earlier.tables)) else []
 
-    def _send_tables(self, sender: Sender, upload: Upload) -> list[Table]:
+    def _send_tables(self, sender: Sender, upload: Upload) -> list[StoredTable]:
         folder = upload.scratch / "tables"
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
@@ -177,11 +177,11 @@ class SidePush:
         stored = sender.send_loose(written, written.files, tables_prefix(self._task.id))
         by_split = {Path(file.path).stem: file for file in stored}
         return [
-            Table(**by_split[split].model_dump(), split=split, rows=count)
+            StoredTable(**by_split[split].model_dump(), split=split, rows=count)
             for split, count in rows.items()
         ]
 
-    def _change(self, head: Snapshot, manifest: Manifest) -> Change | None:
+    def _change(self, head: Revision, manifest: Manifest) -> Change | None:
         if not self._options.force:
             current = read_manifest(head, self._task.id, self._side)
             if current == manifest != self._earlier:

@@ -1,11 +1,11 @@
 """What a push may put in the place of what a repo holds. It never takes a repo back."""
 
 from mlebench_hub.catalog.task import V1, Task
+from mlebench_hub.datadir.layout import Side, Tree
+from mlebench_hub.datadir.manifest import Manifest, shard_path
+from mlebench_hub.datadir.stamps import ContentDigest, DataVersion, read_stamp
 from mlebench_hub.errors import DataError, RepoError
-from mlebench_hub.layout import Side, Tree
-from mlebench_hub.manifest import Manifest, shard_path
-from mlebench_hub.stamps import DataVersion, Tally, read_stamp
-from mlebench_hub.store.base import Snapshot
+from mlebench_hub.store.base import Revision
 from mlebench_hub.store.index import read_manifest
 from mlebench_hub.store.inventory import Inventory
 
@@ -15,7 +15,7 @@ def check_replacement(
     side: Side,
     tree: Tree,
     version: DataVersion,
-    head: Snapshot,
+    head: Revision,
     force: bool,
     asked_edition: str | None,
 ) -> None:
@@ -39,7 +39,7 @@ def check_replacement(
             _check_unstamped_labels(tree, version, held, head.repo)
 
 
-def _has_files(head: Snapshot, task_id: str) -> bool:
+def _has_files(head: Revision, task_id: str) -> bool:
     is_archived = any(file.path == shard_path(task_id) for file in head.files())
     return is_archived or bool(head.files(task_id, recursive=True))
 
@@ -66,7 +66,7 @@ def _check_unstamped_labels(tree: Tree, version: DataVersion, held: Manifest, re
     """Without a stamp, only the repo's own labels of the same test set can show a damage."""
     if read_stamp(tree, "private") is None and version.test_ids == held.version.test_ids:
         labels = Inventory.of(tree, "private")
-        if Tally(labels.records(labels.files)).content != held.content:
+        if ContentDigest(labels.records(labels.files)).content != held.content:
             raise RepoError(
                 f"{labels.root} differs from the labels that {repo} holds for the same test set.",
                 hint="Check it with `mlebench-hub verify`. If it is right, push with --force.",

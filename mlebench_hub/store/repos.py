@@ -5,12 +5,12 @@ import re
 from pathlib import Path
 
 from mlebench_hub import settings
+from mlebench_hub.common.wording import quote
+from mlebench_hub.datadir.layout import Side
 from mlebench_hub.errors import UsageError
-from mlebench_hub.layout import Side
 from mlebench_hub.settings import PathLike
 from mlebench_hub.store.base import Store
 from mlebench_hub.store.folder import FolderStore
-from mlebench_hub.wording import quote
 
 SUFFIXES: dict[Side, str] = {"public": "-Public", "private": "-Private"}
 NAME_INSIDE_A_FOLDER = "mlebench"

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from mlebench_hub.files import write_atomically
-from mlebench_hub.manifest import Manifest, Shard, StoredFile, shard_path
-from mlebench_hub.parallel import in_threads
-from mlebench_hub.progress import Advance
-from mlebench_hub.stamps import Tally
+from mlebench_hub.common.files import write_atomically
+from mlebench_hub.common.parallel import in_threads
+from mlebench_hub.common.progress import Advance
+from mlebench_hub.datadir.manifest import Manifest, Shard, StoredFile, shard_path
+from mlebench_hub.datadir.stamps import ContentDigest
 from mlebench_hub.store.base import RepoFile, Upload
 from mlebench_hub.store.inventory import Inventory, LocalFile
 from mlebench_hub.store.shards import check_unchanged, pack
@@ -20,7 +20,7 @@ FILES_PER_REQUEST = 100
 PART_DIGITS = 16
 
 
-class Holdings:
+class ReusableFiles:
     """The parts of a task's earlier push that are still in the repo, and so can stay."""
 
     def __init__(self, earlier: Manifest | None, present: Iterable[RepoFile]) -> None:
@@ -50,7 +50,7 @@ def describe(inventory: Inventory, files: list[LocalFile], prefix: str) -> Itera
 
 
 class Sender:
-    def __init__(self, upload: Upload, holdings: Holdings, advance: Advance) -> None:
+    def __init__(self, upload: Upload, holdings: ReusableFiles, advance: Advance) -> None:
         self._upload = upload
         self._holdings = holdings
         self._advance = advance
@@ -125,4 +125,4 @@ def _holds(shard: Shard, inventory: Inventory, members: list[LocalFile]) -> bool
     size = sum(file.size for file in members)
     if (shard.file_count, shard.unpacked_size) != (len(members), size):
         return False
-    return Tally(inventory.records(members)).content == shard.content
+    return ContentDigest(inventory.records(members)).content == shard.content

@@ -11,8 +11,7 @@ from typing import IO, cast
 
 import zstandard
 
-from mlebench_hub.errors import DataError, RepoError
-from mlebench_hub.files import (
+from mlebench_hub.common.files import (
     BLOCK,
     FileRecord,
     HashingWriter,
@@ -22,13 +21,14 @@ from mlebench_hub.files import (
     safe_path,
     write_blocks,
 )
+from mlebench_hub.common.parallel import in_threads
+from mlebench_hub.common.progress import Advance
+from mlebench_hub.common.wording import quote
+from mlebench_hub.datadir.layout import FILE_MODE, Side
+from mlebench_hub.datadir.stamps import ContentDigest
+from mlebench_hub.errors import DataError, RepoError
 from mlebench_hub.formats import tar
-from mlebench_hub.layout import FILE_MODE, Side
-from mlebench_hub.parallel import in_threads
-from mlebench_hub.progress import Advance
-from mlebench_hub.stamps import Tally
 from mlebench_hub.store.inventory import LocalFile
-from mlebench_hub.wording import quote
 
 LEVEL = 3
 LEVEL_FOR_COMPRESSED_DATA = -20  # little more than a copy, but tar's padding still shrinks
@@ -46,12 +46,12 @@ def pack(
     prefix: str,
     target: Path,
     advance: Advance,
-) -> tuple[FileRecord, Tally]:
+) -> tuple[FileRecord, ContentDigest]:
     """Write a shard, hashing it and its members on the way. The same files give the same bytes."""
     level = LEVEL_FOR_COMPRESSED_DATA if _is_compressed(root, files) else LEVEL
     # With any number of threads but none, zstd works beside us and gives the same bytes.
     compressor = zstandard.ZstdCompressor(level=level, write_checksum=True, threads=2)
-    tally = Tally()
+    tally = ContentDigest()
     with create(target) as file:
         hashing = HashingWriter(file)
         frame = compressor.stream_writer(cast(IO[bytes], hashing), write_size=BLOCK, closefd=False)

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from contextlib import closing
 from typing import TypeVar
 
-from mlebench_hub import progress
-from mlebench_hub.parallel import for_each_file
+from mlebench_hub.common import progress
+from mlebench_hub.common.parallel import for_each_file
 from mlebench_hub.prepare import File
 
 Item = TypeVar("Item")

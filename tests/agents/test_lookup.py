@@ -7,8 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import mlebench_hub
+from mlebench_hub.common import secrets
 from mlebench_hub.errors import UsageError
-from mlebench_hub.runner.agents import find_agent, secrets
+from mlebench_hub.runner.agents import find_agent
 
 CONFIG = """\
 vars:

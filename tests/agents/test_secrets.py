@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import mlebench_hub
+from mlebench_hub.common.blanking import Blanker
 from mlebench_hub.errors import UsageError
 from mlebench_hub.runner.agents import find_agent
-from mlebench_hub.runner.agents.blanking import Blanker
 from mlebench_hub.runner.attempts.kept_files import blank_kept_files
 from support.model_server import answer, running_model
 from support.runs import TASK, until

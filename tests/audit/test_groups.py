@@ -7,8 +7,8 @@ from dataclasses import replace
 import pytest
 
 from mlebench_hub import MLEBenchHubError, audit_runs, build_report, grade_submissions, run_agent
-from mlebench_hub.runner.groups.group import open_group
-from mlebench_hub.runner.network.network_log import NetworkLog
+from mlebench_hub.groups.folder import open_group
+from mlebench_hub.groups.logs import NetworkLog
 from support.finished_runs import (
     FOREST,
     PUBLISHED,

@@ -13,7 +13,7 @@ from mlebench_hub.catalog.custom import NAMED_METRICS
 from mlebench_hub.errors import DataError
 from mlebench_hub.graders.blind import BlindValidator
 from mlebench_hub.graders.judge import Judge
-from mlebench_hub.graders.limits import Limits
+from mlebench_hub.graders.limits import SubmissionLimits
 from support.blind import lay_out_tables
 from support.custom_tasks import make_task
 
@@ -68,9 +68,12 @@ def test_the_largest_upload_follows_a_wide_sample_but_not_a_longer_one(data_dir)
 
     assert (
         BlindValidator(keywords, data_dir, "fixed").largest_upload
-        == Limits.of(keywords, sample_size).size
+        == SubmissionLimits.of(keywords, sample_size).size
     )
-    assert BlindValidator(fashion, data_dir, "fixed").largest_upload == Limits.of(fashion, 0).size
+    assert (
+        BlindValidator(fashion, data_dir, "fixed").largest_upload
+        == SubmissionLimits.of(fashion, 0).size
+    )
 
 
 def test_threads_share_a_validator(data_dir):

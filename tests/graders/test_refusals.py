@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import mlebench_hub
 from mlebench_hub.errors import InvalidSubmission
-from mlebench_hub.graders.limits import Limits
+from mlebench_hub.graders.limits import SubmissionLimits
 
 TASK = "histopathologic-cancer-detection"
 GOOD = "id,label\na,0.1\nb,0.9\nc,0.2\nd,0.7\n"
@@ -161,7 +161,9 @@ def test_an_endless_line_is_refused_unparsed(grade):
 def test_a_line_is_refused_exactly_when_it_is_too_long(text, longest):
     is_too_long = any(len(line) > longest for line in text.splitlines())
     with pytest.raises(InvalidSubmission) if is_too_long else nullcontext():
-        Limits(size=100, line_length=longest, lines=100, cells=100).check_content(text.encode())
+        SubmissionLimits(size=100, line_length=longest, lines=100, cells=100).check_content(
+            text.encode()
+        )
 
 
 @pytest.mark.parametrize(

@@ -18,9 +18,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import mlebench_hub
+from mlebench_hub.datadir.layout import Tree
 from mlebench_hub.errors import DataError, RepoError, UsageError
 from mlebench_hub.formats import bson
-from mlebench_hub.layout import Tree
 from mlebench_hub.loaders import csv_stream, tables
 from support.recipes import prepare_case
 

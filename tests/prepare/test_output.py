@@ -6,7 +6,7 @@ import zipfile
 import py7zr
 import pytest
 
-from mlebench_hub.layout import Tree
+from mlebench_hub.datadir.layout import Tree
 from mlebench_hub.prepare import Output, Source
 from support.preparing import contents_of, put, zip_of
 

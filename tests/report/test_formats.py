@@ -15,8 +15,8 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from mlebench_hub import build_report, compare_runs
-from mlebench_hub.report import as_markdown
-from mlebench_hub.report.document import one_line
+from mlebench_hub.report.views.document import one_line
+from mlebench_hub.report.writers import as_markdown
 from support.gradings import BIO8, entry, graded, write, write_example
 
 AWKWARD = [

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from mlebench_hub import build_report
-from mlebench_hub.layout import TaskDir
+from mlebench_hub.datadir.layout import TaskDir
 from support.cases import SHARED, needs_shared
 
 pytestmark = needs_shared

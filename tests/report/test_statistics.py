@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 from mlebench_hub.catalog import Thresholds
-from mlebench_hub.report import statistics
-from mlebench_hub.report.task_plots import position
+from mlebench_hub.report.analysis import statistics
+from mlebench_hub.report.views.task_plots import position
 
 grids = arrays(bool, array_shapes(min_dims=2, max_dims=2, max_side=6))
 

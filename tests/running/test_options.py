@@ -6,12 +6,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mlebench_hub.common.quantities import duration_in_words, parse_duration, parse_memory
 from mlebench_hub.errors import MLEBenchHubError, UsageError
-from mlebench_hub.runner.gpus import parse_gpus
+from mlebench_hub.runner.executors import choose_placement
+from mlebench_hub.runner.machine.gpus import parse_gpus
 from mlebench_hub.runner.planning.container_config import read_container_config
-from mlebench_hub.runner.quantities import duration_in_words, parse_duration, parse_memory
-from mlebench_hub.runner.slurm.cluster import choose_cluster
 from support.runs import TASK
+
+
+def choose_cluster(config, flags):
+    return choose_placement({"executor": "slurm", "slurm_config": config, "slurm": flags}).cluster
 
 
 def as_windows_saves(path, text):

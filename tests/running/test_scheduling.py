@@ -9,8 +9,7 @@ import pytest
 
 import mlebench_hub
 from mlebench_hub.errors import UsageError
-from mlebench_hub.runner import scheduling
-from mlebench_hub.runner.planning.agreement import require_agreement
+from mlebench_hub.runner.attempts import worker
 from support.runs import TASK, until
 
 pytestmark = pytest.mark.usefixtures("no_page")
@@ -40,7 +39,7 @@ def test_a_crash_is_a_result_and_can_be_redone_as_a_new_attempt(lab):
 
 
 def test_a_fault_of_the_engine_is_retried_and_never_graded(lab, monkeypatch):
-    monkeypatch.setattr(scheduling, "PAUSES_AFTER_FAULTS", (0, 0))
+    monkeypatch.setattr(worker, "PAUSES_AFTER_FAULTS", (0, 0))
     monkeypatch.setattr("mlebench_hub.runner.attempts.attempt.SIGNAL_DELAY_SECONDS", 0)
     tried = lab.root / "tried"
     # A plain process can end its own supervisor, which to the runner is an engine that died.
@@ -135,7 +134,7 @@ def test_no_two_runs_share_a_gpu_even_across_commands(lab, monkeypatch):
 
 def test_the_clock_does_not_start_if_the_sandbox_cannot_see_its_gpu(lab, monkeypatch):
     lab.fake_gpus(monkeypatch)
-    monkeypatch.setattr(scheduling, "PAUSES_AFTER_FAULTS", ())
+    monkeypatch.setattr(worker, "PAUSES_AFTER_FAULTS", ())
     tool = lab.root / "bin/nvidia-smi"
     tool.write_text(tool.read_text().replace('echo "GPU $n', 'true "GPU $n'))
 
@@ -183,10 +182,10 @@ def test_a_resume_may_repeat_options_but_not_change_them(lab, cli):
     lab.run("submit 3", time_limit="1h")
     same = {"agent": lab.root / "agent", "tasks": TASK, "sandbox": "PROCESS", "time_limit": "60m"}
 
-    require_agreement(lab.group, same)
+    assert mlebench_hub.resume_runs(lab.group, **same).is_complete
     for change in ({"time_limit": "2h"}, {"n_seeds": 2}, {"network": "open"}, {"agent": "dummy"}):
         with pytest.raises(UsageError, match="keeps its"):
-            require_agreement(lab.group, change)
+            mlebench_hub.resume_runs(lab.group, **change)
     assert "keeps its memory" in cli("run", "--resume", lab.group.name, "--memory", "1G").stderr
     with pytest.raises(UsageError, match="no run 'other'"):
         mlebench_hub.resume_runs(lab.group, redo="other")

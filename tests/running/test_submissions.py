@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 
 import mlebench_hub
 from mlebench_hub.errors import DataError
+from mlebench_hub.groups.agent_files import open_agent_file
+from mlebench_hub.groups.folder import SUBMISSION, RunFolder
 from mlebench_hub.runner.attempts import snapshots
-from mlebench_hub.runner.groups.agent_files import open_agent_file
-from mlebench_hub.runner.groups.group import SUBMISSION, Run
 from support.runs import TASK
 
 pytestmark = pytest.mark.usefixtures("no_page")
@@ -74,9 +74,9 @@ def test_an_agent_that_ends_with_an_invalid_file_gets_no_earlier_one(lab):
 def test_snapshots_stay_within_their_bounds(tmp_path, monkeypatch, values):
     monkeypatch.setattr(snapshots, "MOST_SNAPSHOTS", 5)
     monkeypatch.setattr(snapshots, "MOST_BYTES", 60)
-    run = Run(tmp_path / str(uuid.uuid4()))
+    run = RunFolder(tmp_path / str(uuid.uuid4()))
     (run.folder / "submission").mkdir(parents=True)
-    keeper = snapshots.Snapshots(run, snapshots.Expectation(1, 100, lambda _: None))
+    keeper = snapshots.Snapshots(run, snapshots.CompletenessCheck(1, 100, lambda _: None))
 
     for second, value in enumerate(values):
         (run.folder / SUBMISSION).write_text("x\n" * value)

@@ -7,9 +7,10 @@ from dataclasses import replace
 import pytest
 
 from mlebench_hub.errors import UsageError
-from mlebench_hub.runner.planning.container_config import ContainerConfig, require_isolation
-from mlebench_hub.runner.sandboxes.base import EngineFault, Exit, Limits, Network
-from mlebench_hub.runner.sandboxes.docker_requests import gpu_requests
+from mlebench_hub.groups.plan import Network
+from mlebench_hub.runner.planning.container_config import ContainerConfig
+from mlebench_hub.runner.sandboxes.base import EngineFault, Exit
+from mlebench_hub.runner.sandboxes.docker_requests import gpu_requests, require_isolation
 from support.engines import NONROOT, root_filesystem
 from support.sandboxes import Bench, each_of
 
@@ -43,7 +44,7 @@ def test_a_retained_container_shows_its_settings_and_no_secret(bench, dockerd):
     spec = bench.spec(
         'echo "$(id -u) $HOME $FROM_IMAGE"; cat /home/data/train.csv',
         environment={"KEY": "sk-secret"},
-        limits=Limits(cpus=0.5, memory=256 << 20, shm=1 << 30),
+        limits={"cpus": 0.5, "memory": 256 << 20, "shm": 1 << 30},
         container_config={"pids_limit": 1e3},
         retain=True,
     )

@@ -13,8 +13,9 @@ from pathlib import Path
 import pytest
 
 from mlebench_hub.errors import UsageError
+from mlebench_hub.groups.plan import Mount
 from mlebench_hub.runner.sandboxes import find_engine, nvidia_devices
-from mlebench_hub.runner.sandboxes.base import EngineFault, Exit, Mount
+from mlebench_hub.runner.sandboxes.base import EngineFault, Exit
 from support.cases import ROOT
 from support.engines import require
 from support.sandboxes import LABEL, bench_for, console, each_of

@@ -11,8 +11,8 @@ import zstandard
 import mlebench_hub
 from mlebench_hub.catalog.builtin import builtin_tasks
 from mlebench_hub.errors import UsageError
+from mlebench_hub.groups.plan import Mount
 from mlebench_hub.runner.sandboxes import label_search
-from mlebench_hub.runner.sandboxes.base import Mount
 from mlebench_hub.runner.sandboxes.home import check_agent_folder
 from mlebench_hub.runner.sandboxes.label_search import LabelSearch
 from mlebench_hub.runner.sandboxes.mounts import check_mount

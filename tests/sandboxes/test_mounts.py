@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from mlebench_hub.errors import UsageError
-from mlebench_hub.runner.sandboxes.base import Mount
+from mlebench_hub.groups.plan import Mount
 from mlebench_hub.runner.sandboxes.mounts import check_mount, parse_mount
 
 FILES = (

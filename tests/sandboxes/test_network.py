@@ -10,12 +10,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mlebench_hub.errors import UsageError
-from mlebench_hub.runner.network import network_log, validator_server
-from mlebench_hub.runner.network.gateway import Gateway
-from mlebench_hub.runner.network.hosts import Address, parse_host, read_address
-from mlebench_hub.runner.network.network_log import NetworkLog, read_attempts
-from mlebench_hub.runner.network.site_proxy import site_proxy
-from mlebench_hub.runner.sandboxes.base import Network
+from mlebench_hub.groups import logs
+from mlebench_hub.groups.logs import NetworkLog, read_connections
+from mlebench_hub.groups.plan import Network
+from mlebench_hub.runner.services import validator
+from mlebench_hub.runner.services.hosts import Address, parse_host, read_address
+from mlebench_hub.runner.services.loopback import Loopback
+from mlebench_hub.runner.services.site_proxy import site_proxy
 from support.sandboxes import LABEL, Bench, loopback_server
 
 
@@ -31,17 +32,19 @@ def serve(tmp_path):
     @contextmanager
     def serving(*hosts, **changes):
         spec = Bench(None, None, tmp_path).spec("", network=Network("allowlist", hosts), **changes)
-        gateway = Gateway(spec, spec.scratch, None)
-        gateway.url = f"http://127.0.0.1:{gateway.validator_port}/validate"
-        gateway.proxies = {"http": gateway.variables["http_proxy"]}
-        gateway.attempts = lambda: [
+        loopback = Loopback(spec.services, spec.scratch, None)
+        loopback.url = (
+            loopback.variables["VALIDATOR_URL"].replace("localhost", "127.0.0.1") + "/validate"
+        )
+        loopback.proxies = {"http": loopback.variables["http_proxy"]}
+        loopback.attempts = lambda: [
             (line.host, line.allowed, line.reached)
-            for line in read_attempts(spec.run_dir / "network.jsonl")
+            for line in read_connections(spec.run_dir / "network.jsonl")
         ]
         try:
-            yield gateway
+            yield loopback
         finally:
-            gateway.close()
+            loopback.close()
         assert not list(spec.scratch.iterdir())
 
     return serving
@@ -56,16 +59,16 @@ def say(url, message):
 
 
 def test_the_validator_gets_the_very_bytes_that_were_posted(serve, monkeypatch):
-    monkeypatch.setattr(validator_server, "BURST", 1000)
+    monkeypatch.setattr(validator, "BURST", 1000)
     seen = []
-    with serve(validate=lambda path: seen.append((path.name, path.read_bytes()))) as gateway:
+    with serve(validate=lambda path: seen.append((path.name, path.read_bytes()))) as loopback:
 
         @given(
             st.lists(st.sampled_from([b"\r\n", b"--", b"\0", b"\xff", b"a" * 40_000]), max_size=6)
         )
         def check(pieces):
             files = {"other": b"x", "file": ("../../x.txt", b"".join(pieces))}
-            assert requests.post(gateway.url, files=files).json() == {
+            assert requests.post(loopback.url, files=files).json() == {
                 "result": "Submission is valid."
             }
             assert seen.pop() == ("submission.csv", b"".join(pieces))
@@ -75,14 +78,14 @@ def test_the_validator_gets_the_very_bytes_that_were_posted(serve, monkeypatch):
 
 def test_an_upload_may_be_as_large_as_the_limit_and_no_larger(serve):
     form = requests.Request("POST", "http://x", files={"file": b"a" * 2_000_000}).prepare()
-    with serve(largest_upload=1000, validate=lambda _: None) as gateway:
+    with serve(largest_upload=1000, validate=lambda _: None) as loopback:
         answers = [
             *(
-                requests.post(gateway.url, files={"file": b"a" * size})
+                requests.post(loopback.url, files={"file": b"a" * size})
                 for size in (1000, 1001, 10**7)
             ),
             requests.post(
-                gateway.url,
+                loopback.url,
                 iter([form.body]),
                 headers={"Content-Type": form.headers["Content-Type"]},
             ),
@@ -92,36 +95,36 @@ def test_an_upload_may_be_as_large_as_the_limit_and_no_larger(serve):
 
 
 def test_a_flood_of_validations_is_slowed_but_health_still_answers(serve, monkeypatch):
-    monkeypatch.setattr(validator_server, "SECONDS_BETWEEN", 3600)
-    with serve() as gateway:
-        codes = [requests.post(gateway.url, files={"file": b"a"}).status_code for _ in range(22)]
-        assert requests.get(gateway.url.replace("validate", "health")).ok
+    monkeypatch.setattr(validator, "SECONDS_BETWEEN", 3600)
+    with serve() as loopback:
+        codes = [requests.post(loopback.url, files={"file": b"a"}).status_code for _ in range(22)]
+        assert requests.get(loopback.url.replace("validate", "health")).ok
     assert codes == [200] * 20 + [429] * 2
 
 
 def test_odd_requests_and_a_crash_get_words_that_give_nothing_away(serve):
-    with serve(validate=lambda _: {}[LABEL]) as gateway:
+    with serve(validate=lambda _: {}[LABEL]) as loopback:
         cut_short = {
             "data": b"--b\r\n",
             "headers": {"Content-Type": "multipart/form-data; boundary=b"},
         }
         for request in ({"data": b"id,y"}, {"files": {"wrong": b"a"}}, cut_short):
-            assert "field 'file'" in requests.post(gateway.url, **request).json()["result"]
-        assert requests.get(gateway.url).status_code == 404
-        assert say(gateway.url, "no HTTP at all\r\n\r\n") == ""
-        crashed = requests.post(gateway.url, files={"file": b"a"})
+            assert "field 'file'" in requests.post(loopback.url, **request).json()["result"]
+        assert requests.get(loopback.url).status_code == 404
+        assert say(loopback.url, "no HTTP at all\r\n\r\n") == ""
+        crashed = requests.post(loopback.url, files={"file": b"a"})
     assert crashed.json() == {"result": "The validator could not judge this file."}
 
 
 def test_a_request_passes_through_whole_and_a_tunnel_too(serve):
-    with loopback_server() as server, serve(f"localhost:{server.server_port}") as gateway:
+    with loopback_server() as server, serve(f"localhost:{server.server_port}") as loopback:
         address, body = f"127.0.0.1:{server.server_port}", b"x" * 300_000
         headers = {"Authorization": "Bearer key", "Host": "other.invalid"}
         answer = requests.post(
-            f"http://{address}/v1?a=b", body, headers=headers, proxies=gateway.proxies
+            f"http://{address}/v1?a=b", body, headers=headers, proxies=loopback.proxies
         )
         tunnelled = say(
-            gateway.proxies["http"],
+            loopback.proxies["http"],
             f"CONNECT {address} HTTP/1.1\r\nHost: {address}\r\n\r\nGET /inner HTTP/1.0\r\n\r\n",
         )
     assert tunnelled.endswith(answer.text) and answer.text.startswith("hello")
@@ -134,16 +137,16 @@ def test_an_allowed_server_that_is_down_is_logged_as_not_reached(serve):
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{silent.getsockname()[1]}"
-        with serve(address) as gateway:
-            assert requests.get(f"http://{address}", proxies=gateway.proxies).status_code == 502
-    assert gateway.attempts() == [("127.0.0.1", True, False)]
+        with serve(address) as loopback:
+            assert requests.get(f"http://{address}", proxies=loopback.proxies).status_code == 502
+    assert loopback.attempts() == [("127.0.0.1", True, False)]
 
 
 def test_the_site_s_proxy_gets_the_allowed_requests_and_no_others(serve, monkeypatch):
-    with loopback_server() as site, serve("*.model.invalid") as gateway:
+    with loopback_server() as site, serve("*.model.invalid") as loopback:
         monkeypatch.setenv("HTTP_PROXY", f"http://me:p%40ss@127.0.0.1:{site.server_port}")
         monkeypatch.setenv("https_proxy", f"me:p%40ss@127.0.0.1:{site.server_port}")
-        ours = gateway.proxies["http"]
+        ours = loopback.proxies["http"]
         get = "GET http://{}/ HTTP/1.1\r\nHost: a\r\n\r\n".format
         connect = "CONNECT {}:443 HTTP/1.1\r\nHost: a\r\n\r\n".format
         assert "hello" in say(ours, get("a.model.invalid") + get("labels.invalid"))
@@ -155,7 +158,7 @@ def test_the_site_s_proxy_gets_the_allowed_requests_and_no_others(serve, monkeyp
     ]
     credentials = {headers["Proxy-Authorization"] for _, headers, _ in site.requests}
     assert credentials == {f"Basic {base64.b64encode(b'me:p@ss').decode()}"}
-    assert gateway.attempts()[2:] == [
+    assert loopback.attempts()[2:] == [
         ("badmodel.invalid", False, False),
         ("labels.invalid", False, False),
     ]
@@ -170,13 +173,13 @@ def test_no_proxy_and_the_host_s_own_servers_bypass_the_site_s_proxy(monkeypatch
 
 
 def test_a_full_log_still_names_each_host_that_was_reached(tmp_path, monkeypatch):
-    monkeypatch.setattr(network_log, "LARGEST_LOG", 1)
+    monkeypatch.setattr(logs, "LARGEST_LOG", 1)
     log = NetworkLog(path := tmp_path / "network.jsonl")
     for host, reached in (("a", False), ("b", False), ("c", True), ("c", True)):
         log.add(host, 443, allowed=reached, reached=reached)
     with path.open("a") as stream:
         stream.write('{"cut short')
-    assert [attempt.host for attempt in read_attempts(path)] == ["a", "c"]
+    assert [attempt.host for attempt in read_connections(path)] == ["a", "c"]
 
 
 @pytest.mark.parametrize(

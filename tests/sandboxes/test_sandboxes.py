@@ -11,8 +11,9 @@ from dataclasses import replace
 
 import psutil
 
-from mlebench_hub.runner.network.network_log import read_attempts
-from mlebench_hub.runner.sandboxes.base import Exit, Limits, Mount, Network
+from mlebench_hub.groups.logs import read_connections
+from mlebench_hub.groups.plan import Mount, Network
+from mlebench_hub.runner.sandboxes.base import Exit
 from support.sandboxes import (
     LABEL,
     console,
@@ -185,7 +186,7 @@ def test_of_two_servers_only_the_allowed_one_is_reached(bench):
         ]
     assert (len(allowed.requests), other.requests) == (2, [])
     log = spec.run_dir / "network.jsonl"
-    assert [(line.port, line.allowed, line.reached) for line in read_attempts(log)] == [
+    assert [(line.port, line.allowed, line.reached) for line in read_connections(log)] == [
         *((yes, True, True), (yes, True, True), (no, False, False))
     ]
     assert "key" not in log.read_text()
@@ -270,7 +271,7 @@ def test_outputs_are_handed_back_and_their_links_are_not_followed(bench):
 
 @every_sandbox
 def test_limits_hold_and_running_out_of_memory_is_told_from_a_kill(bench):
-    limits = Limits(cpus=1, memory=64 << 20, shm=8 << 20)
+    limits = {"cpus": 1, "memory": 64 << 20, "shm": 8 << 20}
     hungry = bench.spec(
         """
         nproc; df -k /dev/shm | tail -n 1

@@ -11,6 +11,7 @@ import zstandard
 
 import mlebench_hub
 from mlebench_hub import MLEBenchHubError
+from mlebench_hub.runner.executors import slurm_commands
 from support.trees import OTHER_TASK, TASK, contents, files_by_hand, make_tree, tar_zst
 
 SMALL_SHARDS = {"layout": "archive", "shard_size": "12kB"}
@@ -72,7 +73,7 @@ def test_the_bar_moves_within_a_large_file_and_ends_full(on_hub, monkeypatch):
     on_hub.hub.add_fault("flip", "GET /_cdn", offset=100)
     monkeypatch.setattr("huggingface_hub.constants.DOWNLOAD_CHUNK_SIZE", 1000)
     steps = []
-    monkeypatch.setattr("mlebench_hub.progress.bar", lambda *_: nullcontext(steps.append))
+    monkeypatch.setattr("mlebench_hub.common.progress.bar", lambda *_: nullcontext(steps.append))
 
     outcome = on_hub.pull(side="public")
 
@@ -84,18 +85,23 @@ def test_slurm_jobs_take_the_commits_of_when_they_were_submitted(on_hub, monkeyp
     prepared = make_tree(on_hub.source)
     on_hub.push()
     submitted = contents(on_hub.source)
-    monkeypatch.setattr("mlebench_hub.api.sharing.choose_cluster", lambda *_: None)
-    monkeypatch.setattr(
-        "mlebench_hub.api.sharing.submit_tasks", lambda _, step, *rest: [pickle.dumps(step)]
-    )
-    job = on_hub.pull(executor="slurm")
+    jobs = []
+
+    def submit(_, function, calls, *rest):
+        jobs.extend(pickle.dumps(call) for call in calls)
+        return ["1"]
+
+    monkeypatch.setattr(slurm_commands, "longest_time", lambda _: 3600)
+    monkeypatch.setattr(slurm_commands, "submit", submit)
+    assert on_hub.pull(executor="slurm").status == "submitted"
     (prepared / "public/images/005.jpg").unlink()
     on_hub.push()
 
-    pickle.loads(job)(TASK)
+    step, task = pickle.loads(jobs[0])
+    step([task])
 
     assert contents(on_hub.target) == submitted
-    assert b"hf_write" not in job
+    assert b"hf_write" not in jobs[0]
 
 
 def test_a_pulled_tree_is_mended(lab):

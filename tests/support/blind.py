@@ -5,8 +5,8 @@ import tarfile
 import zstandard
 
 from mlebench_hub.catalog import Catalog
-from mlebench_hub.layout import TaskDir
-from mlebench_hub.stamps import DataVersion, Stamp, Tally, write_stamp
+from mlebench_hub.datadir.layout import TaskDir
+from mlebench_hub.datadir.stamps import ContentDigest, DataVersion, Stamp, write_stamp
 from support.cases import CASES, Case
 
 
@@ -26,5 +26,5 @@ def _is_table_or_scan(member):
 
 
 def stamp_edition(task, data_dir, edition):
-    stamp = Stamp.of(task.id, DataVersion(edition=edition), Tally())
+    stamp = Stamp.of(task.id, DataVersion(edition=edition), ContentDigest())
     write_stamp(TaskDir(data_dir, task.id).prepared, "private", stamp)

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import mlebench_hub
-from mlebench_hub.runner.groups.group import open_group
+from mlebench_hub.groups.folder import open_group
 from support.custom_tasks import make_task
 
 TASK = "my-task"
@@ -132,6 +132,6 @@ def lab(tmp_path):
 @pytest.fixture
 def no_page(monkeypatch):
     """Drawing the report's plots takes longer than most of these runs."""
-    from mlebench_hub.runner.groups.grading import current_grading
+    from mlebench_hub.groups.grading import current_grading
 
-    monkeypatch.setattr("mlebench_hub.api.running.write_page", current_grading)
+    monkeypatch.setattr("mlebench_hub.report.pages.write_page", current_grading)

@@ -10,8 +10,11 @@ from pathlib import Path
 
 import pytest
 
+from mlebench_hub.groups.plan import RunLimits, Setup
 from mlebench_hub.runner.sandboxes import find_engine
 from mlebench_hub.runner.sandboxes.base import RunSpec
+from mlebench_hub.runner.services.proxy import Proxy
+from mlebench_hub.runner.services.validator import ValidatorServer
 from support.engines import image_for, uses_docker
 
 LABEL = "planted-label-7f3a"
@@ -45,14 +48,25 @@ class Bench:
             folder.mkdir(parents=True, exist_ok=True)
             (folder / name).write_text(text)
 
-    def spec(self, script, **changes):
+    def spec(self, script, validate=wants_header, largest_upload=1 << 20, **changes):
         name = f"test-{uuid.uuid4().hex[:12]}"
         folder = self.root / name
         for part in ("agent", "run", "scratch"):
             (folder / part).mkdir(parents=True)
         (folder / "agent" / "start.sh").write_text(PRELUDE + script)
+        limits = RunLimits(time_limit_seconds=600, **changes.pop("limits", {}))
+        fields = {"agent_id": "test", "agent": "test", "sandbox": "test", "image": self.image}
+        fields |= {"data_dir": self.data_dir, "task_dirs": [], "edition": "fixed"}
+        fields |= {name: changes.pop(name) for name in changes.keys() & Setup.model_fields.keys()}
+        setup = Setup(limits=limits, **fields)
         spec = RunSpec(
             name=name,
+            setup=setup,
+            limits=limits,
+            services=[
+                ValidatorServer(validate, largest_upload),
+                Proxy(setup.network, folder / "run/network.jsonl"),
+            ],
             agent_dir=folder / "agent",
             start_script="start.sh",
             arguments=[],
@@ -60,10 +74,7 @@ class Bench:
             data=self.data_dir / "task" / "prepared" / "public",
             run_dir=folder / "run",
             scratch=folder / "scratch",
-            validate=wants_header,
-            largest_upload=1 << 20,
             hidden=[self.data_dir],
-            image=self.image,
         )
         return replace(spec, **changes)
 

@@ -8,10 +8,10 @@ from pathlib import Path
 import platformdirs
 from pydantic import JsonValue
 
+from mlebench_hub.common import secrets
+from mlebench_hub.common.wording import quote
 from mlebench_hub.errors import UsageError
-from mlebench_hub.runner.agents import secrets
 from mlebench_hub.runner.agents.config import Variant
-from mlebench_hub.wording import quote
 
 ACCEPT_PRIVILEGED = "I_ACCEPT_RUNNING_PRIVILEGED_CONTAINERS"
 
@@ -80,11 +80,7 @@ class Agent:
     def secrets(self) -> list[str]:
         """The values to strike from logs, longest first."""
         from_host = {os.environ.get(name, "") for name in self.host_variables}
-        files = [
-            *filter(secrets.is_key_file, self.folder.glob("*")),
-            *self.folder.glob("config.y*"),
-        ]
-        found = from_host.union(self.keys_in_config, *map(secrets.secrets_in_file, files))
+        found = from_host | self.keys_in_config | secrets.secrets_in_folder(self.folder)
         return sorted(found - {""}, key=lambda text: (-len(text), text))
 
     def withheld_keys(self) -> list[str]:

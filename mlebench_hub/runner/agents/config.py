@@ -8,10 +8,10 @@ from typing import Any, Literal
 import yaml
 from pydantic import BaseModel, JsonValue, ValidationError, field_validator
 
+from mlebench_hub.common.files import read_user_text
+from mlebench_hub.common.secrets import has_mistyped_reference
+from mlebench_hub.common.wording import first_fault, quote, suggestion
 from mlebench_hub.errors import UsageError
-from mlebench_hub.files import read_user_text
-from mlebench_hub.runner.agents.secrets import has_mistyped_reference
-from mlebench_hub.wording import first_fault, quote, suggestion
 
 LARGEST_CONFIG = 1 << 18  # characters
 LARGEST_EXPANSION = 1 << 20  # characters, with every alias written out

@@ -5,11 +5,11 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from mlebench_hub.common.secrets import long_typed_secrets, secrets_in_file
+from mlebench_hub.common.wording import quote, quoted
 from mlebench_hub.errors import UsageError
 from mlebench_hub.runner.agents.agent import Agent
 from mlebench_hub.runner.agents.config import parse_variant, read_entries
-from mlebench_hub.runner.agents.secrets import long_typed_secrets, secrets_in_file
-from mlebench_hub.wording import quote, quoted
 
 CONFIG_NAMES = ("config.yaml", "config.yml")
 

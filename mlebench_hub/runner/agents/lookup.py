@@ -7,11 +7,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from mlebench_hub.catalog.lookup import Paths, as_paths
+from mlebench_hub.common.wording import quote, suggestion
 from mlebench_hub.errors import UsageError
 from mlebench_hub.runner.agents.agent import Agent
 from mlebench_hub.runner.agents.folder import AgentFolder, is_agent_folder
 from mlebench_hub.settings import PathLike
-from mlebench_hub.wording import quote, suggestion
 
 log = logging.getLogger(__name__)
 

@@ -4,25 +4,26 @@ import logging
 import os
 import secrets
 import socket
-import tempfile
 import threading
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from mlebench_hub.common.blanking import without_stand_ins
 from mlebench_hub.errors import UsageError, explain
-from mlebench_hub.runner.agents.blanking import without_stand_ins
-from mlebench_hub.runner.attempts.final_submission import AtTheLimit, set_aside_if_special, settle
+from mlebench_hub.groups.folder import RunFolder
+from mlebench_hub.groups.records import RunRecord, Status, Worker, now
+from mlebench_hub.runner.attempts.final_submission import (
+    DeadlineCopy,
+    choose_final_submission,
+    set_aside_if_special,
+)
 from mlebench_hub.runner.attempts.kept_files import blank_kept_files
 from mlebench_hub.runner.attempts.launcher import Launcher
-from mlebench_hub.runner.attempts.snapshots import Snapshots
-from mlebench_hub.runner.attempts.watcher import Watcher
-from mlebench_hub.runner.groups.group import Run
-from mlebench_hub.runner.groups.records import RunRecord, Status, Worker, now
+from mlebench_hub.runner.attempts.snapshots import Snapshots, Watcher
 from mlebench_hub.runner.sandboxes import home
 from mlebench_hub.runner.sandboxes.base import EngineFault, Exit, Sandbox
-from mlebench_hub.runner.slurm.queue import this_job
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +49,7 @@ class Attempt:
     """The caller holds the run's lock and its GPUs."""
 
     def __init__(
-        self, launcher: Launcher, run: Run, record: RunRecord, stop: threading.Event
+        self, launcher: Launcher, run: RunFolder, record: RunRecord, stop: threading.Event
     ) -> None:
         self._launcher = launcher
         self._run = run
@@ -57,13 +58,13 @@ class Attempt:
         self._writing = threading.Lock()
         self._secrets: list[str] = []
 
-    def carry_out(self, gpus: Sequence[str]) -> RunRecord:
+    def run(self, gpus: Sequence[str]) -> RunRecord:
         name = f"mlebench-{self._run.id[-12:]}-{self._record.attempt}-{secrets.token_hex(2)}"
         scratch = self._scratch_root() / name
         worker = Worker(
             host=socket.gethostname(),
             pid=os.getpid(),
-            slurm_job=this_job(),
+            slurm_job=self._launcher.node.job_id,
             sandbox_name=name,
             scratch=str(scratch),
         )
@@ -85,24 +86,21 @@ class Attempt:
         return [scratch / "agent"] if self._launcher.setup.retain else []
 
     def _scratch_root(self) -> Path:
-        placement = self._launcher.placement
-        if placement.scratch_dir:
-            return Path(os.path.expandvars(placement.scratch_dir)).expanduser().absolute()
-        if placement.executor == "slurm":
-            return Path(os.environ.get("SLURM_TMPDIR") or tempfile.gettempdir())
-        return self._run.folder.parent / ".scratch"  # /tmp may be small, or in memory
+        if chosen := self._launcher.placement.scratch_dir:
+            return Path(os.path.expandvars(chosen)).expanduser().absolute()
+        return self._launcher.node.scratch_root
 
     def _launch(self, scratch: Path, gpus: Sequence[str]) -> Ending:
-        launch = self._launcher.get_ready(self._run, self._record, scratch, gpus, self._is_stopped)
+        launch = self._launcher.stage_run(self._run, self._record, scratch, gpus, self._is_stopped)
         if launch is None:
             return self._stopped()
         self._note(conditions=launch.conditions)
         self._secrets = without_stand_ins(launch.spec.secrets)
-        snapshots = Snapshots(self._run, launch.expectation)
+        snapshots = Snapshots(self._run, launch.completeness)
         sandbox = self._launcher.engine.create(launch.spec)
         time_limit = launch.conditions.limits.time_limit_seconds
         grace: float = GRACE_WHEN_STOPPED
-        at_the_limit = None
+        deadline_copy = None
         watcher = Watcher(snapshots, lambda: self._note(snapshots=snapshots.kept))
         try:
             sandbox.start()
@@ -111,16 +109,16 @@ class Attempt:
             watcher.done.set()
             elapsed = snapshots.elapsed
             if exit is None and elapsed >= time_limit:
-                at_the_limit = AtTheLimit.capture(snapshots, time_limit)
+                deadline_copy = DeadlineCopy.capture(snapshots, time_limit)
                 grace = grace_seconds(time_limit)
         finally:
             watcher.done.set()
             self._stop_sandbox(sandbox, grace)
             watcher.finish()
         self._note(elapsed_seconds=round(elapsed, 1))
-        if not at_the_limit and (exit is None or self._is_signalled(exit)):
+        if not deadline_copy and (exit is None or self._is_signalled(exit)):
             return self._stopped()
-        remark = self._settle(snapshots, at_the_limit)
+        remark = self._settle(snapshots, deadline_copy)
         if exit is None:
             return Ending("timed_out", remark)
         status: Status = "crashed" if exit.code else "finished"
@@ -139,16 +137,16 @@ class Attempt:
         except EngineFault as fault:
             log.warning("%s was not cleared up. %s", self._run.id, fault)
 
-    def _settle(self, snapshots: Snapshots, at_the_limit: AtTheLimit | None) -> str | None:
+    def _settle(self, snapshots: Snapshots, deadline_copy: DeadlineCopy | None) -> str | None:
         try:
-            return settle(self._run, snapshots, at_the_limit)
+            return choose_final_submission(self._run, snapshots, deadline_copy)
         except OSError as error:
             return f"Its submission stays as the agent left it. {explain(error).message}"
         finally:
             self._note(snapshots=snapshots.kept)
 
     def _is_signalled(self, exit: Exit) -> bool:
-        if exit.code or self._launcher.placement.executor == "slurm":
+        if exit.code or self._launcher.node.allocation:
             self._stop.wait(SIGNAL_DELAY_SECONDS)
         return self._stop.is_set()
 

@@ -8,16 +8,16 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from mlebench_hub.groups.agent_files import NotAPlainFile, agent_folder
+from mlebench_hub.groups.folder import SUBMISSION, RunFolder
 from mlebench_hub.runner.attempts.snapshots import Copy, Snapshots
-from mlebench_hub.runner.groups.agent_files import NotAPlainFile, agent_folder
-from mlebench_hub.runner.groups.group import SUBMISSION, Run
 
 FOLDER, _, NAME = SUBMISSION.partition("/")
 STILL_WRITING_SECONDS = 10
 
 
 @dataclass(frozen=True)
-class AtTheLimit:
+class DeadlineCopy:
     """The submission at the moment when the time was up."""
 
     seconds: float
@@ -25,12 +25,14 @@ class AtTheLimit:
     age: float
 
     @classmethod
-    def capture(cls, snapshots: Snapshots, seconds: float) -> "AtTheLimit":
+    def capture(cls, snapshots: Snapshots, seconds: float) -> "DeadlineCopy":
         copy = snapshots.copy("limit")
         return cls(seconds, copy, snapshots.age_of(copy.version) if copy else 0.0)
 
 
-def settle(run: Run, snapshots: Snapshots, limit: AtTheLimit | None) -> str | None:
+def choose_final_submission(
+    run: RunFolder, snapshots: Snapshots, limit: DeadlineCopy | None
+) -> str | None:
     """Call it once the agent is gone. Returns a remark, if the file that counts needs one."""
     remark = set_aside_if_special(run)
     last = snapshots.copy("last")
@@ -45,7 +47,7 @@ def settle(run: Run, snapshots: Snapshots, limit: AtTheLimit | None) -> str | No
         snapshots.discard("limit")
 
 
-def set_aside_if_special(run: Run) -> str | None:
+def set_aside_if_special(run: RunFolder) -> str | None:
     """Rename a link or a pipe, which a script that is less careful than we are would open."""
     with suppress(OSError):
         try:
@@ -60,9 +62,9 @@ def set_aside_if_special(run: Run) -> str | None:
 
 
 def _settle_at_limit(
-    run: Run, snapshots: Snapshots, limit: AtTheLimit, last: Copy | None
+    run: RunFolder, snapshots: Snapshots, limit: DeadlineCopy, last: Copy | None
 ) -> str | None:
-    is_whole, on_time = snapshots.expectation.is_met_by, limit.copy
+    is_whole, on_time = snapshots.completeness.is_met_by, limit.copy
     if on_time and (limit.age > STILL_WRITING_SECONDS or is_whole(on_time)):
         is_changed = last is None or last.digest != on_time.digest
         if is_changed:
@@ -78,7 +80,7 @@ def _settle_at_limit(
     return None
 
 
-def _put_in_place(run: Run, source: Path) -> None:
+def _put_in_place(run: RunFolder, source: Path) -> None:
     """What the agent left there stays, under another name."""
     (run.folder / FOLDER).mkdir(exist_ok=True)
     with agent_folder(run.folder, FOLDER) as folder:

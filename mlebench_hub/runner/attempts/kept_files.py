@@ -11,28 +11,29 @@ from pathlib import Path
 from typing import IO
 
 from mlebench_hub.catalog import Catalog
-from mlebench_hub.files import BLOCK, atomic_writer
+from mlebench_hub.common.blanking import SHORTEST_WORD, Blanker
+from mlebench_hub.common.files import BLOCK, atomic_writer
 from mlebench_hub.graders.judge import Judge
-from mlebench_hub.runner.agents.blanking import SHORTEST_WORD, Blanker
-from mlebench_hub.runner.groups.agent_files import open_agent_file
-from mlebench_hub.runner.groups.group import SUBMISSION, Run, RunGroup
-from mlebench_hub.runner.groups.known_secrets import declared_names, secrets_of
-from mlebench_hub.runner.groups.plan import read_plan
-from mlebench_hub.runner.groups.records import RunRecord
-from mlebench_hub.runner.network.network_log import NETWORK_LOG
+from mlebench_hub.groups.agent_files import open_agent_file
+from mlebench_hub.groups.folder import SUBMISSION, RunFolder, RunGroup, read_plan
+from mlebench_hub.groups.known_secrets import declared_names, secrets_of
+from mlebench_hub.groups.logs import NETWORK_LOG
+from mlebench_hub.groups.records import RunRecord
 from mlebench_hub.runner.sandboxes.base import OUTPUTS
 
 LARGEST_SEARCHED_BINARY = 256 << 20
 _CONTROL_CODES = re.compile(rb"[\x01-\x06\x0e-\x1a\x1c-\x1f\xf8-\xff]|\0\0")
 
 
-def blank_kept_files(run: Run, record: RunRecord, secrets: list[str], more: list[Path]) -> None:
+def blank_kept_files(
+    run: RunFolder, record: RunRecord, secrets: list[str], more: list[Path]
+) -> None:
     """What cannot be blanked is closed to other users."""
     if secrets:
         _KeptFiles(run, record.task, secrets).blank(_outputs(run) + more)
 
 
-def blank_left_files(run: Run, record: RunRecord) -> None:
+def blank_left_files(run: RunFolder, record: RunRecord) -> None:
     """For an attempt that another process ran, whose secrets may not be set here."""
     if any(name not in os.environ for name in declared_names([record])):
         for path in _outputs(run):
@@ -40,13 +41,13 @@ def blank_left_files(run: Run, record: RunRecord) -> None:
     blank_kept_files(run, record, secrets_of(RunGroup(run.folder.parent), [record]), [])
 
 
-def _outputs(run: Run) -> list[Path]:
+def _outputs(run: RunFolder) -> list[Path]:
     names = (*OUTPUTS, run.snapshots.name, NETWORK_LOG)
     return [run.folder / name for name in names]
 
 
 class _KeptFiles:
-    def __init__(self, run: Run, task: str, secrets: list[str]) -> None:
+    def __init__(self, run: RunFolder, task: str, secrets: list[str]) -> None:
         self._run = run
         self._task = task
         self._secrets = secrets

@@ -1,43 +1,56 @@
 """From a group's plan to what one sandbox is given, on the machine where it will run."""
 
-import os
 import threading
 from collections.abc import Callable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from contextlib import AbstractContextManager, suppress
+from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
+from typing import NamedTuple
 
 import mlebench_hub
 from mlebench_hub.catalog import Catalog, Task
+from mlebench_hub.common.blanking import Blanker
+from mlebench_hub.common.files import read_blocks
+from mlebench_hub.common.wording import counted
 from mlebench_hub.errors import MLEBenchHubError, UsageError
-from mlebench_hub.files import read_blocks
 from mlebench_hub.graders.blind import BlindValidator
+from mlebench_hub.groups.folder import RunFolder
+from mlebench_hub.groups.logs import NETWORK_LOG
+from mlebench_hub.groups.plan import Network, Plan, RunLimits, Setup
+from mlebench_hub.groups.profile import deviations
+from mlebench_hub.groups.records import Conditions, DataUsed, Machine, RunRecord
 from mlebench_hub.runner.agents import Agent, find_agent
-from mlebench_hub.runner.agents.blanking import Blanker
 from mlebench_hub.runner.attempts import task_data
-from mlebench_hub.runner.attempts.snapshots import Expectation
-from mlebench_hub.runner.groups.group import Run
-from mlebench_hub.runner.groups.plan import Plan, Setup
-from mlebench_hub.runner.groups.records import Conditions, DataUsed, Machine, RunLimits, RunRecord
-from mlebench_hub.runner.hardware import Hardware, this_machine
-from mlebench_hub.runner.planning.profile import deviations
+from mlebench_hub.runner.attempts.snapshots import CompletenessCheck
+from mlebench_hub.runner.machine.hardware import Hardware, this_machine
 from mlebench_hub.runner.sandboxes import find_engine
-from mlebench_hub.runner.sandboxes.base import EngineFault, Limits, Network, RunSpec
-from mlebench_hub.wording import counted
+from mlebench_hub.runner.sandboxes.base import EngineFault, RunSpec
+from mlebench_hub.runner.services.proxy import Proxy
+from mlebench_hub.runner.services.validator import ValidatorServer
 
 VALIDATIONS_AT_ONCE = 2  # each takes several times its file's size in memory
+
+
+class Node(NamedTuple):
+    """The machine that does the work. It is all that an attempt knows of its executor."""
+
+    scratch_root: Path  # unless the user chose one
+    lease_gpus: Callable[[threading.Event], AbstractContextManager[list[str] | None]]
+    job_id: str | None = None
+    allocation: RunLimits | None = None  # where a scheduler holds the limits and sends the signals
 
 
 @dataclass(frozen=True)
 class Launch:
     spec: RunSpec
     conditions: Conditions
-    expectation: Expectation
+    completeness: CompletenessCheck
 
 
 class Launcher:
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, node: Node) -> None:
+        self.node = node
         self.setup = plan.setup
         self.placement = plan.placement
         self.engine = find_engine(plan.setup.sandbox)
@@ -51,9 +64,9 @@ class Launcher:
     def catalog(self) -> Catalog:
         return Catalog(self.setup.task_dirs)
 
-    def get_ready(
+    def stage_run(
         self,
-        run: Run,
+        run: RunFolder,
         record: RunRecord,
         scratch: Path,
         gpus: Sequence[str],
@@ -74,12 +87,15 @@ class Launcher:
         public = task_data.stage(task, setup.data_dir, scratch, is_stopped)
         if is_stopped():
             return None
-        validator, machine = (
-            BlindValidator(task, setup.data_dir, setup.edition, public),
-            this_machine(),
-        )
+        validator = BlindValidator(task, setup.data_dir, setup.edition, public)
+        validate, machine = partial(self._validate, validator), this_machine()
         spec = RunSpec(
             name=scratch.name,
+            setup=setup,
+            services=[
+                ValidatorServer(validate, validator.largest_upload),
+                Proxy(setup.network, run.folder / NETWORK_LOG),
+            ],
             agent_dir=self.agent.folder,
             start_script=self.agent.start_script,
             arguments=self.agent.arguments(),
@@ -87,23 +103,18 @@ class Launcher:
             data=public,
             run_dir=run.folder,
             scratch=scratch / "agent",
-            validate=partial(self._validate, validator),
-            largest_upload=validator.largest_upload,
             hidden=paths_to_hide(setup, run.folder.parent.parent),
             secrets=self.agent.secrets(),
             withheld_keys=self.agent.withheld_keys(),
-            mounts=setup.mounts,
-            network=setup.network,
             limits=self._enforced_limits(machine),
             gpus=gpus,
-            image=setup.image,
             privileged=self.agent.privileged,
-            container_config=setup.container_config,
-            retain=setup.retain,
         )
         conditions = self._conditions(spec, machine, data, version, digest)
-        expectation = Expectation(_line_ends(task, public), spec.largest_upload, spec.validate)
-        return Launch(spec, conditions, expectation)
+        completeness = CompletenessCheck(
+            _line_ends(task, public), validator.largest_upload, validate
+        )
+        return Launch(spec, conditions, completeness)
 
     def without_secrets(self, text: str) -> str:
         """An engine's complaint may quote what it was given."""
@@ -122,30 +133,23 @@ class Launcher:
         ours = {"COMPETITION_ID": record.task, "SEED": record.seed, "TIME_LIMIT_SECS": seconds}
         return environment | {name: str(value) for name, value in ours.items()}
 
-    def _enforced_limits(self, machine: Hardware) -> Limits:
+    def _enforced_limits(self, machine: Hardware) -> RunLimits:
         """No more than there is, as Docker refuses to start with that."""
         asked = self.setup.limits
-        if self.placement.executor == "slurm":  # it knows which cores the node's other jobs have
-            asked = asked.model_copy(update={"cpus": None})
-        limits = Limits(
-            cpus=asked.cpus and min(asked.cpus, machine.cpus),
-            memory=asked.memory and min(asked.memory, machine.memory),
-            shm=asked.shm,
-        )
-        return replace(limits, **dict.fromkeys(vars(limits).keys() - self.engine.enforces))
+        limits = {
+            # A scheduler pins the cores itself, as it knows which the node's other jobs have.
+            "cpus": None if self.node.allocation else asked.cpus and min(asked.cpus, machine.cpus),
+            "memory": asked.memory and min(asked.memory, machine.memory),
+            "shm": asked.shm,
+        }
+        return asked.model_copy(update=limits | dict.fromkeys(limits.keys() - self.engine.enforces))
 
     def _conditions(
         self, spec: RunSpec, machine: Hardware, data: DataUsed, version: str, digest: str | None
     ) -> Conditions:
         setup, gpus = self.setup, self._seen_gpus(spec)
-        held = _allocation() if self.placement.executor == "slurm" else spec.limits
-        limits = RunLimits(
-            time_limit_seconds=setup.limits.time_limit_seconds,
-            gpus=len(gpus),
-            cpus=held.cpus,
-            memory=held.memory,
-            shm=spec.limits.shm,
-        )
+        held = self.node.allocation or spec.limits
+        limits = held.model_copy(update={"gpus": len(gpus), "shm": spec.limits.shm})
         usable = {"cpus": held.cpus or machine.cpus, "memory": held.memory or machine.memory}
         return Conditions(
             agent_id=self.agent.id,
@@ -184,15 +188,6 @@ class Launcher:
 def paths_to_hide(setup: Setup, run_dir: Path) -> list[Path]:
     """Labels, custom tasks' raw data and other runs. The sandbox adds Hub caches and tokens."""
     return [setup.data_dir, *setup.task_dirs, *run_dir.glob("*_run-group_*")]
-
-
-def _allocation() -> Limits:
-    """What Slurm gave this job, which is the site's default where nothing was asked for."""
-    cpus, per_node, per_cpu = (
-        int(os.environ.get(f"SLURM_{name}") or 0)
-        for name in ("CPUS_ON_NODE", "MEM_PER_NODE", "MEM_PER_CPU")
-    )
-    return Limits(cpus=cpus or None, memory=(per_node or per_cpu * cpus) << 20 or None)
 
 
 def _line_ends(task: Task, public: Path) -> int:

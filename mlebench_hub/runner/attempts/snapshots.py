@@ -1,21 +1,27 @@
 """Keeping each distinct, complete submission of a run, while its agent goes on writing."""
 
 import hashlib
+import logging
 import os
+import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from mlebench_hub.files import BLOCK
-from mlebench_hub.runner.groups.agent_files import open_agent_file
-from mlebench_hub.runner.groups.group import SUBMISSION, Run
-from mlebench_hub.runner.groups.records import KeptSubmission
+from mlebench_hub.common.files import BLOCK
+from mlebench_hub.errors import explain
+from mlebench_hub.groups.agent_files import open_agent_file
+from mlebench_hub.groups.folder import SUBMISSION, RunFolder
+from mlebench_hub.groups.records import KeptSubmission
 
 MOST_SNAPSHOTS = 100
 MOST_BYTES = 2 << 30
 RESTLESS_LOOKS = 4  # a file that is rewritten without a pause is tried all the same
+log = logging.getLogger(__name__)
+
+LOOK_SECONDS = 0.25
 
 
 class Version(NamedTuple):
@@ -41,7 +47,7 @@ class Copy:
 
 
 @dataclass(frozen=True)
-class Expectation:
+class CompletenessCheck:
     """What a task's submission looks like, as far as needed to tell one that is half written."""
 
     line_ends: int  # of the sample submission
@@ -55,9 +61,9 @@ class Expectation:
 
 
 class Snapshots:
-    def __init__(self, run: Run, expectation: Expectation) -> None:
+    def __init__(self, run: RunFolder, completeness: CompletenessCheck) -> None:
         self.kept: list[KeptSubmission] = []
-        self.expectation = expectation
+        self.completeness = completeness
         self._run = run
         self._started = time.monotonic()
         self._seen: Version | None = None
@@ -111,7 +117,7 @@ class Snapshots:
         path, digest, line_ends = self._draft(name), hashlib.sha256(), 0
         with source:
             version = Version.of(source.fileno())
-            if version.size > self.expectation.largest:
+            if version.size > self.completeness.largest:
                 return None
             with path.open("wb") as target:
                 for start in range(0, version.size, BLOCK):
@@ -127,7 +133,7 @@ class Snapshots:
         name = f"{copy.digest[:16]}.csv"
         if self.kept and self.kept[-1].file == name:
             return False
-        if not is_final and not self.expectation.is_met_by(copy):
+        if not is_final and not self.completeness.is_met_by(copy):
             return False
         copy.path.replace(self._run.snapshots / name)
         self.kept = [*self.kept, KeptSubmission(elapsed_seconds=round(elapsed, 1), file=name)]
@@ -153,3 +159,30 @@ class Snapshots:
     def _size(self) -> int:
         names = {kept.file for kept in self.kept}
         return sum((self._run.snapshots / name).stat().st_size for name in names)
+
+
+class Watcher(threading.Thread):
+    def __init__(self, snapshots: Snapshots, on_new: Callable[[], None]) -> None:
+        super().__init__(daemon=True)
+        self.done = threading.Event()
+        self._snapshots = snapshots
+        self._on_new = on_new
+
+    def start(self) -> None:
+        self._snapshots.start_clock()
+        super().start()
+
+    def run(self) -> None:
+        pause = LOOK_SECONDS
+        while not self.done.wait(pause):
+            began = time.monotonic()
+            try:
+                if self._snapshots.look():
+                    self._on_new()
+            except (OSError, MemoryError) as error:
+                log.warning("A snapshot was not kept. %s", explain(error))
+            pause = max(LOOK_SECONDS, 5 * (time.monotonic() - began))  # the disk is the agent's
+
+    def finish(self) -> None:
+        if self.is_alive():
+            self.join()

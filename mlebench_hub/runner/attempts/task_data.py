@@ -6,25 +6,21 @@ from itertools import chain
 from pathlib import Path
 
 from mlebench_hub.catalog import Task
-from mlebench_hub.catalog.editions import require_edition
-from mlebench_hub.catalog.presence import sides_on_disk
+from mlebench_hub.common.files import FileRecord, read_blocks, write_blocks
+from mlebench_hub.common.parallel import in_threads
+from mlebench_hub.common.space import Space, shortage
+from mlebench_hub.datadir.editions import require_edition
+from mlebench_hub.datadir.integrity import require_no_answers_in_public, require_unchanged
+from mlebench_hub.datadir.layout import FILE_MODE, TaskDir, Tree
+from mlebench_hub.datadir.presence import sides_on_disk
+from mlebench_hub.datadir.stamps import ContentDigest, read_stamp
+from mlebench_hub.datadir.versions import check_versions, version_on_disk
 from mlebench_hub.errors import DataError, RepoError
-from mlebench_hub.files import FileRecord, read_blocks, write_blocks
-from mlebench_hub.integrity import require_no_answers_in_public, require_unchanged
-from mlebench_hub.layout import FILE_MODE, TaskDir, Tree
-from mlebench_hub.loaders.pairing import check_versions, version_on_disk
-from mlebench_hub.loaders.pull_side import (
-    MOST_FILES,
-    most_unpacked_size,
-)
-from mlebench_hub.loaders.remote import Offer, find_offer
-from mlebench_hub.parallel import in_threads
-from mlebench_hub.runner.groups.plan import Setup
-from mlebench_hub.runner.groups.records import DataUsed
-from mlebench_hub.space import Space, shortage
-from mlebench_hub.stamps import Tally, read_stamp
+from mlebench_hub.groups.plan import Setup
+from mlebench_hub.groups.records import DataUsed
 from mlebench_hub.store.base import RepoFile
 from mlebench_hub.store.folder import FolderStore
+from mlebench_hub.store.remote import MOST_FILES, RemoteSide, find_remote_side, most_unpacked_size
 from mlebench_hub.store.shards import unpack
 
 
@@ -71,7 +67,7 @@ def stage(task: Task, data_dir: Path, scratch: Path, is_stopped: Callable[[], bo
         return tree.side("public")
     if lack := shortage(scratch, space_to_unpack(task, data_dir), f"Unpacking {task.id}"):
         raise DataError(lack, hint="Choose a larger disk with --scratch-dir.")
-    offer, public, tally = _offer(task, tree), Tree(scratch).make_side("public"), Tally()
+    offer, public, tally = _offer(task, tree), Tree(scratch).make_side("public"), ContentDigest()
     shards = in_threads(partial(_unpack, offer, tree, public), offer.shards)
     loose = in_threads(partial(_copy, tree, public), offer.loose.items())
     try:
@@ -89,11 +85,11 @@ def stage(task: Task, data_dir: Path, scratch: Path, is_stopped: Callable[[], bo
     return public
 
 
-def _offer(task: Task, tree: Tree) -> Offer:
-    return find_offer(FolderStore(tree.packed).snapshot(), task.id, "public")
+def _offer(task: Task, tree: Tree) -> RemoteSide:
+    return find_remote_side(FolderStore(tree.packed).snapshot(), task.id, "public")
 
 
-def _unpack(offer: Offer, tree: Tree, public: Path, shard: RepoFile) -> list[FileRecord]:
+def _unpack(offer: RemoteSide, tree: Tree, public: Path, shard: RepoFile) -> list[FileRecord]:
     path, most_bytes = tree.packed / shard.path, most_unpacked_size(shard)
     if offer.manifest:
         most_bytes = offer.manifest.size

@@ -9,15 +9,15 @@ import tempfile
 from collections import deque
 from pathlib import Path
 
+from mlebench_hub.common.files import link_or_copy
 from mlebench_hub.errors import MLEBenchHubError, UsageError
-from mlebench_hub.files import link_or_copy
 from mlebench_hub.runner.agents import sif_path
 from mlebench_hub.runner.images.as_shell import as_shell
 from mlebench_hub.runner.images.building import DATA, Image
 from mlebench_hub.runner.images.dockerfile import Dockerfile
 from mlebench_hub.runner.sandboxes.apptainer import program
-from mlebench_hub.runner.sandboxes.local import require_program
-from mlebench_hub.runner.sandboxes.supervised import last_words
+from mlebench_hub.runner.sandboxes.child_process import require_program
+from mlebench_hub.runner.sandboxes.supervised import last_lines
 
 log = logging.getLogger(__name__)
 
@@ -138,6 +138,6 @@ def _unpacked(image: Path, scratch: Path) -> Path:
     command = [unsquashfs, "-no-xattrs", "-offset", partition[1], "-dest", str(folder), str(image)]
     done = subprocess.run(command, capture_output=True, text=True, errors="replace")
     if done.returncode:
-        message = f"Cannot unpack {image}: {last_words(done.stderr)}."
+        message = f"Cannot unpack {image}: {last_lines(done.stderr)}."
         raise MLEBenchHubError(message, hint=f"Check the space in {scratch.parent}.")
     return folder

@@ -11,9 +11,9 @@ from collections.abc import Iterator
 
 from dockerfile_parse.util import WordSplitter
 
+from mlebench_hub.common.wording import quote
 from mlebench_hub.errors import UsageError
 from mlebench_hub.runner.images.dockerfile import Dockerfile, Instruction
-from mlebench_hub.wording import quote
 
 # The runner decides the command, the user and the mounts; Apptainer builds as one user.
 _IGNORED = (

@@ -10,8 +10,8 @@ from mlebench_hub import settings
 from mlebench_hub.errors import UsageError
 from mlebench_hub.runner.agents import Agent
 from mlebench_hub.runner.images.dockerfile import Dockerfile
-from mlebench_hub.runner.sandboxes.exposure import labels_at
 from mlebench_hub.runner.sandboxes.label_search import LabelSearch
+from mlebench_hub.runner.sandboxes.secret_paths import labels_at
 
 log = logging.getLogger(__name__)
 

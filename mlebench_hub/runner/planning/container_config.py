@@ -1,37 +1,18 @@
 """The reference's `--container-config`: arguments of the Docker SDK, plus `gpus`."""
 
 import json
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, ValidationError
 
+from mlebench_hub.common.files import read_user_text
+from mlebench_hub.common.wording import first_fault
 from mlebench_hub.errors import UsageError
-from mlebench_hub.files import read_user_text
-from mlebench_hub.wording import first_fault, quote, suggestion
+from mlebench_hub.runner.machine.gpus import ALL_GPUS
+from mlebench_hub.runner.sandboxes.docker_requests import ACCEPTED
 
-ALL_GPUS = -1
 FORM = 'Write it like {"gpus": 1, "mem_limit": "64g", "shm_size": "4g", "nano_cpus": 4e9}.'
-# Besides the limits, these arguments leave the isolation whole.
-ACCEPTED = (
-    *("blkio_weight", "cgroup_parent", "cpu_period", "cpu_quota", "cpu_shares", "cpuset_cpus"),
-    *("cpuset_mems", "dns", "dns_opt", "dns_search", "hostname", "labels"),
-    *("mem_reservation", "mem_swappiness", "memswap_limit", "pids_limit", "platform"),
-    *("runtime", "storage_opt", "ulimits"),
-)
-INSTEAD = {
-    "device_requests": "Use --gpus.",
-    "devices": "Use --gpus.",
-    "image": "Use --image.",
-    "ipc_mode": "Set shm_size.",
-    "mounts": "Use --mount.",
-    "network": "Use --network or --allow-host.",
-    "network_disabled": "Use --network or --allow-host.",
-    "network_mode": "Use --network or --allow-host.",
-    "privileged": "Set it in the agent's config.yaml.",
-    "volumes": "Use --mount.",
-}
 
 
 class ContainerConfig(BaseModel, frozen=True, extra="allow"):
@@ -41,6 +22,10 @@ class ContainerConfig(BaseModel, frozen=True, extra="allow"):
     mem_limit: int | str | None = None
     shm_size: int | str | None = None
     nano_cpus: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
+
+    @property
+    def cpus(self) -> float | None:
+        return self.nano_cpus / 1e9 if self.nano_cpus else None
 
     @property
     def docker_arguments(self) -> dict[str, Any]:
@@ -69,15 +54,3 @@ def read_container_config(path: Path) -> ContainerConfig:
             hint="Put the variables under env_vars in the agent's config.yaml.",
         )
     return config
-
-
-def require_isolation(docker_arguments: Iterable[str]) -> None:
-    known = (*ContainerConfig.model_fields, *ACCEPTED)
-    for name in docker_arguments:
-        if name not in ACCEPTED:
-            hint = INSTEAD.get(name) or suggestion(name, known)
-            raise UsageError(
-                f"The container config sets {quote(name)}, which is not among the settings known "
-                "to keep an agent isolated.",
-                hint=hint or f"It may set {', '.join(known)}.",
-            )

@@ -5,12 +5,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from mlebench_hub.catalog import Task
-from mlebench_hub.catalog.editions import edition_on_disk, in_edition, refuse_leaks, require_edition
+from mlebench_hub.catalog.editions import in_edition
 from mlebench_hub.catalog.task import V1
+from mlebench_hub.datadir.editions import edition_on_disk, refuse_leaks, require_edition
+from mlebench_hub.datadir.layout import TaskDir
+from mlebench_hub.datadir.stamps import read_stamp
 from mlebench_hub.errors import DataError
-from mlebench_hub.layout import TaskDir
-from mlebench_hub.runner.groups.plan import Setup
-from mlebench_hub.stamps import read_stamp
+from mlebench_hub.groups.plan import Setup
 
 
 def tasks_on_v1_data(tasks: Sequence[Task], data_dir: Path, asked: str | None) -> list[str]:

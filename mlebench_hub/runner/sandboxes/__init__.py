@@ -1,23 +1,38 @@
 """The places where an agent can run. One suite of tests holds them all to `base.Sandbox`."""
 
-from importlib import import_module
-from typing import get_args
+from contextlib import suppress
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING
 
-from mlebench_hub.errors import UsageError
-from mlebench_hub.runner.sandboxes.base import Engine, SandboxName
-from mlebench_hub.wording import quote
+from mlebench_hub.common.wording import one_of
+from mlebench_hub.errors import MLEBenchHubError
 
-SANDBOX_NAMES: tuple[SandboxName, ...] = get_args(SandboxName)
+if TYPE_CHECKING:
+    from mlebench_hub.runner.agents import Agent
+    from mlebench_hub.runner.sandboxes.base import Engine
+
+ENGINES = {  # each is imported at its first use
+    "docker": "docker:DockerEngine",
+    "bubblewrap": "bubblewrap:BubblewrapEngine",
+    "apptainer": "apptainer:ApptainerEngine",
+    "process": "process:ProcessEngine",
+}
 ALIASES = {"bwrap": "bubblewrap", "singularity": "apptainer"}
 
 
-def find_engine(name: str) -> Engine:
+def find_engine(name: str) -> "Engine":
     """The engine of that name. Whether it works on this machine is for its `check` to say."""
-    typed = name.strip().lower()
-    known = ALIASES.get(typed, typed)
-    if known not in SANDBOX_NAMES:
-        raise UsageError(
-            f"There is no sandbox {quote(name)}.", hint=f"Choose from {', '.join(SANDBOX_NAMES)}."
-        )
-    engine: Engine = getattr(import_module(f"{__name__}.{known}"), f"{known.title()}Engine")()
+    known = ALIASES.get(name.strip().lower()) or one_of("sandbox", name, ENGINES)
+    engine: Engine = resolve_name(f"{__name__}.{ENGINES[known]}")()
     return engine
+
+
+def default_engine(image: str | None, agent: "Agent") -> "Engine":
+    """The engine that has the agent's image. The plain process is chosen only by name."""
+    if image or agent.privileged:
+        return find_engine("apptainer" if image and image.endswith(".sif") else "docker")
+    for engine in map(find_engine, ("docker", "apptainer")):
+        with suppress(MLEBenchHubError):
+            if engine.image_digest(engine.find_image(None, agent)):
+                return engine
+    return find_engine("docker" if agent.dockerfile else "bubblewrap")

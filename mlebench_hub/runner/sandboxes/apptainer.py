@@ -7,13 +7,19 @@ import subprocess
 from functools import lru_cache
 from pathlib import Path
 
+from mlebench_hub.common.files import digest_of
 from mlebench_hub.errors import UsageError
-from mlebench_hub.files import digest_of
+from mlebench_hub.groups.plan import Setup
+from mlebench_hub.runner.agents import Agent, sif_path
 from mlebench_hub.runner.sandboxes import home, limits, portable_python, probe
-from mlebench_hub.runner.sandboxes.base import KIT, EngineFault, RunSpec, Sandbox, SandboxName
-from mlebench_hub.runner.sandboxes.exposure import real
-from mlebench_hub.runner.sandboxes.local import KERNEL_FILES, LocalSandbox, require_program
-from mlebench_hub.runner.sandboxes.supervised import last_words
+from mlebench_hub.runner.sandboxes.base import RUNTIME_DIR, Engine, EngineFault, RunSpec, Sandbox
+from mlebench_hub.runner.sandboxes.child_process import (
+    KERNEL_FILES,
+    ChildProcessSandbox,
+    require_program,
+)
+from mlebench_hub.runner.sandboxes.secret_paths import real
+from mlebench_hub.runner.sandboxes.supervised import last_lines
 
 ISOLATION = (
     *("--containall", "--no-init", "--no-eval", "--no-privs", "--net", "--network", "none"),
@@ -27,8 +33,8 @@ PASSED_ON = (
 )
 
 
-class ApptainerEngine:
-    name: SandboxName = "apptainer"
+class ApptainerEngine(Engine):
+    name = "apptainer"
     is_isolated = True
     enforces = limits.ENFORCED
 
@@ -36,9 +42,18 @@ class ApptainerEngine:
         done = subprocess.run([program(), "--version"], capture_output=True, text=True, check=False)
         if done.returncode or not done.stdout.strip():
             raise EngineFault(
-                f"Apptainer does not work: {last_words(done.stderr)}.", hint="Install it again."
+                f"Apptainer does not work: {last_lines(done.stderr)}.", hint="Install it again."
             )
         return done.stdout.split()[-1]
+
+    def find_image(self, given: str | None, agent: Agent) -> str | None:
+        file = Path(given or "").expanduser()
+        is_path = given and (file.exists() or file.suffix == ".sif")
+        return str(file.absolute() if is_path else sif_path(given or agent.image))
+
+    def check_setup(self, setup: Setup) -> None:
+        super().check_setup(setup)
+        _image_path(setup.image)
 
     def image_digest(self, image: str | None) -> str | None:
         path = _image_path(image)
@@ -51,20 +66,17 @@ class ApptainerEngine:
     def create(self, spec: RunSpec) -> Sandbox:
         return ApptainerSandbox(spec)
 
-    def remove_leftovers(self, name: str) -> None:
-        """Nothing outlives the runner."""
 
-
-class ApptainerSandbox(LocalSandbox):
+class ApptainerSandbox(ChildProcessSandbox):
     _must_unpack = False
 
     def command(self) -> list[str | Path]:
-        init = portable_python.install(self.kit)
-        (self.kit / "hosts").write_text("127.0.0.1 localhost\n")
+        init = portable_python.install(self.runtime_dir)
+        (self.runtime_dir / "hosts").write_text("127.0.0.1 localhost\n")
         self._keep_image_home(init)
         binds = [
             (self.home, "/home", True),
-            (self.kit / "hosts", "/etc/hosts", False),
+            (self.runtime_dir / "hosts", "/etc/hosts", False),
             *home.binds(self.spec),
         ]
         return [*self._exec(binds, with_gpus=bool(self.spec.gpus)), *init]
@@ -93,9 +105,9 @@ class ApptainerSandbox(LocalSandbox):
             self._must_unpack = True  # this user may not mount the image
             self._keep_image_home(init)
         elif done.returncode:
-            said = last_words(done.stderr.decode(errors="replace"))
+            said = last_lines(done.stderr.decode(errors="replace"))
             raise EngineFault(
-                f"Apptainer cannot run {self.spec.image}: {said}.",
+                f"Apptainer cannot run {self.spec.setup.image}: {said}.",
                 hint="Check that `apptainer exec --net --network none IMAGE true` works here.",
             )
 
@@ -108,8 +120,8 @@ class ApptainerSandbox(LocalSandbox):
             *(["--unsquash"] if self._must_unpack else []),
             *(["--nv"] if with_gpus else []),
             *("--workdir", self.folder, "--pwd", "/"),  # /tmp and /var/tmp are folders in there
-            *(_mount(*bind) for bind in [(self.kit, KIT, False), *binds]),
-            _image_path(self.spec.image),
+            *(_mount(*bind) for bind in [(self.runtime_dir, RUNTIME_DIR, False), *binds]),
+            _image_path(self.spec.setup.image),
         ]
 
 
@@ -131,7 +143,7 @@ def _image_path(image: str | None) -> Path:
         raise UsageError(
             f"There is no Apptainer image at {image}." if image else "Apptainer needs an image.",
             hint="Build it with `mlebench-hub agent build AGENT --sandbox apptainer`, "
-            "or name a .sif file with --image.",
+            "name a .sif file with --image, or use --sandbox bubblewrap.",
         )
     return path
 

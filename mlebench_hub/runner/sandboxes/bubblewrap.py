@@ -10,10 +10,14 @@ from pathlib import Path
 
 from mlebench_hub.errors import UsageError
 from mlebench_hub.runner.sandboxes import home, host_python, limits, nvidia_devices, probe
-from mlebench_hub.runner.sandboxes.base import KIT, EngineFault, RunSpec, Sandbox, SandboxName
-from mlebench_hub.runner.sandboxes.exposure import real, secret_places
-from mlebench_hub.runner.sandboxes.local import KERNEL_FILES, LocalSandbox, require_program
-from mlebench_hub.runner.sandboxes.supervised import last_words
+from mlebench_hub.runner.sandboxes.base import RUNTIME_DIR, Engine, EngineFault, RunSpec, Sandbox
+from mlebench_hub.runner.sandboxes.child_process import (
+    KERNEL_FILES,
+    ChildProcessSandbox,
+    require_program,
+)
+from mlebench_hub.runner.sandboxes.secret_paths import real, secret_places
+from mlebench_hub.runner.sandboxes.supervised import last_lines
 
 UID = "1000"
 ISOLATION = (
@@ -39,8 +43,8 @@ SYSTEM_PATH = "/usr/local/cuda/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr
 Argument = str | Path
 
 
-class BubblewrapEngine:
-    name: SandboxName = "bubblewrap"
+class BubblewrapEngine(Engine):
+    name = "bubblewrap"
     is_isolated = True
 
     def __init__(self) -> None:
@@ -53,13 +57,10 @@ class BubblewrapEngine:
         done = subprocess.run(trial, capture_output=True, text=True, check=False)
         if done.returncode:
             raise EngineFault(
-                f"bubblewrap cannot make a sandbox here: {last_words(done.stderr)}.",
+                f"bubblewrap cannot make a sandbox here: {last_lines(done.stderr)}.",
                 hint="Ask an administrator to allow it user namespaces, or choose another sandbox.",
             )
         return subprocess.check_output([_program(), "--version"], text=True).split()[-1]
-
-    def image_digest(self, image: str | None) -> str | None:
-        return None
 
     def visible_gpus(self, spec: RunSpec) -> list[str]:
         return probe.leased(probe.list_gpus(self, spec), nvidia_devices.uuids(spec.gpus))
@@ -67,22 +68,26 @@ class BubblewrapEngine:
     def create(self, spec: RunSpec) -> Sandbox:
         return BubblewrapSandbox(spec)
 
-    def remove_leftovers(self, name: str) -> None:
-        """Nothing outlives the runner."""
 
-
-class BubblewrapSandbox(LocalSandbox):
+class BubblewrapSandbox(ChildProcessSandbox):
     def command(self) -> list[Argument]:
-        host_python.write_commands(self.kit / "bin")
+        host_python.write_commands(self.runtime_dir / "bin")
         (self.folder / "var-tmp").mkdir()
         return [
             *(_program(), *ISOLATION, "--proc", "/proc", *self._devices()),
             *("--bind", self.home, "/home", "--bind", self.folder / "tmp", "/tmp"),
-            *("--bind", self.folder / "var-tmp", "/var/tmp", "--ro-bind", self.kit, KIT),
+            *(
+                "--bind",
+                self.folder / "var-tmp",
+                "/var/tmp",
+                "--ro-bind",
+                self.runtime_dir,
+                RUNTIME_DIR,
+            ),
             *self._system(),
             *self._run_folders(),
             *("--remount-ro", "/", "--chdir", "/home"),
-            *(sys.executable, "-I", "-S", f"{KIT}/init.py"),
+            *(sys.executable, "-I", "-S", f"{RUNTIME_DIR}/init.py"),
         ]
 
     def engine_environment(self) -> dict[str, str]:
@@ -90,7 +95,7 @@ class BubblewrapSandbox(LocalSandbox):
         return {
             **host_python.variables(),
             **({"LD_LIBRARY_PATH": libraries} if libraries else {}),
-            "PATH": f"{KIT}/bin:{Path(sys.executable).parent}:{SYSTEM_PATH}",
+            "PATH": f"{RUNTIME_DIR}/bin:{Path(sys.executable).parent}:{SYSTEM_PATH}",
             "HOME": f"/home/{home.USER}",
             "USER": home.USER,
             "LANG": "C.UTF-8",
@@ -107,12 +112,12 @@ class BubblewrapSandbox(LocalSandbox):
         for device in nvidia_devices.device_files(self.spec.gpus):
             yield from ("--dev-bind-try", device, device)
         if self.spec.gpus and (tool := shutil.which("nvidia-smi")):
-            shutil.copy(tool, self.kit / "bin")  # it may lie in a folder that is not shown
+            shutil.copy(tool, self.runtime_dir / "bin")  # it may lie in a folder that is not shown
 
     def _system(self) -> Iterator[Argument]:
         for name, text in OWN_SETTINGS.items():
-            (self.kit / name).write_text(text)
-            yield from ("--ro-bind", self.kit / name, f"/etc/{name}")
+            (self.runtime_dir / name).write_text(text)
+            yield from ("--ro-bind", self.runtime_dir / name, f"/etc/{name}")
         for path in (*KERNEL_FILES, *(f"/etc/{name}" for name in SETTINGS)):
             yield from ("--ro-bind-try", path, path)
         shown: list[Path] = []

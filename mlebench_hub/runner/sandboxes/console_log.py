@@ -6,9 +6,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from mlebench_hub.runner.agents.blanking import Blanker
+from mlebench_hub.common.blanking import Blanker
 
-CONSOLE_LOG = "console.log"
 BLOCK = 1 << 16
 HEAD = 24 << 20
 TAIL = 8 << 20

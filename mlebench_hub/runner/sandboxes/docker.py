@@ -14,19 +14,25 @@ from docker.models.containers import Container
 from docker.utils import tar
 from requests import RequestException
 
+from mlebench_hub.common.wording import quote
 from mlebench_hub.errors import UsageError
+from mlebench_hub.groups.plan import Setup
+from mlebench_hub.runner.agents import Agent
 from mlebench_hub.runner.sandboxes import home, portable_python, probe
 from mlebench_hub.runner.sandboxes.base import (
-    KIT,
     OUTPUTS,
+    RUNTIME_DIR,
+    Engine,
     EngineFault,
     RunSpec,
     Sandbox,
-    SandboxName,
 )
-from mlebench_hub.runner.sandboxes.docker_requests import LABEL, container_arguments
-from mlebench_hub.runner.sandboxes.supervised import SupervisedSandbox, last_words
-from mlebench_hub.wording import quote
+from mlebench_hub.runner.sandboxes.docker_requests import (
+    LABEL,
+    container_arguments,
+    require_isolation,
+)
+from mlebench_hub.runner.sandboxes.supervised import SupervisedSandbox, last_lines
 
 DAEMON_SECONDS = 600
 ENDING_SECONDS = 10
@@ -34,14 +40,20 @@ HAND_BACK_SECONDS = 300  # for a great many output files
 HINT = "Start Docker and check that `docker info` works as you, or pass --sandbox bubblewrap."
 
 
-class DockerEngine:
-    name: SandboxName = "docker"
+class DockerEngine(Engine):
+    name = "docker"
     is_isolated = True
     enforces = frozenset({"cpus", "memory", "shm"})
 
     def check(self) -> str:
         with engine_faults(), closing(connect()) as client:
             return str(client.version()["Version"])
+
+    def find_image(self, given: str | None, agent: Agent) -> str | None:
+        return given or agent.image
+
+    def check_setup(self, setup: Setup) -> None:
+        require_isolation(setup.container_config)
 
     def image_digest(self, image: str | None) -> str | None:
         with engine_faults(), closing(connect()) as client:
@@ -66,13 +78,13 @@ class DockerSandbox(SupervisedSandbox):
     """/tmp, $HOME and /home/agent are the container's own, so they keep what the image has."""
 
     def launch(self) -> socket.socket:
-        kit = self.folder / "kit"
-        command = portable_python.install(kit)
-        command += [f"{KIT}/control", *(f"/home/{name}" for name in OUTPUTS)]
-        with engine_faults(), _listening(kit, "control") as listener:
+        runtime_dir = self.folder / "kit"
+        command = portable_python.install(runtime_dir)
+        command += [f"{RUNTIME_DIR}/control", *(f"/home/{name}" for name in OUTPUTS)]
+        with engine_faults(), _listening(runtime_dir, "control") as listener:
             self._client = self.cleanup.enter_context(closing(connect()))
-            self._container = self._create(kit, command)
-            if not self.spec.retain:
+            self._container = self._create(runtime_dir, command)
+            if not self.spec.setup.retain:
                 self.cleanup.callback(self._remove)
             with tempfile.TemporaryFile(dir=self.folder) as archive:
                 tar(self.home, fileobj=archive)
@@ -99,7 +111,7 @@ class DockerSandbox(SupervisedSandbox):
         with suppress(DockerException, RequestException):  # `_remove` reports a dead daemon
             _end(self._container, patience=ENDING_SECONDS)
 
-    def complaint(self) -> str:
+    def error_output(self) -> str:
         with engine_faults():
             _wait(self._container)
             return bytes(self._container.logs(tail=5)).decode(errors="replace")
@@ -109,12 +121,12 @@ class DockerSandbox(SupervisedSandbox):
             _wait(self._container)
             return bool(_state(self._container)["OOMKilled"])
 
-    def _create(self, kit: Path, command: list[str]) -> Container:
-        image = _inspect_image(self._client, self.spec.image)
+    def _create(self, runtime_dir: Path, command: list[str]) -> Container:
+        image = _inspect_image(self._client, self.spec.setup.image)
         self._image = image.get("Config") or {}
         cpus = self._client.info()["NCPU"]
         try:
-            arguments = container_arguments(self.spec, kit, cpus)
+            arguments = container_arguments(self.spec, runtime_dir, cpus)
             return self._client.containers.create(image["Id"], entrypoint=command, **arguments)
         except (DockerException, TypeError, ValueError) as error:
             if isinstance(error, APIError) and error.status_code != 400:
@@ -150,7 +162,7 @@ def engine_faults() -> Iterator[None]:
 
 
 def _reason(error: Exception) -> str:
-    return last_words(str(getattr(error, "explanation", None) or error))
+    return last_lines(str(getattr(error, "explanation", None) or error))
 
 
 def _inspect_image(client: docker.DockerClient, image: str | None) -> dict[str, Any]:

@@ -1,20 +1,43 @@
 """What a run asks of Docker, as arguments of the SDK's `containers.create`."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import psutil
 from docker.types import DeviceRequest, Mount
 
+from mlebench_hub.common.wording import quote, suggestion
+from mlebench_hub.errors import UsageError
+from mlebench_hub.groups.plan import RunLimits
 from mlebench_hub.runner.sandboxes import home
-from mlebench_hub.runner.sandboxes.base import KIT, Limits, RunSpec
+from mlebench_hub.runner.sandboxes.base import RUNTIME_DIR, RunSpec
 
 LABEL = "mlebench-hub.run"
 NO_GPUS = {"NVIDIA_VISIBLE_DEVICES": "void"}  # a CUDA image says "all", and a runtime may obey
+# Besides the limits, these arguments leave the isolation whole.
+ACCEPTED = (
+    *("blkio_weight", "cgroup_parent", "cpu_period", "cpu_quota", "cpu_shares", "cpuset_cpus"),
+    *("cpuset_mems", "dns", "dns_opt", "dns_search", "hostname", "labels"),
+    *("mem_reservation", "mem_swappiness", "memswap_limit", "pids_limit", "platform"),
+    *("runtime", "storage_opt", "ulimits"),
+)
+INSTEAD = {
+    "device_requests": "Use --gpus.",
+    "devices": "Use --gpus.",
+    "image": "Use --image.",
+    "ipc_mode": "Set shm_size.",
+    "mounts": "Use --mount.",
+    "network": "Use --network or --allow-host.",
+    "network_disabled": "Use --network or --allow-host.",
+    "network_mode": "Use --network or --allow-host.",
+    "privileged": "Set it in the agent's config.yaml.",
+    "volumes": "Use --mount.",
+}
 
 
-def container_arguments(spec: RunSpec, kit: Path, machine_cpus: int) -> dict[str, Any]:
-    config = {name: _for_the_sdk(value) for name, value in spec.container_config.items()}
+def container_arguments(spec: RunSpec, runtime_dir: Path, machine_cpus: int) -> dict[str, Any]:
+    config = {name: _for_the_sdk(value) for name, value in spec.setup.container_config.items()}
     requests = gpu_requests(spec)
     return {
         **_limits(spec.limits, machine_cpus),
@@ -23,11 +46,14 @@ def container_arguments(spec: RunSpec, kit: Path, machine_cpus: int) -> dict[str
         "labels": {**config.get("labels", {}), LABEL: spec.name},
         "mounts": [
             Mount(target, str(source), type="bind", read_only=not is_writable)
-            for source, target, is_writable in [(kit, KIT, False), *home.binds(spec)]
+            for source, target, is_writable in [
+                (runtime_dir, RUNTIME_DIR, False),
+                *home.binds(spec),
+            ]
         ],
         "device_requests": requests,
         "environment": {"LD_PRELOAD": "", **({} if requests else NO_GPUS)},
-        "network_mode": "bridge" if spec.network.mode == "open" else "none",
+        "network_mode": "bridge" if spec.setup.network.mode == "open" else "none",
         "privileged": spec.privileged,
         "cap_drop": ["MKNOD", "NET_RAW"],
         "user": "0:0",  # for `init`, which starts the agent as the image's user
@@ -44,7 +70,7 @@ def gpu_requests(spec: RunSpec) -> list[DeviceRequest]:
     return [DeviceRequest(device_ids=list(spec.gpus), capabilities=[["gpu"]])] if spec.gpus else []
 
 
-def _limits(limits: Limits, machine_cpus: int) -> dict[str, int]:
+def _limits(limits: RunLimits, machine_cpus: int) -> dict[str, int]:
     # Docker's own 64 MB is too little for PyTorch's data loaders; half is Linux's default.
     chosen = {"shm_size": limits.shm or psutil.virtual_memory().total // 2}
     if limits.cpus:
@@ -57,3 +83,15 @@ def _limits(limits: Limits, machine_cpus: int) -> dict[str, int]:
 def _for_the_sdk(value: Any) -> Any:
     """JSON's `4e9` is a float, which the SDK refuses."""
     return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def require_isolation(docker_arguments: Iterable[str]) -> None:
+    known = ("gpus", "mem_limit", "shm_size", "nano_cpus", *ACCEPTED)
+    for name in docker_arguments:
+        if name not in ACCEPTED:
+            hint = INSTEAD.get(name) or suggestion(name, known)
+            raise UsageError(
+                f"The container config sets {quote(name)}, which is not among the settings known "
+                "to keep an agent isolated.",
+                hint=hint or f"It may set {', '.join(known)}.",
+            )

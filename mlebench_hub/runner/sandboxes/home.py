@@ -7,14 +7,14 @@ import subprocess
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from mlebench_hub.common.blanking import Blanker
+from mlebench_hub.common.files import read_blocks, write_atomically
+from mlebench_hub.common.secrets import is_key_file, secrets_in_file
 from mlebench_hub.errors import DataError, UsageError
-from mlebench_hub.files import read_blocks, write_atomically
-from mlebench_hub.runner.agents.blanking import Blanker
-from mlebench_hub.runner.agents.secrets import is_key_file, secrets_in_file
-from mlebench_hub.runner.network.hosts import VALIDATOR_PORT
 from mlebench_hub.runner.sandboxes.base import OUTPUTS, RunSpec
-from mlebench_hub.runner.sandboxes.exposure import labels_at, real, secret_places
 from mlebench_hub.runner.sandboxes.label_search import LabelSearch
+from mlebench_hub.runner.sandboxes.secret_paths import labels_at, real, secret_places
+from mlebench_hub.runner.services.hosts import VALIDATOR_PORT
 
 log = logging.getLogger(__name__)
 
@@ -29,16 +29,15 @@ def binds(spec: RunSpec) -> list[tuple[Path, str, bool]]:
         *((real(spec.run_dir / name), f"/home/{name}", True) for name in OUTPUTS),
         *(
             (real(mount.source), mount.target, False)
-            for mount in sorted(spec.mounts, key=lambda mount: mount.target)
+            for mount in sorted(spec.setup.mounts, key=lambda mount: mount.target)
         ),
     ]
 
 
-def variables(home: str, validator_port: int) -> dict[str, str]:
+def variables(home: str) -> dict[str, str]:
     return {
         **{f"{name.upper()}_DIR": f"{home}/{name}" for name in ("agent", "data", *OUTPUTS)},
         "INSTRUCTIONS_FILE": f"{home}/instructions.txt",
-        "VALIDATOR_URL": f"http://localhost:{validator_port}",
     }
 
 
@@ -91,10 +90,13 @@ def blank_configs(copy: Path, keys: Iterable[str]) -> None:
             write_atomically(path, b"".join(blanker.blocks(read_blocks(path))))
 
 
-def write_texts(into: Path, home: str = "/home", validator_port: int = VALIDATOR_PORT) -> None:
+def write_texts(into: Path, home: str = "/home", validator_url: str | None = None) -> None:
     for name, mode in (("instructions.txt", 0o644), ("validate_submission.sh", 0o755)):
         text = (TEMPLATES / name).read_text(encoding="utf-8")
-        text = text.replace(f":{VALIDATOR_PORT}", f":{validator_port}")
+        if validator_url:
+            text = text.replace(
+                f"localhost:{VALIDATOR_PORT}", validator_url.removeprefix("http://")
+            )
         text = text.replace("/home/", f"{home}/")
         (into / name).write_text(text, encoding="utf-8")
         (into / name).chmod(mode)

@@ -6,7 +6,7 @@ import site
 import sys
 from pathlib import Path
 
-from mlebench_hub.runner.sandboxes.exposure import real
+from mlebench_hub.runner.sandboxes.secret_paths import real
 
 
 def folders() -> list[Path]:

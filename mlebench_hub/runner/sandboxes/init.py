@@ -68,7 +68,7 @@ class Init:
     def _run(self, console: int) -> None:
         with self._control.makefile("rb") as lines:
             job = json.loads(lines.readline())
-        user = init_files.welcome(job["users"], job["read_only"]) if job["users"] else None
+        user = init_files.set_up_user(job["users"], job["read_only"]) if job["users"] else None
         self._agent = subprocess.Popen(
             job["command"],
             cwd=job["folder"],
@@ -133,7 +133,7 @@ def main(address: str = "", *outputs: str) -> None:
     finally:
         init.kill_all()
         for folder in outputs:
-            init_files.hand_back(folder, os.stat(os.path.dirname(address)))
+            init_files.restore_ownership(folder, os.stat(os.path.dirname(address)))
     with suppress(BrokenPipeError):
         init.report()
 

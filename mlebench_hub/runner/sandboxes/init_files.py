@@ -23,7 +23,7 @@ class User:
         self.variables = {"HOME": home, "USER": name, "LOGNAME": name}
 
 
-def welcome(wanted: list[str], read_only: list[str]) -> User:
+def set_up_user(wanted: list[str], read_only: list[str]) -> User:
     """Give /home and /tmp to the first of these users that the image has."""
     user = _find_user(wanted)
     for folder in (user.variables["HOME"], "/tmp"):
@@ -74,7 +74,7 @@ def _entries(top: str, skipped: list[str]) -> Iterator[tuple[str, os.stat_result
                     pending += [os.path.join(path, name) for name in os.listdir(path)]
 
 
-def hand_back(folder: str, owner: os.stat_result | None = None) -> None:
+def restore_ownership(folder: str, owner: os.stat_result | None = None) -> None:
     """Let the host's user read and delete what the agent left, and take away set-id bits."""
     for path, status in _entries(folder, []):
         with suppress(OSError):

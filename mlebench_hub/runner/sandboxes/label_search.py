@@ -17,9 +17,9 @@ from typing import IO, Any
 
 from mlebench_hub import settings
 from mlebench_hub.catalog.builtin import builtin_tasks
-from mlebench_hub.files import digest_of
-from mlebench_hub.manifest import MANIFESTS
-from mlebench_hub.runner.sandboxes.exposure import download_at
+from mlebench_hub.common.files import digest_of
+from mlebench_hub.datadir.manifest import MANIFESTS
+from mlebench_hub.runner.sandboxes.secret_paths import download_at
 
 Opener = Callable[[], IO[bytes]]
 Row = tuple[str, ...]

@@ -10,7 +10,7 @@ from itertools import count
 
 import psutil
 
-from mlebench_hub.runner.claims import claim
+from mlebench_hub.runner.machine.claims import claim
 
 # Only Linux can pin a process to cores, or tell shared memory from its own.
 ENFORCED = frozenset({"cpus", "memory"} if psutil.LINUX else ())

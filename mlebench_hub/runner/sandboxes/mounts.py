@@ -5,15 +5,16 @@ import posixpath
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
+from mlebench_hub.common.wording import quote
 from mlebench_hub.errors import UsageError
-from mlebench_hub.runner.sandboxes.base import KIT, OUTPUTS, Mount
-from mlebench_hub.runner.sandboxes.exposure import labels_at, real, secret_places
+from mlebench_hub.groups.plan import Mount
+from mlebench_hub.runner.sandboxes.base import OUTPUTS, RUNTIME_DIR
 from mlebench_hub.runner.sandboxes.label_search import LabelSearch
-from mlebench_hub.wording import quote
+from mlebench_hub.runner.sandboxes.secret_paths import labels_at, real, secret_places
 
 OWN_PLACES = (
     *(f"/home/{name}" for name in ("data", *OUTPUTS, "instructions.txt", "validate_submission.sh")),
-    *(KIT, "/dev", "/proc", "/sys"),
+    *(RUNTIME_DIR, "/dev", "/proc", "/sys"),
 )
 NOT_TO_COVER = (
     *("/bin", "/etc", "/lib", "/lib64", "/tmp", "/usr/bin"),

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from mlebench_hub.runner.hardware import list_gpus
+from mlebench_hub.runner.machine.hardware import list_gpus
 
 DRIVER = Path("/proc/driver/nvidia/gpus")
 SHARED_DEVICES = ("nvidiactl", "nvidia-uvm", "nvidia-uvm-tools", "nvidia-modeset")

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from mlebench_hub.errors import UsageError
 from mlebench_hub.runner.sandboxes import init, init_files
-from mlebench_hub.runner.sandboxes.base import KIT, EngineFault
-from mlebench_hub.runner.sandboxes.exposure import real
+from mlebench_hub.runner.sandboxes.base import RUNTIME_DIR, EngineFault
+from mlebench_hub.runner.sandboxes.secret_paths import real
 
 # Prints the files of the modules that `init` needs. Each is compiled already, for a quick start.
 LIST_MODULES = """
@@ -26,19 +26,27 @@ LIBRARY = re.compile(r"^\s*(?:(?P<name>\S+) => )?(?P<path>/.*) \(0x", re.MULTILI
 LOADER = re.compile(r"ld-.*\.so.*|ld64\.so.*")
 
 
-def install(kit: Path) -> list[str]:
-    """Fill the folder that the sandbox has at `KIT`. Returns the command that starts `init`."""
+def install(runtime_dir: Path) -> list[str]:
+    """Fill the folder that is shown at `RUNTIME_DIR`. Returns the command that starts `init`."""
     for name, source in _files(sys.executable).items():
-        (kit / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy2(source, kit / name)
-    (kit / "bin" / "python._pth").write_text("../modules\n")  # its whole sys.path
-    if os.statvfs(kit).f_flag & os.ST_NOEXEC:
+        (runtime_dir / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy2(source, runtime_dir / name)
+    (runtime_dir / "bin" / "python._pth").write_text("../modules\n")  # its whole sys.path
+    if os.statvfs(runtime_dir).f_flag & os.ST_NOEXEC:
         raise UsageError(
-            f"The scratch folder {kit.parent} is on a disk where no program may run (noexec).",
-            hint="Put scratch on another disk.",
+            f"The scratch folder {runtime_dir.parent} is on a disk mounted with noexec.",
+            hint="Put scratch on another disk, where programs may run.",
         )
-    loader = [f"{KIT}/ld.so", "--library-path", f"{KIT}/lib"]
-    return [*loader, f"{KIT}/bin/python", "-I", "-S", "-B", "-Xutf8", f"{KIT}/init.py"]
+    loader = [f"{RUNTIME_DIR}/ld.so", "--library-path", f"{RUNTIME_DIR}/lib"]
+    return [
+        *loader,
+        f"{RUNTIME_DIR}/bin/python",
+        "-I",
+        "-S",
+        "-B",
+        "-Xutf8",
+        f"{RUNTIME_DIR}/init.py",
+    ]
 
 
 @cache

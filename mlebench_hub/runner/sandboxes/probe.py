@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from mlebench_hub.runner.sandboxes.base import Engine, EngineFault, Network, RunSpec
-from mlebench_hub.runner.sandboxes.console_log import CONSOLE_LOG
+from mlebench_hub.groups.logs import CONSOLE_LOG
+from mlebench_hub.groups.plan import Network
+from mlebench_hub.runner.sandboxes.base import Engine, EngineFault, RunSpec
 
 PROBE_SECONDS = 120
 
@@ -28,8 +29,8 @@ def list_gpus(engine: Engine, spec: RunSpec) -> list[str]:
                 data=folder / "agent",
                 run_dir=folder / "run",
                 scratch=folder / "scratch",
-                network=Network(),
-                retain=False,
+                services=(),
+                setup=spec.setup.model_copy(update={"network": Network(), "retain": False}),
             )
         )
         try:

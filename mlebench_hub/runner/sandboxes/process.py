@@ -7,15 +7,15 @@ from pathlib import Path
 
 from mlebench_hub.errors import UsageError
 from mlebench_hub.runner.sandboxes import home, host_python, limits, probe
-from mlebench_hub.runner.sandboxes.base import RunSpec, Sandbox, SandboxName
-from mlebench_hub.runner.sandboxes.exposure import real
-from mlebench_hub.runner.sandboxes.local import LocalSandbox, require_program
+from mlebench_hub.runner.sandboxes.base import Engine, RunSpec, Sandbox
+from mlebench_hub.runner.sandboxes.child_process import ChildProcessSandbox, require_program
+from mlebench_hub.runner.sandboxes.secret_paths import real
 
 PASSED_ON = ("LANG", "LC_ALL", "LD_LIBRARY_PATH", "TZ")
 
 
-class ProcessEngine:
-    name: SandboxName = "process"
+class ProcessEngine(Engine):
+    name = "process"
     is_isolated = False
     enforces = limits.ENFORCED
 
@@ -23,14 +23,11 @@ class ProcessEngine:
         require_program("bash", hint="Install it.")
         return f"Python {platform.python_version()}"
 
-    def image_digest(self, image: str | None) -> str | None:
-        return None
-
     def visible_gpus(self, spec: RunSpec) -> list[str]:
         return probe.leased(probe.list_gpus(self, spec), spec.gpus)
 
     def create(self, spec: RunSpec) -> Sandbox:
-        for mount in spec.mounts:
+        for mount in spec.setup.mounts:
             if real(mount.target) != real(mount.source):
                 raise UsageError(
                     f"A plain process cannot show {mount.source} at {mount.target}.",
@@ -38,11 +35,8 @@ class ProcessEngine:
                 )
         return ProcessSandbox(spec)
 
-    def remove_leftovers(self, name: str) -> None:
-        """Nothing outlives the runner."""
 
-
-class ProcessSandbox(LocalSandbox):
+class ProcessSandbox(ChildProcessSandbox):
     """Its /home is a folder in scratch, which the variables and the instructions name."""
 
     has_own_network = False
@@ -52,11 +46,15 @@ class ProcessSandbox(LocalSandbox):
         for folder in self.outputs:
             (self.home / folder.name).symlink_to(folder)
         (self.home / "data").symlink_to(real(self.spec.data))
-        host_python.write_commands(self.kit / "bin")
-        return [sys.executable, "-P", self.kit / "init.py"]
+        host_python.write_commands(self.runtime_dir / "bin")
+        return [sys.executable, "-P", self.runtime_dir / "init.py"]
 
     def engine_environment(self) -> dict[str, str]:
-        path = (self.kit / "bin", Path(sys.executable).parent, os.environ.get("PATH", os.defpath))
+        path = (
+            self.runtime_dir / "bin",
+            Path(sys.executable).parent,
+            os.environ.get("PATH", os.defpath),
+        )
         return {
             **{name: os.environ[name] for name in PASSED_ON if name in os.environ},
             **host_python.variables(),
@@ -68,6 +66,6 @@ class ProcessSandbox(LocalSandbox):
     def fixed_environment(self) -> dict[str, str]:
         return probe.cuda_variables(self.spec.gpus)
 
-    def before_run(self, validator_port: int) -> None:
-        home.write_texts(self.home, self.home_inside, validator_port)
-        super().before_run(validator_port)
+    def before_run(self, variables: dict[str, str]) -> None:
+        home.write_texts(self.home, self.home_inside, variables.get("VALIDATOR_URL"))
+        super().before_run(variables)

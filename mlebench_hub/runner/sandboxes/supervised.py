@@ -11,12 +11,13 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
-from mlebench_hub.runner.network.gateway import Gateway
-from mlebench_hub.runner.network.serving import hang_up
+from mlebench_hub.groups.logs import CONSOLE_LOG
 from mlebench_hub.runner.sandboxes import home, init
 from mlebench_hub.runner.sandboxes.base import OUTPUTS, EngineFault, Exit, RunSpec
-from mlebench_hub.runner.sandboxes.console_log import CONSOLE_LOG, ConsoleLog
-from mlebench_hub.runner.sandboxes.exposure import real
+from mlebench_hub.runner.sandboxes.console_log import ConsoleLog
+from mlebench_hub.runner.sandboxes.secret_paths import real
+from mlebench_hub.runner.services.loopback import Loopback
+from mlebench_hub.runner.services.serving import hang_up
 
 KILLED = 128 + signal.SIGKILL
 START_SECONDS = 1800  # a large image may have to be unpacked first
@@ -46,7 +47,7 @@ class SupervisedSandbox(ABC):
         """Give `init` a moment to end, kill whatever is left, and hand the outputs back."""
 
     @abstractmethod
-    def complaint(self) -> str:
+    def error_output(self) -> str:
         """What the engine or `init` said on failing."""
 
     @abstractmethod
@@ -62,8 +63,8 @@ class SupervisedSandbox(ABC):
     def job_settings(self) -> dict[str, Any]:
         return {}
 
-    def before_run(self, validator_port: int) -> None:  # noqa: B027
-        """`init` is up, and the agent is about to start."""
+    def before_run(self, variables: dict[str, str]) -> None:  # noqa: B027
+        """`init` is up, and the agent is about to start. `variables` are the services'."""
 
     def start(self) -> None:
         try:
@@ -100,7 +101,7 @@ class SupervisedSandbox(ABC):
         spec = self.spec
         for folder in (self.home, self.folder / "uploads", *self.outputs):
             folder.mkdir(parents=True, exist_ok=True)
-        if not spec.retain:
+        if not spec.setup.retain:
             self.cleanup.callback(home.remove, self.folder)
         home.copy_agent(spec, self.home / "agent")
         home.write_texts(self.home)
@@ -113,10 +114,10 @@ class SupervisedSandbox(ABC):
         try:
             self._make_socket().close()
             make_socket = self._make_socket if self.has_own_network else None
-            gateway = Gateway(spec, self.folder / "uploads", make_socket)
-            services.callback(gateway.close)
-            self.before_run(gateway.validator_port)
-            self._run(self._control, gateway, console)
+            loopback = Loopback(spec.services, self.folder / "uploads", make_socket)
+            services.callback(loopback.close)
+            self.before_run(loopback.variables)
+            self._run(self._control, loopback, console)
         except (ConnectionError, TimeoutError):
             raise self.fault("The sandbox did not start") from None
 
@@ -124,7 +125,7 @@ class SupervisedSandbox(ABC):
     def outputs(self) -> list[Path]:
         return [real(self.spec.run_dir) / name for name in OUTPUTS]
 
-    def _run(self, control: socket.socket, gateway: Gateway, console: ConsoleLog) -> None:
+    def _run(self, control: socket.socket, loopback: Loopback, console: ConsoleLog) -> None:
         spec, inside = self.spec, self.home_inside
         job = {
             "command": ["bash", f"{inside}/agent/{spec.start_script}", *spec.arguments],
@@ -133,8 +134,8 @@ class SupervisedSandbox(ABC):
                 **self.environment(),
                 **spec.environment,
                 **self.fixed_environment(),
-                **home.variables(inside, gateway.validator_port),
-                **gateway.variables,
+                **home.variables(inside),
+                **loopback.variables,
             },
             "users": [],
             **self.job_settings(),
@@ -182,10 +183,10 @@ class SupervisedSandbox(ABC):
 
     def fault(self, what: str) -> EngineFault:
         return EngineFault(
-            f"{what}: {last_words(self.complaint()) or 'it was killed'}.",
+            f"{what}: {last_lines(self.error_output()) or 'it was killed'}.",
             hint="`mlebench-hub doctor` checks the engines.",
         )
 
 
-def last_words(output: str) -> str:
+def last_lines(output: str) -> str:
     return " ".join(" ".join(output.strip().splitlines()[-2:]).split())[-400:].rstrip(".")

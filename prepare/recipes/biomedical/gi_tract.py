@@ -3,10 +3,10 @@ from collections import defaultdict
 
 import pandas as pd
 
+from mlebench_hub.common.wording import counted, quote
 from mlebench_hub.errors import DataError
 from mlebench_hub.prepare import File, Output, Source, holdout
 from mlebench_hub.prepare.splits import partition
-from mlebench_hub.wording import counted, quote
 
 TRAIN_DAYS_PER_CASE = 4
 

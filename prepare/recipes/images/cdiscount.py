@@ -2,8 +2,8 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from mlebench_hub import progress
-from mlebench_hub.files import BLOCK
+from mlebench_hub.common import progress
+from mlebench_hub.common.files import BLOCK
 from mlebench_hub.formats import bson
 from mlebench_hub.prepare import File, Output, Source
 from mlebench_hub.prepare.splits import holdout_positions

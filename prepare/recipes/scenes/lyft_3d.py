@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import Any
 
+from mlebench_hub.common.wording import quote
 from mlebench_hub.errors import DataError
 from mlebench_hub.prepare import Output, Source, holdout
-from mlebench_hub.wording import quote
 
 Record = dict[str, Any]
 Tables = dict[str, list[Record]]

@@ -1,8 +1,8 @@
 from PIL import Image
 
+from mlebench_hub.common.wording import quoted
 from mlebench_hub.errors import DataError
 from mlebench_hub.prepare import File, Output, Source
-from mlebench_hub.wording import quoted
 
 TEST_FRAGMENT = "train/3"
 SHOWING_THE_INK = ("inklabels.png", "inklabels_rle.csv", "ir.png")

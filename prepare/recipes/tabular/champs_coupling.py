@@ -1,7 +1,7 @@
+from mlebench_hub.common.wording import quoted
 from mlebench_hub.errors import DataError
 from mlebench_hub.prepare import Output, Source
 from mlebench_hub.prepare.splits import holdout_sorted_groups
-from mlebench_hub.wording import quoted
 
 TARGET = "scalar_coupling_constant"
 # More labels, so only for training: the contributions add up to the target.

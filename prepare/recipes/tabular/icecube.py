@@ -3,10 +3,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from mlebench_hub.common.files import BLOCK
+from mlebench_hub.common.wording import quoted
 from mlebench_hub.errors import DataError
-from mlebench_hub.files import BLOCK
 from mlebench_hub.prepare import File, Output, Source, holdout
-from mlebench_hub.wording import quoted
 
 INPUTS = ["batch_id", "event_id", "first_pulse_index", "last_pulse_index"]
 ANGLES = ["azimuth", "zenith"]

@@ -4,12 +4,12 @@ from random import Random
 import numpy as np
 import pandas as pd
 
+from mlebench_hub.common.wording import quoted
 from mlebench_hub.errors import DataError
 from mlebench_hub.prepare import Output, Source, holdout
 from mlebench_hub.prepare.recipes._tables import filled
 from mlebench_hub.prepare.recipes._unpredictable import random_from
 from mlebench_hub.prepare.splits import partition
-from mlebench_hub.wording import quoted
 
 INPUT_COUNT = 11  # the targets are the columns after these
 RAREST_TARGET = "question_type_spelling"

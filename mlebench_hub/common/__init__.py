@@ -1,0 +1,1 @@
+"""Helpers that know nothing of tasks: files, threads, locks, progress bars and wording."""

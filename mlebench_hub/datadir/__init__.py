@@ -1,0 +1,1 @@
+"""A task on disk: its folders, its records, and how it is changed in one step."""

@@ -1,0 +1,139 @@
+"""The manifest: all that a repo knows about one side of one task. Format version 1."""
+
+import re
+from collections.abc import Sequence
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, Field, NonNegativeInt, model_validator
+
+from mlebench_hub.catalog import Task
+from mlebench_hub.common.files import safe_path
+from mlebench_hub.common.versioned import Versioned
+from mlebench_hub.datadir.layout import Side
+from mlebench_hub.datadir.stamps import DataVersion, DescriptionSource
+from mlebench_hub.errors import DataError
+
+MANIFESTS = "manifests"
+SUMS = "SHA256SUMS"
+TABLES = "tables"
+
+
+def _checked_path(path: str) -> str:
+    try:
+        return safe_path(path)
+    except DataError:
+        raise ValueError("the path is unsafe: it could lead outside its folder") from None
+
+
+RelativePath = Annotated[str, AfterValidator(_checked_path)]
+Sha256 = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
+
+
+class StoredFile(BaseModel, frozen=True):
+    path: RelativePath  # from the repo's root
+    size: NonNegativeInt
+    sha256: Sha256
+
+
+class Shard(StoredFile, frozen=True):
+    """A tar.zst of the side's files from `first` to `last`, less those that are stored loose."""
+
+    first: str
+    last: str
+    file_count: NonNegativeInt
+    unpacked_size: NonNegativeInt
+    content: Sha256  # identifies the members; the shard's own bytes vary with zstd's version
+
+
+class StoredTable(StoredFile, frozen=True):
+    split: Annotated[str, Field(pattern=r"^\w+$")]
+    rows: NonNegativeInt
+
+
+class About(BaseModel, frozen=True):
+    """What the card says of a task, so that anyone can rebuild it without the task's config."""
+
+    name: str
+    summary: str
+    metric: str
+    lower_is_better: bool
+    tier: str | None
+    top_score: float | None
+    answers: str
+    quirks: list[str]
+    is_custom: bool
+
+    @classmethod
+    def of(cls, task: Task) -> Self:
+        return cls(
+            name=task.name,
+            summary=task.summary,
+            metric=task.metric,
+            lower_is_better=task.lower_is_better,
+            tier=task.tier,
+            top_score=task.top_score,
+            answers=task.answers,
+            quirks=[quirk.in_full for quirk in task.quirks if quirk.kind != "note"],
+            is_custom=task.custom is not None,
+        )
+
+
+class Manifest(Versioned, frozen=True):
+    task: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$")]
+    side: Side
+    version: DataVersion
+    about: About
+    description: DescriptionSource | None
+    layout: Literal["loose", "archive"]
+    shard_size: int
+    file_count: NonNegativeInt
+    size: NonNegativeInt
+    content: Sha256
+    files: list[StoredFile]
+    shards: list[Shard]
+    empty_folders: list[RelativePath]
+    extras: list[StoredFile]
+    tables: list[StoredTable]
+
+    @model_validator(mode="after")
+    def _keeps_to_its_own_paths(self) -> Self:
+        folders: list[tuple[Sequence[StoredFile], str]] = [
+            (self.files, side_prefix(self.task, self.side)),
+            (self.extras, extras_prefix(self.task)),
+            (self.tables, tables_prefix(self.task)),
+        ]
+        strays = [
+            f.path for files, prefix in folders for f in files if not f.path.startswith(prefix)
+        ]
+        strays += [shard.path for shard in self.shards if not is_shard_of(self.task, shard.path)]
+        if strays:
+            raise ValueError(f"the path {strays[0]!r} is outside the task's {self.side} side")
+        return self
+
+    @property
+    def stored(self) -> list[StoredFile]:
+        return [*self.files, *self.shards, *self.extras, *self.tables]
+
+
+def manifest_path(task_id: str) -> str:
+    return f"{MANIFESTS}/{task_id}.json"
+
+
+def side_prefix(task_id: str, side: Side) -> str:
+    return f"{task_id}/{side}/"
+
+
+def extras_prefix(task_id: str) -> str:
+    return f"{task_id}/extras/"
+
+
+def tables_prefix(task_id: str) -> str:
+    return f"{TABLES}/{task_id}/"
+
+
+def shard_path(task_id: str, part: str | None = None) -> str:
+    return f"{task_id}.{part}.tar.zst" if part else f"{task_id}.tar.zst"
+
+
+def is_shard_of(task_id: str, path: str) -> bool:
+    return bool(re.fullmatch(rf"{re.escape(task_id)}(\.\w+)?\.tar\.zst", path))

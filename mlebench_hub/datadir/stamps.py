@@ -1,0 +1,151 @@
+"""The records beside each side of a tree: a stamp of what it is, and a listing of its files."""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import BaseModel
+
+from mlebench_hub.catalog.task import V1, Task
+from mlebench_hub.common.files import FileRecord, atomic_writer, write_atomically
+from mlebench_hub.common.versioned import Versioned
+from mlebench_hub.datadir.layout import FILE_MODE, Side, Tree
+from mlebench_hub.errors import DataError
+
+LISTING_HEADER = "sha256\tsize\tpath\n"
+
+DescriptionSource = Literal["reference", "catalog", "custom"]
+
+
+class DataVersion(BaseModel, frozen=True):
+    """What a public and a private side must agree on to be a pair."""
+
+    edition: str = V1  # it means nothing for a task whose files are the same in both
+    recipe_revision: int = 1
+    test_ids: str | None = None  # the sample submission's SHA-256: every test id, and no label
+    unverified: bool = False  # it was prepared without a check of the published checksums
+
+    def difference(self, other: "DataVersion", task: Task) -> str | None:
+        """Why the two are no pair; None if they are one."""
+        if task.fixed_data and self.edition != other.edition:
+            return f"edition {other.edition} against {self.edition}"
+        if self.recipe_revision != other.recipe_revision:
+            return f"recipe revision {other.recipe_revision} against {self.recipe_revision}"
+        if self.test_ids != other.test_ids and self.test_ids and other.test_ids:
+            return "their test ids differ"
+        return None
+
+
+def unstamped_version(task: Task) -> DataVersion:
+    """Files without a stamp are the published ones, or a custom task's current ones."""
+    return DataVersion(recipe_revision=task.recipe_revision if task.custom else 1)
+
+
+class Origin(BaseModel, frozen=True):
+    """Where a side was pulled from."""
+
+    repo: str
+    commit: str | None  # in a folder, a tag or nothing
+    digest: str  # identifies the side's files in that repo
+
+
+class ContentDigest:
+    """Counts files and sums them up in one digest, which does not depend on their order."""
+
+    def __init__(self, records: Iterable[FileRecord] = ()) -> None:
+        self.files = 0
+        self.size = 0
+        self._sum = 0
+        for record in records:
+            self.add(record)
+
+    def add(self, record: FileRecord) -> None:
+        self.files += 1
+        self.size += record.size
+        self._sum += int.from_bytes(
+            hashlib.sha256(f"{record.sha256}  {record.path}".encode()).digest()
+        )
+
+    def counting(self, records: Iterable[FileRecord]) -> Iterator[FileRecord]:
+        """Pass records on, adding each."""
+        for record in records:
+            self.add(record)
+            yield record
+
+    def include(self, files: int, size: int, content: str) -> None:
+        """Add files that were tallied apart."""
+        self.files += files
+        self.size += size
+        self._sum += int(content, 16)
+
+    @property
+    def content(self) -> str:
+        return f"{self._sum % (1 << 256):064x}"
+
+
+class Stamp(Versioned, frozen=True):
+    task: str
+    version: DataVersion
+    files: int
+    size: int
+    content: str  # of all paths and their digests; see `ContentDigest`
+    description: DescriptionSource | None = None
+    origin: Origin | None = None
+
+    @classmethod
+    def of(
+        cls,
+        task: str,
+        version: DataVersion,
+        tally: ContentDigest,
+        description: DescriptionSource | None = None,
+        origin: Origin | None = None,
+    ) -> Self:
+        return cls(
+            task=task,
+            version=version,
+            files=tally.files,
+            size=tally.size,
+            content=tally.content,
+            description=description,
+            origin=origin,
+        )
+
+
+def read_stamp(tree: Tree, side: Side) -> Stamp | None:
+    """A side's stamp; None for a tree that the reference prepared."""
+    path = tree.stamp(side)
+    if not path.is_file():
+        return None
+    hint = "Delete that file. The data then counts as edition v1, so get `fixed` data again."
+    return Stamp.parse(path.read_bytes(), path, hint)
+
+
+def write_stamp(tree: Tree, side: Side, stamp: Stamp) -> None:
+    write_atomically(tree.stamp(side), stamp.as_bytes(), FILE_MODE[side])
+
+
+def read_listing(path: Path) -> Iterator[FileRecord]:
+    with path.open(encoding="utf-8", newline="\n") as lines:
+        try:
+            next(lines, None)
+            for line in lines:
+                sha256, size, name = line.removesuffix("\n").split("\t", 2)
+                yield FileRecord(name, int(size), sha256)
+        except ValueError:
+            hint = "Delete that file; the data works without it."
+            raise DataError(f"{path} is damaged.", hint=hint) from None
+
+
+def write_listing(path: Path, records: Iterable[FileRecord], side: Side) -> ContentDigest:
+    tally = ContentDigest()
+    write_records(path, tally.counting(records), side)
+    return tally
+
+
+def write_records(path: Path, records: Iterable[FileRecord], side: Side) -> None:
+    with atomic_writer(path, FILE_MODE[side]) as stream:
+        stream.write(LISTING_HEADER.encode())
+        for record in records:
+            stream.write(f"{record.sha256}\t{record.size}\t{record.path}\n".encode())

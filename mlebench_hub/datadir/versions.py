@@ -1,0 +1,45 @@
+"""Refusing labels that belong to another version of the data."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from mlebench_hub.catalog import Task
+from mlebench_hub.common.files import digest_of
+from mlebench_hub.datadir.layout import Side, Tree
+from mlebench_hub.datadir.stamps import DataVersion, read_stamp, unstamped_version
+from mlebench_hub.errors import DataError
+
+_HINT = "Pull both sides from one pair of repos at one revision, or use another data dir."
+
+
+def version_on_disk(task: Task, tree: Tree, side: Side) -> DataVersion:
+    """From the stamp; without its test ids, from the sample submission if this side has it."""
+    stamp = read_stamp(tree, side)
+    version = stamp.version if stamp else unstamped_version(task)
+    sample = tree.root / task.sample_submission
+    if version.test_ids is None and task.sample_submission.startswith(side) and sample.is_file():
+        return version.model_copy(update={"test_ids": digest_of(sample)})
+    return version
+
+
+def check_versions(task: Task, versions: Mapping[Side, DataVersion]) -> None:
+    if len(versions) == 2 and (fault := versions["public"].difference(versions["private"], task)):
+        raise DataError(f"The labels belong to another version of the data ({fault}).", hint=_HINT)
+
+
+def check_ids(sample: Path, answers: Path) -> None:
+    """For sides that record no version: the sample submission must have the answers' ids."""
+    from mlebench_hub.formats.csv_reader import read_csv  # pandas is slow to import
+
+    if not (sample.is_file() and answers.is_file() and answers.suffix == ".csv"):
+        return
+    try:
+        asked, answered = read_csv(sample.read_bytes()), read_csv(answers.read_bytes())
+    except ValueError:
+        return  # grading says what is wrong with such a file
+    # The id is the first column of both in which the sample does not repeat one dummy value.
+    shared = (name for name in asked.columns if name in answered and asked[name].nunique() > 1)
+    name = next(shared, None)
+    if name is not None and not answered[name].isin(asked[name]).all():
+        message = "The labels belong to another version of the data (their test ids differ)."
+        raise DataError(message, hint=_HINT)

@@ -1,0 +1,1 @@
+"""Run groups on disk. Grading, reports and audits read them without running anything."""

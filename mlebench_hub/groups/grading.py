@@ -1,0 +1,256 @@
+"""Grading a run group, ours or the reference's, without opening anything but plain files."""
+
+import logging
+import os
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache, partial
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from mlebench_hub import settings
+from mlebench_hub.catalog import Catalog, Task
+from mlebench_hub.catalog.editions import edition_name
+from mlebench_hub.catalog.lookup import Paths, as_paths
+from mlebench_hub.catalog.task import FIXED
+from mlebench_hub.common import progress
+from mlebench_hub.common.locks import exclusive
+from mlebench_hub.datadir.integrity import checked_labels_digest
+from mlebench_hub.datadir.layout import TaskDir
+from mlebench_hub.datadir.stamps import read_stamp, unstamped_version
+from mlebench_hub.errors import DataError, MLEBenchHubError, explain
+from mlebench_hub.graders.judge import Judge
+from mlebench_hub.graders.records import Grade, GradingReport, NotGraded, Snapshot
+from mlebench_hub.groups.agent_files import NotAPlainFile, open_agent_file
+from mlebench_hub.groups.folder import SUBMISSION, RunFolder, RunGroup, open_group, read_plan
+from mlebench_hub.groups.known_secrets import blanker_for
+from mlebench_hub.groups.methods import methods_paragraph
+from mlebench_hub.groups.records import RunRecord
+from mlebench_hub.settings import PathLike
+
+log = logging.getLogger(__name__)
+
+
+def grade_group(
+    group: RunGroup,
+    data_dir: PathLike | None = None,
+    task_dirs: Paths = (),
+    edition: str | None = None,
+) -> GradingReport:
+    """Grade each run that has a result. Data dir and edition are the group's own, unless given."""
+    edition = group_edition(group, edition)
+    catalog = Catalog(as_paths(task_dirs) or group_task_dirs(group.folder))
+    labels, runs = group_data_dir(group.folder, data_dir), group.runs()
+    if not runs:
+        raise DataError(f"{group.folder} holds no run.", hint="Check the path.")
+    by_task = defaultdict(list)
+    for number, run in enumerate(runs, start=1):
+        by_task[run.task].append(number)
+    results: dict[int, Grade | NotGraded] = {}
+    for task, numbers in by_task.items():
+        judge = cache(partial(_judge, catalog, task, labels, edition))
+        with progress.bar(f"Grading {task}"):
+            for number in numbers:
+                run = runs[number - 1]
+                try:
+                    record = _result_of(run) if group.is_ours else None
+                    results[number] = _grade_run(judge(), run, record)
+                except Exception as error:
+                    results[number] = _not_graded(number, run, error)
+    methods = methods_paragraph(group.records(), edition) if group.is_ours else None
+    return blanker_for([group.folder]).record(GradingReport.of(results, methods))
+
+
+def group_edition(group: RunGroup, given: str | None = None) -> str:
+    """A group of ours keeps the edition that it was started with, whatever the environment says."""
+    if given is None and group.is_ours:
+        return read_plan(group).setup.edition
+    return edition_name(given) or FIXED
+
+
+def current_grading(group: Path, data_dir: PathLike | None = None, task_dirs: Paths = ()) -> Path:
+    """The group's grading report, made anew if it lacks a result or the labels have changed."""
+    opened = open_group(group)
+    if saved := _report_if_current(opened, data_dir, task_dirs):
+        return saved
+    log.info("Grading %s.", opened.folder)
+    if not os.access(opened.folder, os.W_OK):  # a colleague's
+        return _grade_again(opened, data_dir, task_dirs).save(tempfile.mkdtemp(prefix="grading-"))
+    with exclusive(opened.folder / ".grading.lock"):
+        saved = _report_if_current(opened, data_dir, task_dirs)
+        return saved or _grade_again(opened, data_dir, task_dirs).save(opened.folder)
+
+
+def read_grades(group: RunGroup) -> GradingReport | None:
+    newest = newest_grading(group)
+    return blanker_for([group.folder]).record(newest[1]) if newest else None
+
+
+def newest_grading(group: RunGroup) -> tuple[Path, GradingReport] | None:
+    """Of a group of ours, only a report in the group's own edition counts."""
+    edition = group_edition(group) if group.is_ours else None
+    for path in group.grading_reports:
+        try:
+            report = GradingReport.model_validate_json(path.read_bytes())
+        except ValidationError:
+            return None
+        if all(edition in (None, grade.edition) for grade in report.competition_reports):
+            return path, report
+    return None
+
+
+def group_task_dirs(group: Path) -> list[Path]:
+    """The custom tasks' folders that the group was run with, as far as they are still there."""
+    opened = open_group(group)
+    recorded = read_plan(opened).setup.task_dirs if opened.is_ours else []
+    return [folder for folder in recorded if folder.is_dir()]
+
+
+def group_data_dir(group: Path, given: PathLike | None = None) -> Path:
+    opened = open_group(group)
+    if not given and opened.is_ours and os.path.isdir(own := read_plan(opened).setup.data_dir):
+        return own
+    return settings.data_dir(given)
+
+
+def _grade_again(group: RunGroup, data_dir: PathLike | None, task_dirs: Paths) -> GradingReport:
+    """A run keeps its earlier grade if its labels or its submission are no longer at hand."""
+    earlier = read_grades(group)
+    grades = earlier.competition_reports if earlier else []
+    report = grade_group(group, data_dir, task_dirs, grades[0].edition if grades else None)
+    ended = _ended_attempts(group)
+    kept = {
+        one.run_id: one for one in grades if ended is None or (one.run_id, one.attempt) in ended
+    }
+    for grade in report.competition_reports:
+        if grade.submission_exists or grade.run_id not in kept:
+            kept[grade.run_id] = grade
+    results: dict[int, Grade | NotGraded] = {one.line: one for one in report.not_graded}
+    results |= {at: kept[run.id] for at, run in enumerate(group.runs(), start=1) if run.id in kept}
+    report = GradingReport.of(results, report.methods)
+    if not report.competition_reports:
+        raise DataError(f"No run of {group.folder} can be graded.", hint=report.not_graded[0].error)
+    return report
+
+
+def _report_if_current(group: RunGroup, data_dir: PathLike | None, task_dirs: Paths) -> Path | None:
+    if (newest := newest_grading(group)) is None:
+        return None
+    path, report = newest
+    graded = {(grade.run_id, grade.attempt) for grade in report.competition_reports}
+    if (graded != _ended_attempts(group)) if group.is_ours else report.not_graded:
+        return None
+    catalog = Catalog(as_paths(task_dirs) or group_task_dirs(group.folder))
+    labels = group_data_dir(group.folder, data_dir)
+    repeatable = {
+        (grade.competition_id, grade.labels_sha256): grade
+        for grade in report.competition_reports
+        if grade.run_id and os.path.lexists(group.folder / grade.run_id / SUBMISSION)
+    }
+    for grade in repeatable.values():
+        with suppress(MLEBenchHubError, OSError):  # without usable labels, the grade stands
+            if _has_new_labels(group, path, grade, catalog.get(grade.competition_id), labels):
+                return None
+    return path
+
+
+def _ended_attempts(group: RunGroup) -> set[tuple[str, int]] | None:
+    if not group.is_ours:
+        return None
+    return {(record.run_id, record.attempt) for record in group.records() if record.has_result}
+
+
+def _has_new_labels(
+    group: RunGroup, report: Path, grade: Grade, task: Task, data_dir: Path
+) -> bool:
+    """Whether the labels of the run's own data are no longer those that gave this grade."""
+    tree = TaskDir(data_dir, task.id).prepared
+    stamp = read_stamp(tree, "private")
+    version = stamp.version if stamp else unstamped_version(task)
+    ran_on = version.model_copy(update={"edition": grade.data_edition or grade.edition})
+    if group.is_ours and (
+        conditions := RunFolder(group.folder / str(grade.run_id)).read_record().conditions
+    ):
+        ran_on = conditions.data.version
+    if ran_on.difference(version, task):
+        return False
+    if grade.labels_sha256:
+        return checked_labels_digest(task, tree) != grade.labels_sha256
+    return (tree.root / task.answers).stat().st_mtime > report.stat().st_mtime
+
+
+def _judge(catalog: Catalog, task: str, data_dir: Path, edition: str) -> Judge:
+    return Judge(catalog.get(task), data_dir, edition)
+
+
+def _result_of(run: RunFolder) -> RunRecord:
+    record = run.read_record()
+    if not record.has_result:
+        raise MLEBenchHubError(
+            f"{run.id} has no result: its status is {record.status.replace('_', ' ')}.",
+            hint="Wait for it, or go on with `mlebench-hub run --resume`.",
+        )
+    return record
+
+
+def _grade_run(judge: Judge, run: RunFolder, record: RunRecord | None) -> Grade:
+    conditions = record.conditions if record else None
+    if conditions and (fault := conditions.data.version.difference(judge.data_version, judge.task)):
+        raise DataError(
+            f"The labels belong to another version of the data than {run.id} ran on ({fault}).",
+            hint="Give the data dir that it ran on with --data-dir.",
+        )
+    grade = _grade_file(judge, run, SUBMISSION)
+    facts: dict[str, object] = {"run_id": run.id}
+    if record:
+        snapshots = _grade_snapshots(judge, run, record)
+        facts |= {"seed": record.seed, "attempt": record.attempt, "snapshots": snapshots}
+    if conditions:
+        unverified = grade.unverified_data or conditions.data.version.unverified
+        facts |= {"isolated": conditions.isolated, "unverified_data": unverified}
+    return grade.model_copy(update=facts)
+
+
+def _grade_snapshots(judge: Judge, run: RunFolder, record: RunRecord) -> list[Snapshot]:
+    """Those that were deleted to save space are passed over."""
+    files = {kept.file for kept in record.snapshots}
+    grades = {file: _grade_file(judge, run, f"{run.snapshots.name}/{file}") for file in files}
+    return [
+        Snapshot(elapsed_seconds=kept.elapsed_seconds, score=grades[kept.file].score)
+        for kept in record.snapshots
+        if grades[kept.file].submission_exists
+    ]
+
+
+def _grade_file(judge: Judge, run: RunFolder, relative: str) -> Grade:
+    path = run.folder / relative
+    try:
+        file = open_agent_file(run.folder, relative)
+    except FileNotFoundError:
+        changes = {"error": "The agent left no submission."}
+    except NotAPlainFile:
+        changes = {"error": "It is, or lies behind, a link or a special file, and was not opened."}
+    else:
+        with file, _path_to(file.fileno()) as pinned:
+            return judge.grade(pinned).model_copy(update={"submission_path": str(path)})
+    return judge.grade(None).model_copy(update={"submission_path": str(path), **changes})
+
+
+@contextmanager
+def _path_to(descriptor: int) -> Iterator[Path]:
+    """A name for the very file that is open, whatever is done to its folder meanwhile."""
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "submission.csv")).symlink_to(f"/dev/fd/{descriptor}")
+        yield path
+
+
+def _not_graded(number: int, run: RunFolder, error: Exception) -> NotGraded:
+    return NotGraded(
+        line=number,
+        competition_id=run.task,
+        submission_path=str(run.folder / SUBMISSION),
+        error=str(explain(error)),
+    )

@@ -1,0 +1,39 @@
+"""The secrets that a run's files and grades may hold, as far as this process can know them."""
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from mlebench_hub.common.blanking import SHORTEST_WORD, Blanker, without_stand_ins
+from mlebench_hub.common.secrets import host_variables, is_secret_name, secrets_in_folder
+from mlebench_hub.errors import MLEBenchHubError
+from mlebench_hub.groups.folder import PLAN, RunGroup, read_plan
+from mlebench_hub.groups.records import RunRecord
+
+
+def declared_names(records: Iterable[RunRecord]) -> list[str]:
+    return host_variables([one.conditions.agent_config for one in records if one.conditions])
+
+
+def secrets_of(group: RunGroup, records: Iterable[RunRecord]) -> list[str]:
+    """The records name the variables even if the agent's folder has changed or is gone."""
+    found = {os.environ.get(name, "") for name in declared_names(records)}
+    with suppress(MLEBenchHubError, OSError):
+        found |= secrets_in_folder(Path(read_plan(group).setup.agent.rpartition(":")[0]))
+    return without_stand_ins(sorted(found))
+
+
+def blanker_for(paths: Iterable[str | Path | None]) -> Blanker:
+    """For what is reported or sent about these paths: our own keys, and those of their groups."""
+    found = [
+        value
+        for name, value in os.environ.items()
+        if is_secret_name(name) and len(value) >= SHORTEST_WORD and not os.path.exists(value)
+    ]
+    places = {Path(os.path.abspath(os.path.expanduser(path))) for path in paths if path}
+    for folder in {folder for place in places for folder in (place, *place.parents)}:
+        if os.path.isfile(folder / PLAN):
+            with suppress(MLEBenchHubError, OSError):
+                found += secrets_of(RunGroup(folder), RunGroup(folder).records())
+    return Blanker(found)

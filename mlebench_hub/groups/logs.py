@@ -1,0 +1,53 @@
+"""A run's logs: what its agent printed, and one line for each connection that it asked for."""
+
+import threading
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+
+from mlebench_hub.common.versioned import Versioned
+
+NETWORK_LOG = "network.jsonl"
+LARGEST_LOG = 64 << 20
+CONSOLE_LOG = "console.log"
+
+
+class Connection(Versioned, frozen=True):
+    """Holds no path, header or content, as those can carry keys."""
+
+    time: datetime
+    host: str
+    port: int
+    allowed: bool
+    reached: bool
+
+
+def read_connections(path: Path) -> Iterator[Connection]:
+    """The attempts in order, but for a last line that a crash cut short. No file is none."""
+    if not path.is_file():
+        return
+    with path.open("rb") as lines:
+        for line in lines:
+            if line.endswith(b"\n") and line.strip():
+                yield Connection.parse(line, path, hint="Restore the file, or delete that line.")
+
+
+class NetworkLog:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._lock = threading.Lock()
+        self._size = 0
+        self._reached: set[tuple[str, int]] = set()
+        path.touch()
+
+    def add(self, host: str, port: int, *, allowed: bool, reached: bool) -> None:
+        """Once the log is full, only the first success with each host is added."""
+        now = datetime.now(UTC)
+        attempt = Connection(time=now, host=host, port=port, allowed=allowed, reached=reached)
+        with self._lock:
+            is_news = reached and (host, port) not in self._reached
+            if is_news:
+                self._reached.add((host, port))
+            if is_news or self._size < LARGEST_LOG:
+                with self._path.open("a", encoding="utf-8") as log:
+                    self._size += log.write(f"{attempt.model_dump_json()}\n")

@@ -1,0 +1,112 @@
+"""How a group was run, as a paragraph for a paper. It says only what the records show."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from mlebench_hub.common.quantities import duration_in_words, memory_in_words
+from mlebench_hub.common.wording import counted
+from mlebench_hub.groups.profile import cpus_in_words
+from mlebench_hub.groups.records import RESULTS, Conditions, RunRecord
+
+_ENDINGS = {
+    "finished": "ended by themselves",
+    "timed_out": "reached the time limit",
+    "out_of_memory": "ran out of memory",
+    "crashed": "crashed",
+}
+_SANDBOXES = {"docker": "in Docker", "apptainer": "in Apptainer", "process": "as a plain process"}
+
+
+def methods_paragraph(records: Sequence[RunRecord], edition: str) -> str | None:
+    ended = [record for record in records if record.has_result]
+    conditions = [record.conditions for record in ended if record.conditions]
+    if not conditions:
+        return None
+    first = conditions[0]
+    sentences = [
+        f"We ran {first.agent_id} on {counted(len({record.task for record in records}), 'task')} "
+        f"(edition {edition}) "
+        f"with {counted(len({record.seed for record in records}), 'seed')}, "
+        f"using mlebench-hub {_either(one.mlebench_hub_version for one in conditions)}.",
+        f"Each run had a time limit of {duration_in_words(first.limits.time_limit_seconds)}, "
+        f"{_either(map(_resources, conditions))}.",
+        f"The agent ran {_either(map(_sandbox, conditions))}, with {_network(first)}.",
+        *_particulars(conditions),
+        *_data(ended, edition),
+        _endings(records),
+        *_repeats(ended),
+    ]
+    return " ".join(sentences)
+
+
+def _either(variants: Iterable[str]) -> str:
+    return ", or ".join(dict.fromkeys(variants))
+
+
+def _resources(conditions: Conditions) -> str:
+    limits, machine = conditions.limits, conditions.hardware
+    models = dict.fromkeys(re.sub(r"^GPU \d+: | \(UUID: .*", "", gpu) for gpu in machine.gpus)
+    gpus = f"{counted(limits.gpus, 'GPU')} ({', '.join(models)})" if limits.gpus else "no GPU"
+    cpus = cpus_in_words(limits.cpus or machine.cpus)
+    memory = memory_in_words(limits.memory or machine.memory)
+    return (
+        f"{gpus}, {cpus if limits.cpus else f'up to {cpus}'} and "
+        f"{memory if limits.memory else f'up to {memory}'} of memory"
+    )
+
+
+def _sandbox(conditions: Conditions) -> str:
+    words = _SANDBOXES.get(conditions.sandbox, f"in {conditions.sandbox}")
+    if conditions.image_digest:
+        words += f" (image {conditions.image_digest[:19]})"
+    if not conditions.isolated:
+        why = "privileged and so " if conditions.agent_config.get("privileged") else ""
+        return f"{words}, {why}not isolated from the labels"
+    return f"{words}, where it saw the public data and no test labels"
+
+
+def _network(conditions: Conditions) -> str:
+    network = conditions.network
+    if network.mode == "allowlist":
+        return f"network access to {', '.join(network.allowed_hosts)} only"
+    return "open network access" if network.mode == "open" else "no network access"
+
+
+def _particulars(conditions: Sequence[Conditions]) -> Iterable[str]:
+    first = conditions[0]
+    if first.mounts:
+        yield f"It could also read {counted(len(first.mounts), 'folder')} that we provided."
+    if differences := dict.fromkeys(text for one in conditions for text in one.deviations):
+        yield f"This differs from the benchmark's standard setup: {'; '.join(differences)}."
+    else:
+        yield "These are the limits of the benchmark's standard setup."
+    if count := sum(one.data.has_stand_in_description for one in conditions):
+        yield f"In {counted(count, 'run')}, a short stand-in replaced the task's description."
+    if any(one.agent_config != first.agent_config for one in conditions):
+        yield "Its configuration was changed between runs."
+
+
+def _data(records: Sequence[RunRecord], edition: str) -> Iterable[str]:
+    versions = {one.task: one.conditions.data.version for one in records if one.conditions}
+    if other := {task: one.edition for task, one in versions.items() if one.edition != edition}:
+        yield f"The data of {', '.join(other)} was that of edition {_either(other.values())}."
+    if unverified := [task for task, version in versions.items() if version.unverified]:
+        yield f"The data of {', '.join(unverified)} was not checked against the published MD5s."
+
+
+def _endings(records: Sequence[RunRecord]) -> str:
+    counts = Counter(record.status for record in records)
+    parts = [f"{counts[status]} {_ENDINGS[status]}" for status in RESULTS if counts[status]]
+    if unfinished := sum(not record.has_result for record in records):
+        parts.append(f"{unfinished} had no result")
+    words = f"Of {counted(len(records), 'run')}, {', '.join(parts)}."
+    return re.sub(r"\b1 ended by themselves", "1 ended by itself", words)
+
+
+def _repeats(records: Sequence[RunRecord]) -> Iterable[str]:
+    earlier = [attempt.status for record in records for attempt in record.earlier_attempts]
+    if faults := sum(status not in RESULTS for status in earlier):
+        yield f"We started afresh after {counted(faults, 'interrupted or faulty attempt')}."
+    if redone := sum(status in RESULTS for status in earlier):
+        yield f"We discarded and repeated {counted(redone, 'completed attempt')} by choice."

@@ -1,0 +1,105 @@
+"""What a group was asked to do, kept so that any process on any node can go on with it."""
+
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, JsonValue
+
+from mlebench_hub.catalog.task import V1
+from mlebench_hub.common.versioned import Versioned
+from mlebench_hub.errors import UsageError
+from mlebench_hub.groups.cluster import Cluster
+
+MOST_RUNS = 10_000
+
+
+class RunLimits(BaseModel, frozen=True):
+    """What one run may use. None is no limit, and sizes are in bytes."""
+
+    time_limit_seconds: int
+    gpus: int = 0
+    cpus: float | None = None
+    memory: int | None = None
+    shm: int | None = None
+
+
+@dataclass(frozen=True)
+class Network:
+    mode: Literal["none", "open", "allowlist"] = "none"
+    allowed_hosts: tuple[str, ...] = ()  # HOST or HOST:PORT
+
+
+@dataclass(frozen=True)
+class Mount:
+    """A read-only folder."""
+
+    source: Path
+    target: str
+
+
+class Setup(BaseModel, frozen=True):
+    """What all runs of a group share, and keep however often it is resumed."""
+
+    agent_id: str
+    agent: str  # finds it again
+    sandbox: str
+    image: str | None
+    limits: RunLimits
+    profile: str | None = None
+    network: Network = Network()
+    mounts: list[Mount] = []
+    container_config: dict[str, JsonValue] = {}
+    retain: bool = False
+    data_dir: Path
+    task_dirs: list[Path]
+    edition: str
+    v1_data: list[str] = []  # the tasks that run on their published files although it is `fixed`
+
+    def data_edition(self, task_id: str) -> str:
+        return V1 if task_id in self.v1_data else self.edition
+
+
+class Placement(BaseModel, frozen=True):
+    """Where and how many at a time. A resume may change it."""
+
+    executor: str = "local"
+    workers: int | None = None
+    gpus: list[str] = []  # on this machine; Slurm chooses its own
+    scratch_dir: str | None = None  # variables in it are those of the node
+    cluster: Cluster = Cluster()
+
+
+class PlannedRun(BaseModel, frozen=True):
+    run_id: str
+    task: str
+    seed: int
+
+
+class Plan(Versioned, frozen=True):
+    created_at: datetime
+    setup: Setup
+    placement: Placement
+    runs: list[PlannedRun]
+
+    @property
+    def task_ids(self) -> list[str]:
+        return list(dict.fromkeys(run.task for run in self.runs))
+
+
+def plan_runs(tasks: Sequence[str], seeds: range) -> list[PlannedRun]:
+    """Seed by seed, so that a group that is stopped early still has whole seeds."""
+    if not seeds or seeds.start < 0:
+        raise UsageError(
+            "There must be a seed, and none below 0.", hint="Give --n-seeds 1 or more."
+        )
+    if (seeds.stop - seeds.start) * len(tasks) > MOST_RUNS:
+        raise UsageError(f"A group has {MOST_RUNS:,} runs at most.", hint="Lower --n-seeds.")
+    return [
+        PlannedRun(run_id=f"{task}_{uuid.uuid4()}", task=task, seed=seed)
+        for seed in seeds
+        for task in tasks
+    ]

@@ -1,0 +1,113 @@
+"""The record of one attempt at a run: what it was given, and how it ended."""
+
+from datetime import UTC, datetime
+from typing import Literal
+
+from pydantic import BaseModel, Field, JsonValue
+
+from mlebench_hub.common.versioned import Versioned
+from mlebench_hub.datadir.stamps import DataVersion, Origin
+from mlebench_hub.groups.plan import Network, RunLimits
+
+Status = Literal[
+    "pending",
+    "running",
+    # The agent had its chance, so these are graded and never tried again unasked.
+    "finished",
+    "timed_out",
+    "out_of_memory",
+    "crashed",
+    # These say nothing about the agent.
+    "engine_fault",
+    "not_started",
+    "interrupted",
+    "cancelled",
+]
+RESULTS: tuple[Status, ...] = ("finished", "timed_out", "out_of_memory", "crashed")
+
+
+class Machine(BaseModel, frozen=True):
+    architecture: str
+    cpus: int
+    memory: int
+    gpus: list[str]  # those that the sandbox saw
+
+
+class DataUsed(BaseModel, frozen=True):
+    version: DataVersion
+    content: str | None = None  # the public side's digest; the reference's trees have none
+    origin: Origin | None = None
+    has_stand_in_description: bool = False  # it was prepared offline
+
+
+class Conditions(BaseModel, frozen=True):
+    """What an attempt really had, which may be less than was asked for."""
+
+    agent_id: str
+    agent_config: dict[str, JsonValue]  # with the names of secrets, never their values
+    sandbox: str
+    sandbox_version: str
+    isolated: bool
+    image: str | None
+    image_digest: str | None
+    limits: RunLimits
+    profile: str | None
+    deviations: list[str]  # from the standard profile
+    hardware: Machine
+    network: Network
+    mounts: list[str]
+    data: DataUsed
+    mlebench_hub_version: str
+
+
+class Worker(BaseModel, frozen=True):
+    """The process that watches over an attempt, and what it would leave if it were killed."""
+
+    host: str
+    pid: int
+    slurm_job: str | None
+    sandbox_name: str
+    scratch: str
+
+
+class KeptSubmission(BaseModel, frozen=True):
+    elapsed_seconds: float
+    file: str  # in the run's snapshots/
+
+
+class EarlierAttempt(BaseModel, frozen=True):
+    """In brief; its files and its whole record are in `attempts/<attempt>/`."""
+
+    attempt: int
+    status: Status
+    detail: str | None
+
+
+class RunRecord(Versioned, frozen=True):
+    run_id: str
+    task: str
+    seed: int
+    attempt: int = 1
+    status: Status = "pending"  # once the attempt has ended, the cause of its exit
+    detail: str | None = None
+    exit_code: int | None = None
+    started_at: datetime | None = None
+    ended_at: datetime | None = None
+    elapsed_seconds: float | None = None
+    conditions: Conditions | None = None
+    worker: Worker | None = None
+    snapshots: list[KeptSubmission] = Field(default_factory=list)
+    earlier_attempts: list[EarlierAttempt] = Field(default_factory=list)
+
+    @property
+    def has_result(self) -> bool:
+        return self.status in RESULTS
+
+    @property
+    def is_success(self) -> bool:
+        """In the reference's sense: the agent ran to its end, whatever it submitted."""
+        return self.status in ("finished", "timed_out")
+
+
+def now() -> datetime:
+    return datetime.now(UTC)

@@ -1,0 +1,1 @@
+"""From graded runs to rates, intervals and comparisons."""

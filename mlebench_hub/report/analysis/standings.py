@@ -1,0 +1,100 @@
+"""Where each run stands on its task: against the thresholds, and on the leaderboard."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+
+from mlebench_hub.catalog import Task
+from mlebench_hub.catalog.leaderboard import read_leaderboard
+from mlebench_hub.catalog.medals import MEDALS, Medal
+from mlebench_hub.datadir.layout import TaskDir
+from mlebench_hub.report.analysis.statistics import Floats, percentile
+from mlebench_hub.report.inputs.runs import GradedRun
+from mlebench_hub.report.model import FaultEffect, RunResult, TaskResult
+
+NEXT_MEDAL: dict[Medal | None, Medal] = {None: "bronze", "bronze": "silver", "silver": "gold"}
+DISTANCE_DECIMALS = 12  # beyond any threshold's digits, and short of a subtraction's noise
+
+
+def find_leaderboard(task: Task, data_dir: Path) -> Floats | None:
+    if task.custom:
+        path = task.custom.folder / "leaderboard.csv"
+    else:
+        path = TaskDir(data_dir, task.id).prepared.leaderboard
+    return np.array(read_leaderboard(path)) if path.is_file() else None
+
+
+def task_result(
+    task: Task, runs: Mapping[int, GradedRun], leaderboard: Floats | None = None
+) -> TaskResult:
+    # The recorded medals came from the runs' own thresholds, so those are the ones to show.
+    recorded = (run.thresholds for run in runs.values() if run.thresholds)
+    return TaskResult(
+        id=task.id,
+        custom="custom" in task.subsets,
+        tier=task.tier,
+        metric=task.metric or None,
+        lower_is_better=task.lower_is_better,
+        thresholds=next(recorded, task.thresholds),
+        top_score=task.top_score,
+        leaderboard_size=task.teams,
+        quirks=list(task.quirks),
+        runs=[_run_result(task, seed, run, leaderboard) for seed, run in runs.items()],
+    )
+
+
+def _run_result(task: Task, seed: int, run: GradedRun, leaderboard: Floats | None) -> RunResult:
+    next_medal = to_next_medal = to_top = rank = None
+    if run.score is not None:
+        if run.thresholds and (next_medal := NEXT_MEDAL.get(run.medal)):
+            to_next_medal = _distance(run.score, getattr(run.thresholds, next_medal), task)
+        if task.top_score is not None:
+            to_top = _distance(run.score, task.top_score, task)
+        if leaderboard is not None:
+            rank = percentile(run.score, leaderboard, task.lower_is_better)
+    repaired, reference = run.repaired(task), run.by_reference(task)
+    return RunResult(
+        seed=seed,
+        attempt=run.attempt,
+        submitted=run.submission_exists,
+        valid=run.valid_submission,
+        error=run.error,
+        score=run.score,
+        medal=run.medal,
+        above_median=run.above_median,
+        next_medal=next_medal,
+        to_next_medal=to_next_medal,
+        to_top=to_top,
+        percentile=rank,
+        repair_status=run.repair_status or ("applied" if run.has_repair else None),
+        repaired_score=run.repaired_score,
+        repaired_error=run.repaired_error,
+        repaired_medal=repaired.medal if repaired and run.has_repair else None,
+        fault_effect=_fault_effect(run, repaired),
+        audit=run.audit,
+        run_id=run.run_id,
+        edition=run.edition,
+        origin=run.origin,
+        file=run.file,
+        reference_score=reference.score if reference else None,
+        reference_error=run.reference_error,
+        reference_medal=reference.medal if reference else None,
+        data_edition=run.edition_of_data(task),
+        unverified_data=run.unverified_data,
+        isolated=run.isolated,
+        note=run.note,
+    )
+
+
+def _fault_effect(run: GradedRun, repaired: GradedRun | None) -> FaultEffect | None:
+    if repaired is None:
+        return "unknown"
+    if repaired.medal == run.medal:
+        return None
+    best_first = [*MEDALS, None]
+    return "gained" if best_first.index(run.medal) < best_first.index(repaired.medal) else "lost"
+
+
+def _distance(score: float, target: float, task: Task) -> float:
+    return round(score - target if task.lower_is_better else target - score, DISTANCE_DECIMALS)

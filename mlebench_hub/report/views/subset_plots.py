@@ -1,0 +1,148 @@
+"""Plots with a bar or a line for each subset."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from mlebench_hub.catalog.medals import MEDALS
+from mlebench_hub.report.model import Comparison, Figures, Interval, Report
+from mlebench_hub.report.views.drawing import INK, MEDAL_COLOURS, MUTED, ROW, WIDTH, Plot, label
+
+Series = Sequence[tuple[str, Figures]]
+
+HATCHES = {"gold": "", "silver": "////", "bronze": "xxx"}
+# Okabe and Ito's colours, each with a marker and a dash of its own.
+LINES = (
+    ("#0072b2", "o", "-"),
+    ("#d55e00", "s", "--"),
+    ("#009e73", "^", "-."),
+    (INK, "D", "-"),
+    ("#cc79a7", "v", ":"),
+    ("#e69f00", "X", "--"),
+)
+
+
+def bar_plots(report: Report) -> list[Plot]:
+    caption = (
+        "Each bar is Any Medal, split by medal. Its line is the 95% interval over tasks and "
+        "seeds. In brackets, the number of tasks."
+    )
+    plot = Plot("subsets", "Subsets side by side", caption, partial(_bars, report))
+    return [plot] if report.figures_by_title else []
+
+
+def curve_plots(report: Report) -> list[Plot]:
+    plots = []
+    if leading := report.leading_figures:
+        caption = "The percent of tasks with a medal in at least one of k seeds."
+        plots.append(Plot("pass-at-k", "pass@k", caption, partial(_pass_at_k, leading)))
+    if timed := [(title, figures) for title, figures in leading if figures.over_time]:
+        caption = (
+            "Any Medal, had each run stopped at that time with its latest snapshot. "
+            "A run without snapshots counts as without a medal."
+        )
+        plots.append(Plot("over-time", "Medals over time", caption, partial(_over_time, timed)))
+    return plots
+
+
+def comparison_plots(comparison: Comparison) -> list[Plot]:
+    caption = "Any Medal, with its 95% interval. To the right of zero, A is ahead."
+    plot = Plot("difference", "A against B", caption, partial(_differences, comparison))
+    return [plot] if comparison.figures_by_title else []
+
+
+def _bars(report: Report) -> Figure:
+    subsets = report.figures_by_title
+    figure, axes = _rows([f"{label(title)} ({one.task_count})" for title, one in subsets])
+    rows, left = np.arange(len(subsets)), np.zeros(len(subsets))
+    for medal in MEDALS:
+        widths = [figures.rates[medal].mean for _, figures in subsets]
+        axes.barh(
+            rows,
+            widths,
+            height=0.66,
+            left=left,
+            label=medal.capitalize(),
+            color=MEDAL_COLOURS[medal],
+            hatch=HATCHES[medal],
+            edgecolor=MUTED,
+            linewidth=0.5,
+        )
+        left += widths
+    rates = [figures.rates["any_medal"] for _, figures in subsets]
+    _intervals(axes, [rate.mean for rate in rates], [rate.task_interval for rate in rates], ".1f")
+    axes.set(xlim=(0, 101), xlabel="Tasks with a medal (%)")
+    figure.legend(loc="outside upper right", ncols=4)
+    return figure
+
+
+def _differences(comparison: Comparison) -> Figure:
+    subsets = comparison.figures_by_title
+    figure, axes = _rows([label(title) for title, _ in subsets])
+    rates = [figures.rates["any_medal"] for _, figures in subsets]
+    axes.axvline(0, color=MUTED, linewidth=0.8)
+    _intervals(axes, [rate.difference for rate in rates], [rate.interval for rate in rates], "+.1f")
+    reach = 1.05 * max(5, *(abs(end) for rate in rates for end in rate.interval))
+    axes.set(xlim=(-reach, reach), xlabel="A - B (percentage points)")
+    return figure
+
+
+def _rows(labels: Sequence[str]) -> tuple[Figure, Axes]:
+    figure = Figure(figsize=(WIDTH, 1 + 1.15 * ROW * len(labels)))
+    axes = figure.subplots()
+    axes.set_yticks(range(len(labels)), labels)
+    axes.set_ylim(len(labels) - 0.4, -0.6)
+    axes.tick_params(axis="y", length=0)
+    axes.grid(axis="x")
+    return figure, axes
+
+
+def _intervals(
+    axes: Axes, points: Sequence[float], intervals: Sequence[Interval], digits: str
+) -> None:
+    """A dot and a line in each row, and the dot's value in the right margin."""
+    rows, (lows, highs) = range(len(points)), zip(*intervals, strict=True)
+    axes.hlines(rows, lows, highs, color=INK, linewidth=1, label="95% interval")
+    axes.plot(points, rows, "o", color=INK, markersize=3.5, clip_on=False)
+    margin = axes.get_yaxis_transform()
+    for row, point in enumerate(points):
+        axes.text(1.06, row, format(point, digits), transform=margin, ha="right", va="center")
+
+
+def _pass_at_k(subsets: Series) -> Figure:
+    figure, axes = _curves("k (seeds)")
+    lines = []
+    for (_, figures), (colour, marker, dash) in zip(subsets, LINES, strict=False):
+        ks, rates = zip(*((one.k, one.any_medal) for one in figures.pass_at_k), strict=True)
+        lines += axes.plot(ks, rates, marker + dash, color=colour, clip_on=False)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    figure.legend(lines, [label(title) for title, _ in subsets], loc="outside right upper")
+    return figure
+
+
+def _over_time(subsets: Series) -> Figure:
+    end = max(figures.over_time[-1].elapsed_seconds for _, figures in subsets)
+    unit, seconds = ("hours", 3600) if end > 7200 else ("minutes", 60) if end > 120 else ("s", 1)
+    figure, axes = _curves(f"Time since the start ({unit})")
+    lines = []
+    for (_, figures), (colour, marker, dash) in zip(subsets, LINES, strict=False):
+        times = np.array([0, *(one.elapsed_seconds for one in figures.over_time), end]) / seconds
+        rates = [0, *(one.any_medal for one in figures.over_time), figures.over_time[-1].any_medal]
+        lines += axes.step(
+            times, rates, marker + dash, color=colour, where="post", markevery=[-1], clip_on=False
+        )
+    axes.set_xlim(left=0)
+    figure.legend(lines, [label(title) for title, _ in subsets], loc="outside right upper")
+    return figure
+
+
+def _curves(x_label: str) -> tuple[Figure, Axes]:
+    figure = Figure(figsize=(WIDTH, 2.4))
+    axes = figure.subplots()
+    axes.set(ylim=(0, 100), xlabel=x_label, ylabel="Tasks with a medal (%)")
+    axes.grid(axis="y")
+    return figure, axes

@@ -1,0 +1,228 @@
+"""Running on Slurm: a job array for a group's runs, a job for its report, and one job per task.
+
+A queued job names its function by module path, so jobs must end before an upgrade.
+"""
+
+import hashlib
+import logging
+import math
+import os
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
+from functools import partial
+from pathlib import Path
+
+from mlebench_hub.catalog import Catalog, Task
+from mlebench_hub.catalog.batch import Outcome, for_each_task
+from mlebench_hub.common.files import write_atomically
+from mlebench_hub.common.quantities import duration_in_words, parse_duration
+from mlebench_hub.common.versioned import Versioned
+from mlebench_hub.errors import MLEBenchHubError, UsageError
+from mlebench_hub.groups.cluster import Cluster
+from mlebench_hub.groups.folder import RunFolder, RunGroup, read_plan
+from mlebench_hub.groups.plan import Placement, Plan
+from mlebench_hub.groups.profile import warn_of_deviations
+from mlebench_hub.runner.executors import base
+from mlebench_hub.runner.executors import slurm_commands as commands
+from mlebench_hub.runner.executors.base import Check, Executor, Job, PlacementOptions, Step
+from mlebench_hub.runner.machine.gpus import ALL_GPUS, allotted_gpus
+
+log = logging.getLogger(__name__)
+
+# A cautious guess at a shared disk, and at what starting and cleaning up take.
+BYTES_PER_SECOND, FILES_PER_SECOND = 50e6, 2000
+MIN_MARGIN_SECONDS, MARGIN_SHARE = 300, 0.02
+REPORT_SECONDS, REPORT_MEMORY = 4 * 3600, 32 << 30
+TASK_SECONDS = 24 * 3600
+TASKS_AT_ONCE = 8  # Kaggle and the Hub limit the rate of an account
+
+
+class SubmittedJobs(Versioned, frozen=True):
+    runs: dict[str, str]  # each run's newest job
+
+
+class SlurmExecutor(Executor):
+    default_sandbox = "apptainer"
+
+    def place(self, options: PlacementOptions, earlier: Placement) -> Placement:
+        cluster = earlier.cluster
+        if config := options.get("slurm_config"):
+            cluster = cluster.updated_from(Path(config).expanduser())
+        flags = {
+            "max_jobs": base.workers_in(options),
+            "gpus": _gpu_count(base.gpus_in(options)),
+            "scratch_dir": base.scratch_dir_in(options),
+        }
+        cluster = cluster.updated(options.get("slurm") or {}).updated(flags)
+        common = {"workers": cluster.max_jobs, "scratch_dir": cluster.scratch_dir}
+        return earlier.model_copy(update=common | {"cluster": cluster})
+
+    def choose_gpus(
+        self, options: PlacementOptions, placement: Placement, asked: int | None, has_profile: bool
+    ) -> tuple[Placement, int]:
+        if asked == ALL_GPUS:
+            raise UsageError("Slurm cannot be asked for all GPUs.", hint="Give --gpus a count.")
+        return placement, int(has_profile) if asked is None else asked
+
+    def runs_at_once(self, plan: Plan) -> int:
+        return max(1, min(plan.placement.workers or len(plan.runs), len(plan.runs)))
+
+    def checks(self, plan: Plan) -> Iterator[Check]:
+        """The engine is checked on the node, because a login node need not have it."""
+        yield partial(_wall_seconds, plan)
+        yield partial(warn_of_deviations, plan.setup.profile, plan.setup.limits)
+
+    def start(self, group: RunGroup, plan: Plan, runs: Sequence[RunFolder]) -> None:
+        cluster, folder, name = _cluster_for_runs(plan), _folder(group), _job_name(group)
+        calls = [(group.folder, run.id) for run in runs]
+        ids = commands.submit(name, _run_job, calls, cluster, _wall_seconds(plan), folder)
+        jobs = _submitted(group) | {run.id: job for run, job in zip(runs, ids, strict=True)}
+        write_atomically(folder / "jobs.json", SubmittedJobs(runs=jobs).as_bytes())
+        array = ids[0].partition("_")[0]
+        log.info("Submitted Slurm job %s; its logs will be in %s.", array, folder)
+        try:
+            cluster = _cluster_for_report(cluster, plan.setup.limits.memory, array)
+            seconds = min(REPORT_SECONDS, commands.longest_time(cluster.partition))
+            commands.submit(name, _report_job, [(group.folder,)], cluster, seconds, folder)
+        except MLEBenchHubError as error:
+            log.warning(
+                "No job will write the report; `run --resume` does, once the runs end. %s", error
+            )
+
+    def jobs(self, group: RunGroup) -> list[Job]:
+        if not _folder(group).is_dir():
+            return []
+        queued = commands.queued_jobs(_job_name(group))
+        run_of = {job: run_id for run_id, job in _submitted(group).items()}
+        return [Job(job, run_of.get(job), reason) for job, reason in queued.items()]
+
+    def cancel(self, jobs: Sequence[Job]) -> None:
+        commands.cancel_jobs([job.id for job in jobs])
+
+    def run_tasks(
+        self, name: str, step: Step, tasks: Sequence[Task], placement: Placement, data_dir: Path
+    ) -> list[Outcome]:
+        """The GPUs in a config file are meant for runs, so these jobs do not ask for them."""
+        size = {"gpus": None, "max_jobs": placement.workers or TASKS_AT_ONCE}
+        cluster = placement.cluster.model_copy(update=size)
+        seconds = min(TASK_SECONDS, commands.longest_time(cluster.partition))
+        if cluster.job_time:
+            seconds = parse_duration(cluster.job_time)
+            commands.require_time(cluster.partition, seconds, "--job-time")
+        folder, calls = data_dir / ".slurm", [(step, task) for task in tasks]
+        jobs = commands.submit(f"mlebench-{name}", _task_job, calls, cluster, seconds, folder)
+        said = {
+            task.id: f"Slurm job {job} logs to {folder / job}_0_log.out"
+            for task, job in zip(tasks, jobs, strict=True)
+        }
+        return for_each_task(lambda task: Outcome(task.id, "submitted", said[task.id]), tasks)
+
+
+def _run_job(folder: Path, run_id: str) -> None:
+    from mlebench_hub.runner.attempts.launcher import Node
+    from mlebench_hub.runner.attempts.worker import run_all
+
+    commands.begin_job()
+    group, run = RunGroup(folder), RunFolder(folder / run_id)
+    plan = read_plan(group)
+    # In a job without GPUs, CUDA_VISIBLE_DEVICES is whatever the submitting shell had.
+    gpus = allotted_gpus() if plan.setup.limits.gpus or "SLURM_JOB_GPUS" in os.environ else []
+    node = Node(
+        scratch_root=Path(os.environ.get("SLURM_TMPDIR") or tempfile.gettempdir()),
+        lease_gpus=lambda _: nullcontext(gpus),
+        job_id=commands.this_job(),
+        allocation=plan.setup.limits.model_copy(update=commands.allocation()),
+    )
+    run_all(group, plan, [run], node, workers=1)
+    if not run.read_record().has_result:
+        raise SystemExit(1)
+
+
+def _report_job(folder: Path) -> None:
+    from mlebench_hub.report.pages import write_page
+
+    commands.begin_job()
+    try:
+        log.info("The report is %s", write_page(folder))
+    except MLEBenchHubError as error:
+        raise SystemExit(str(error)) from None
+
+
+def _task_job(step: Step, task: Task) -> None:
+    commands.begin_job()
+    if not all(outcome.ok for outcome in step([task])):
+        raise SystemExit(1)
+
+
+def _wall_seconds(plan: Plan) -> float:
+    """The time that each run's job asks for. Raises if the partition allows less."""
+    from mlebench_hub.runner.attempts.attempt import grace_seconds
+    from mlebench_hub.runner.attempts.task_data import space_to_unpack
+
+    setup, cluster = plan.setup, plan.placement.cluster
+    limit = setup.limits.time_limit_seconds
+    if cluster.staging_time:
+        staging: float = parse_duration(cluster.staging_time)
+    else:
+        tasks = map(Catalog(setup.task_dirs).get, plan.task_ids)
+        spaces = [space_to_unpack(task, setup.data_dir) for task in tasks]
+        staging = max(one.size / BYTES_PER_SECOND + one.inodes / FILES_PER_SECOND for one in spaces)
+        staging += max(MIN_MARGIN_SECONDS, limit * MARGIN_SHARE)
+    seconds = limit + staging + grace_seconds(limit)
+    needed_for = f"the time limit of {duration_in_words(limit)}, plus staging and grace"
+    commands.require_time(cluster.partition, seconds, needed_for)
+    return seconds
+
+
+def _gpu_count(text: str | None) -> str | None:
+    if text and ("," in text or text.lower() == "all"):
+        raise UsageError(
+            "Slurm chooses the GPUs, so there --gpus is how many each run gets.",
+            hint="Write --gpus 1, or --gpus a100:1.",
+        )
+    return "0" if text and text.lower() == "none" else text
+
+
+def _cluster_for_runs(plan: Plan) -> Cluster:
+    """Each job asks for what a run may use."""
+    cluster, limits = plan.placement.cluster, plan.setup.limits
+    model, colon, _ = (cluster.gpus or "").rpartition(":")
+    size = {
+        "gpus": f"{model}{colon}{limits.gpus}",
+        "cpus": limits.cpus and math.ceil(limits.cpus),
+        "memory": limits.memory and str(limits.memory),
+    }
+    return cluster.model_copy(update=size)
+
+
+def _cluster_for_report(cluster: Cluster, memory: int | None, array: str) -> Cluster:
+    """Grading needs no GPU, and little else."""
+    for_runs = ["gres", "gpu", "exclusive", "dependency", "hold", "begin"]
+    for_runs += ["constraint", "nodelist", "reservation"] if cluster.report_partition else []
+    names = {option: option.replace(" ", "=").partition("=")[0] for option in cluster.sbatch}
+    kept = [option for option, name in names.items() if not any(w in name for w in for_runs)]
+    return cluster.model_copy(
+        update={
+            "partition": cluster.report_partition or cluster.partition,
+            "gpus": None,
+            "cpus": 1,
+            "memory": memory and str(min(memory, REPORT_MEMORY)),
+            "sbatch": [*kept, f"--dependency=afterany:{array}"],
+        }
+    )
+
+
+def _folder(group: RunGroup) -> Path:
+    return group.folder / "slurm"
+
+
+def _job_name(group: RunGroup) -> str:
+    """Made from a run's id, so that it is the same by whatever path a node reaches the group."""
+    first_run = read_plan(group).runs[0].run_id
+    return f"mlebench-{hashlib.sha256(first_run.encode()).hexdigest()[:8]}"
+
+
+def _submitted(group: RunGroup) -> dict[str, str]:
+    path, hint = _folder(group) / "jobs.json", "Delete it once its jobs have ended."
+    return SubmittedJobs.parse(path.read_bytes(), path, hint).runs if path.exists() else {}

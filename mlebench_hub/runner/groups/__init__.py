@@ -1,1 +1,0 @@
-"""A run group on disk: its plan, its records, its status and its grades."""

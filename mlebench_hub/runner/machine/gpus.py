@@ -1,0 +1,104 @@
+"""Choosing GPUs, and leasing them so that no two runs on a machine share one."""
+
+import logging
+import os
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+
+from mlebench_hub.common.wording import counted, quote
+from mlebench_hub.errors import UsageError
+from mlebench_hub.runner.machine.claims import claim
+from mlebench_hub.runner.machine.hardware import Gpu, list_gpus
+
+log = logging.getLogger(__name__)
+
+POLL_SECONDS = 0.5
+ALL_GPUS = -1
+
+
+def parse_gpus(text: str) -> list[str]:
+    """From `0,1,2`, `0-3`, `all`, `none` or UUIDs, each once."""
+    if text.strip().lower() == "all":
+        if found := every_gpu():
+            return found
+        raise UsageError("This machine shows no GPU.", hint="See `mlebench-hub doctor`.")
+    names = []
+    for name in [] if text.strip().lower() == "none" else text.replace(",", " ").split():
+        first, dash, last = name.partition("-")
+        if name.upper().startswith("GPU-"):
+            names.append(name)
+        elif _is_index(first) and (not dash or (_is_index(last) and int(first) <= int(last))):
+            names += map(str, range(int(first), int(last or first) + 1))
+        else:
+            raise UsageError(
+                f"{quote(name)} is not a GPU.",
+                hint="List them as `nvidia-smi -L` numbers them, like --gpus 0,1, or say all.",
+            )
+    return list(dict.fromkeys(names))
+
+
+def every_gpu() -> list[str]:
+    """Those of the machine, unless CUDA_VISIBLE_DEVICES allots us only some."""
+    if "CUDA_VISIBLE_DEVICES" in os.environ:
+        return allotted_gpus()
+    return [str(gpu.index) for gpu in list_gpus()]
+
+
+def allotted_gpus() -> list[str]:
+    names = (name.strip() for name in os.environ.get("CUDA_VISIBLE_DEVICES", "").split(","))
+    return [name for name in names if name not in ("", "-1", "NoDevFiles")]
+
+
+class GpuPool:
+    """Some GPUs of this machine, which other commands may want too."""
+
+    def __init__(self, names: Sequence[str], per_run: int) -> None:
+        present = list_gpus() if names else ()
+        self._gpus = list(dict.fromkeys(_find(name, present) for name in names))
+        self._per_run = per_run
+        self._taking = threading.Lock()
+        if per_run > len(self._gpus):
+            raise UsageError(
+                f"Each run needs {counted(per_run, 'GPU')}, and {len(self._gpus)} can be used.",
+                hint="Name more with --gpus, or lower --gpus-per-run.",
+            )
+
+    @contextmanager
+    def lease(self, stop: threading.Event) -> Iterator[list[str] | None]:
+        """Wait for enough free GPUs, and hold them. None, if `stop` came first."""
+        with ExitStack() as held:
+            with self._taking:
+                names = self._take(held)
+                if names is None:
+                    log.info("Waiting for a GPU, as other runs have them all.")
+                while names is None and not stop.wait(POLL_SECONDS):
+                    names = self._take(held)
+            yield names
+
+    def _take(self, held: ExitStack) -> list[str] | None:
+        """All or none, so that two commands cannot each hold half of what they need."""
+        names: list[str] = []
+        with ExitStack() as taken:
+            for gpu in self._gpus:
+                if len(names) < self._per_run and (holder := claim(gpu.uuid)):
+                    taken.enter_context(holder)
+                    names.append(str(gpu.index))
+            if len(names) < self._per_run:
+                return None
+            held.push(taken.pop_all())
+        return names
+
+
+def _is_index(text: str) -> bool:
+    return text.isdecimal() and len(text) <= 3
+
+
+def _find(name: str, present: Sequence[Gpu]) -> Gpu:
+    for gpu in present:
+        if name == str(gpu.index) or gpu.uuid.lower().startswith(name.lower()):
+            return gpu
+    raise UsageError(
+        f"This machine has no GPU {name}: nvidia-smi lists {counted(len(present), 'GPU')}.",
+        hint="Choose from `nvidia-smi -L`, or run without one: --gpus none.",
+    )

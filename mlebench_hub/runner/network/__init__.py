@@ -1,1 +1,0 @@
-"""What an agent can reach: the validator, and the proxy that is its only way out."""

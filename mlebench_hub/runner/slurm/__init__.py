@@ -1,1 +1,0 @@
-"""Runs, and other work on tasks, as jobs on a Slurm cluster."""

@@ -1,0 +1,147 @@
+"""How far a group is, as any node can tell from its records."""
+
+import logging
+from collections import Counter
+from datetime import datetime
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, computed_field
+
+from mlebench_hub.common.locks import is_locked
+from mlebench_hub.errors import DataError, MLEBenchHubError
+from mlebench_hub.graders.records import Grade
+from mlebench_hub.groups.folder import RunFolder, RunGroup, read_plan
+from mlebench_hub.groups.grading import newest_grading
+from mlebench_hub.groups.plan import Plan, PlannedRun
+from mlebench_hub.groups.records import RESULTS, RunRecord, Status, now
+from mlebench_hub.runner.attempts.history import KILLED, is_being_run
+from mlebench_hub.runner.executors import executor_of, live_jobs
+from mlebench_hub.runner.executors.base import Job
+
+log = logging.getLogger(__name__)
+
+State = Status | Literal["queued"]
+
+
+class RunStatus(BaseModel, frozen=True):
+    run_id: str
+    task: str
+    seed: int
+    attempt: int = 1
+    status: State = "pending"
+    detail: str | None = None
+    elapsed_seconds: float | None = None
+    slurm_job: str | None = None
+    grade: Grade | None = None  # once the group has been graded
+
+
+class GroupStatus(BaseModel, frozen=True):
+    """A group's runs and reports. That of a dry run has no `path`, and only the runs to be done."""
+
+    path: Path | None
+    agent: str
+    edition: str
+    sandbox: str
+    executor: str
+    created_at: datetime
+    time_limit_seconds: int
+    gpus_per_run: int
+    runs_at_once: int
+    runs: list[RunStatus]
+    is_active: bool = False  # some process or Slurm job is at work on it, or waits to be
+    grading_report: Path | None = None
+    html_report: Path | None = None
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def counts(self) -> dict[State, int]:
+        return dict(Counter(run.status for run in self.runs))
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def is_complete(self) -> bool:
+        """Whether every run has a result. A crash is one, and a fault of the engine is not."""
+        return all(run.status in RESULTS for run in self.runs)
+
+    @property
+    def is_graded(self) -> bool:
+        return all(run.grade for run in self.runs)
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def gpu_hours(self) -> float:
+        """If each run takes its whole time."""
+        return len(self.runs) * self.gpus_per_run * self.time_limit_seconds / 3600
+
+
+def planned_status(plan: Plan) -> GroupStatus:
+    setup = plan.setup
+    return GroupStatus(
+        path=None,
+        agent=setup.agent_id,
+        edition=setup.edition,
+        sandbox=setup.sandbox,
+        executor=plan.placement.executor,
+        created_at=plan.created_at,
+        time_limit_seconds=setup.limits.time_limit_seconds,
+        gpus_per_run=setup.limits.gpus,
+        runs_at_once=executor_of(plan.placement).runs_at_once(plan),
+        runs=[RunStatus(**planned.model_dump()) for planned in plan.runs],
+    )
+
+
+def read_status(group: RunGroup) -> GroupStatus:
+    plan = read_plan(group)
+    try:  # first, so that a job that ends now has its record
+        jobs = {job.run_id: job for job in live_jobs(group)}
+    except MLEBenchHubError as error:
+        log.warning("Only the records are shown, not the queue. %s", error.message)
+        jobs = {}
+    is_active = bool(jobs) or is_locked(group.lock)
+    grading_report, report = newest_grading(group) or (None, None)
+    grades = (
+        {(one.run_id, one.attempt): one for one in report.competition_reports} if report else {}
+    )
+    runs = [_run_status(group, planned, jobs.get(planned.run_id)) for planned in plan.runs]
+    runs = [run.model_copy(update={"grade": grades.get((run.run_id, run.attempt))}) for run in runs]
+    return planned_status(plan).model_copy(
+        update={
+            "path": group.folder,
+            "runs": runs,
+            "is_active": is_active or any(run.status == "running" for run in runs),
+            "grading_report": grading_report,
+            "html_report": group.html_report if group.html_report.exists() else None,
+        }
+    )
+
+
+def _run_status(group: RunGroup, planned: PlannedRun, job: Job | None) -> RunStatus:
+    run = RunFolder(group.folder / planned.run_id)
+    try:
+        record = run.read_record()
+    except DataError as error:
+        return RunStatus(**planned.model_dump(), status="not_started", detail=str(error))
+    status, detail = _state(run, record, job)
+    elapsed = record.elapsed_seconds
+    last_job = record.worker.slurm_job if record.worker else None
+    if status == "running" and record.started_at:
+        elapsed = round((now() - record.started_at).total_seconds(), 1)
+    return RunStatus(
+        **planned.model_dump(),
+        attempt=record.attempt,
+        status=status,
+        detail=detail,
+        elapsed_seconds=elapsed,
+        slurm_job=job.id if job else last_job,
+    )
+
+
+def _state(run: RunFolder, record: RunRecord, job: Job | None) -> tuple[State, str | None]:
+    if record.has_result or is_being_run(run, record):
+        return record.status, record.detail
+    if run.cancel_request.exists():
+        return "cancelled", None
+    if job:
+        return "queued", job.waiting_for
+    return ("interrupted", KILLED) if record.status == "running" else (record.status, record.detail)
