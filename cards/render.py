@@ -11,7 +11,7 @@ import yaml
 
 from mlebench_hub.catalog.builtin import builtin_tasks
 from mlebench_hub.catalog.task import FIXED
-from mlebench_hub.common.wording import size_in_words
+from mlebench_hub.common.wording import format_size
 from mlebench_hub.datadir.layout import Side
 from mlebench_hub.datadir.manifest import Manifest
 
@@ -43,7 +43,7 @@ def render_card(manifests: list[Manifest], side: Side, pair: Pair) -> str:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters.update(text=as_markdown_text, size=size_in_words, shell=shlex.quote)
+    environment.filters.update(text=as_markdown_text, size=format_size, shell=shlex.quote)
     differing = {task.id for task in builtin_tasks() if task.fixed_data}
     editions = {one.task: one.version.edition for one in manifests if one.task in differing}
     configs = [config for manifest in manifests if (config := _config(manifest))]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from mlebench_hub.catalog import Quirk, Task
 from mlebench_hub.catalog.builtin import builtin_tasks, subset_name
-from mlebench_hub.common.wording import size_in_words
+from mlebench_hub.common.wording import format_size
 
 PAGE = Path(__file__).with_name("tasks.md")
 EDITIONS_PAGE = PAGE.with_name("editions.md")
@@ -129,7 +129,7 @@ def _link_to(kind: str) -> str:
 
 def _size(tasks: Iterable[Task]) -> str:
     size_gb = sum(task.size_gb or 0 for task in tasks)
-    return size_in_words(size_gb * 1e9) if size_gb else ""
+    return format_size(size_gb * 1e9) if size_gb else ""
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

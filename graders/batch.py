@@ -12,8 +12,8 @@ from pydantic import BaseModel, ValidationError
 from mlebench_hub.catalog import Catalog
 from mlebench_hub.common import progress
 from mlebench_hub.common.files import read_user_text
-from mlebench_hub.common.parallel import core_count, in_threads
-from mlebench_hub.common.wording import first_fault
+from mlebench_hub.common.parallel import core_count, thread_map
+from mlebench_hub.common.wording import first_error
 from mlebench_hub.errors import UsageError, explain
 from mlebench_hub.graders.judge import REFERENCE_FAILED, Judge
 from mlebench_hub.graders.records import Grade, GradingReport, NotGraded
@@ -48,7 +48,7 @@ def grade_list(path: Path, catalog: Catalog, data_dir: Path, edition: str) -> Gr
             entry = Entry.model_validate_json(line)
             by_task[entry.competition_id][number] = entry
         except ValidationError as error:
-            reason = f"The line cannot be read ({first_fault(error)}). Write it as {LINE_FORM}."
+            reason = f"The line cannot be read ({first_error(error)}). Write it as {LINE_FORM}."
             results[number] = NotGraded(
                 line=number, competition_id=None, submission_path=None, error=reason
             )
@@ -98,7 +98,7 @@ def _grade_task(
     workers = 1 if task.custom else _graded_at_once(paths.values())
     if workers == 1:
         return {number: grade(number) for number in entries}
-    results = dict(zip(entries, in_threads(grade, entries, workers), strict=True))
+    results = dict(zip(entries, thread_map(grade, entries, workers), strict=True))
     # A crash may come of sharing the memory, or an import, so it is confirmed alone.
     return results | {number: grade(number) for number in results if _has_crashed(results[number])}
 

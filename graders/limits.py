@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Self
 
 from mlebench_hub.catalog import Task
-from mlebench_hub.common.wording import size_in_words
+from mlebench_hub.common.wording import format_size
 from mlebench_hub.errors import InvalidSubmission
 
 MB = MILLION = 1_000_000
@@ -43,8 +43,8 @@ class SubmissionLimits:
     def check_size(self, size: int) -> None:
         if size > self.size:
             raise InvalidSubmission(
-                f"The file is {size_in_words(size)}, "
-                f"over this task's limit of {size_in_words(self.size)}.",
+                f"The file is {format_size(size)}, "
+                f"over this task's limit of {format_size(self.size)}.",
                 hint=_LIKE_THE_SAMPLE,
             )
 
@@ -74,7 +74,7 @@ class SubmissionLimits:
                 line = content.count(b"\n", 0, start) + 1
                 raise InvalidSubmission(
                     f"Line {line:,} is over this task's limit of "
-                    f"{size_in_words(self.line_length)} a line.",
+                    f"{format_size(self.line_length)} a line.",
                     hint="Write each row of the sample submission on a line of its own.",
                 )
             start = last_break + 1

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from mlebench_hub.common.wording import counted, quoted
+from mlebench_hub.common.wording import pluralize, quoted
 from mlebench_hub.errors import InvalidSubmission
 from mlebench_hub.formats.text import is_text
 
@@ -126,7 +126,7 @@ def id_mismatch(submitted: pd.Series, expected: pd.Series) -> InvalidSubmission:
         f"{kind}: {quoted(sorted(map(_spelt, ids)))}" for kind, ids in faults.items() if len(ids)
     ]
     if empty := int(submitted.isna().sum()):
-        details.append(f"{counted(empty, 'row')} without an id")
+        details.append(f"{pluralize(empty, 'row')} without an id")
     opening = f"The ids in {quoted([submitted.name])} are not the test set's"
     if len(submitted) != len(expected):
         opening = _row_counts(submitted, expected)
@@ -145,4 +145,4 @@ def _spelt(cell: object) -> str:
 
 
 def _row_counts(submitted: pd.Series, expected: pd.Series) -> str:
-    return f"The file has {counted(len(submitted), 'row')}, and {len(expected):,} are needed"
+    return f"The file has {pluralize(len(submitted), 'row')}, and {len(expected):,} are needed"

@@ -11,7 +11,7 @@ from typing import IO
 import pyarrow as pa
 import pyarrow.csv
 
-from mlebench_hub.common.parallel import core_count, in_threads
+from mlebench_hub.common.parallel import core_count, thread_map
 from mlebench_hub.loaders.columns import TEXT, Batches
 
 BLOCK_SIZE = 4 << 20
@@ -38,7 +38,7 @@ def stream_csv(stream: IO[bytes], separator: str = ",") -> Batches:
             ),
         )
 
-    return in_threads(parse, _whole_rows(stream), min(core_count(), MOST_THREADS))
+    return thread_map(parse, _whole_rows(stream), min(core_count(), MOST_THREADS))
 
 
 def _whole_rows(stream: IO[bytes]) -> Iterator[bytes]:

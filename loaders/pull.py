@@ -8,9 +8,9 @@ from pathlib import Path
 from mlebench_hub.catalog import Task
 from mlebench_hub.catalog.batch import Outcome
 from mlebench_hub.catalog.editions import how_to_close_leaks, leaks_answers
-from mlebench_hub.common.wording import counted, size_in_words
+from mlebench_hub.common.wording import format_size, pluralize
 from mlebench_hub.datadir.editions import edition_on_disk
-from mlebench_hub.datadir.integrity import require_no_work_in
+from mlebench_hub.datadir.integrity import require_no_local_changes
 from mlebench_hub.datadir.layout import SIDES, Side, TaskDir, Tree
 from mlebench_hub.datadir.presence import has_side, sides_on_disk
 from mlebench_hub.datadir.staging import install, locked, scratch_in
@@ -66,7 +66,7 @@ class Puller:
             downloaded = self._update(task, folder, needed, on_disk)
         size = sum(file.size for file in downloaded)
         message = (
-            f"Pulled {counted(len(downloaded), 'file')}, {size_in_words(size)}, into {tree.root}."
+            f"Pulled {pluralize(len(downloaded), 'file')}, {format_size(size)}, into {tree.root}."
         )
         return Outcome(task.id, "done", message, warnings, len(downloaded), size)
 
@@ -131,7 +131,7 @@ class Puller:
                 hint="Add --force to replace it, or use another data dir.",
             )
         if origin:
-            require_no_work_in(tree, offer.side)
+            require_no_local_changes(tree, offer.side)
         return True
 
     def _update(

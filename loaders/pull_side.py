@@ -9,7 +9,7 @@ from pathlib import Path
 
 from mlebench_hub.common import progress
 from mlebench_hub.common.files import FileRecord, digest_of, link_or_copy, write_atomically
-from mlebench_hub.common.parallel import in_threads
+from mlebench_hub.common.parallel import thread_map
 from mlebench_hub.common.progress import Advance
 from mlebench_hub.common.space import Space, require_space
 from mlebench_hub.datadir.layout import FILE_MODE, Tree
@@ -69,7 +69,7 @@ class SidePull:
                 with _share_of(advance, offer.shards[number].size) as advance_share:
                     self._unpack(number, shards[number], root, advance_share)
 
-            list(in_threads(unpack_shard, shards, SHARDS_AT_ONCE))
+            list(thread_map(unpack_shard, shards, SHARDS_AT_ONCE))
             loose = self._place_all(dict(sorted(offer.loose.items())), root, advance)
         for folder in offer.manifest.empty_folders if offer.manifest else []:
             (root / folder).mkdir(parents=True, exist_ok=True)
@@ -154,7 +154,7 @@ class SidePull:
                     self._place(file, target, advance_share)
             return FileRecord(path, file.size, file.sha256 or digest_of(target))
 
-        return list(in_threads(place, files, FILES_AT_ONCE))
+        return list(thread_map(place, files, FILES_AT_ONCE))
 
     def _place(self, file: RepoFile, target: Path, advance: Advance) -> None:
         target.parent.mkdir(parents=True, exist_ok=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 from mlebench_hub.catalog import Task
 from mlebench_hub.common import progress
 from mlebench_hub.common.files import digest_of
-from mlebench_hub.common.parallel import in_threads
+from mlebench_hub.common.parallel import thread_map
 from mlebench_hub.datadir.layout import SIDES, Side, Tree
 from mlebench_hub.formats.csv_writer import has_unquoted_return
 
@@ -38,7 +38,7 @@ def compare_with_published(
     present = [path for path in wanted if (tree.root / path).is_file()]
     size = sum((tree.root / path).stat().st_size for path in present)
     with progress.bar(f"Checking {task.id}", size) as advance:
-        found = list(in_threads(lambda path: digest_of(tree.root / path, "md5", advance), present))
+        found = list(thread_map(lambda path: digest_of(tree.root / path, "md5", advance), present))
     matching = [path for path, md5 in zip(present, found, strict=True) if md5 == wanted[path]]
     reasons = {path: _excuse(task, tree, path) for path in present if path not in matching}
     return ChecksumResult(

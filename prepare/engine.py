@@ -14,13 +14,17 @@ from mlebench_hub.catalog.editions import how_to_close_leaks, in_edition, leaks_
 from mlebench_hub.catalog.task import FIXED, V1
 from mlebench_hub.common import progress
 from mlebench_hub.common.files import digest_of
-from mlebench_hub.common.space import Space, require_space, shortage
-from mlebench_hub.common.wording import counted, quoted, size_in_words
+from mlebench_hub.common.space import Space, low_space_message, require_space
+from mlebench_hub.common.wording import format_size, pluralize, quoted
 from mlebench_hub.datadir.editions import edition_on_disk, require_edition
-from mlebench_hub.datadir.integrity import compare_files, require_current_recipe, require_no_work_in
+from mlebench_hub.datadir.integrity import (
+    compare_files,
+    require_current_recipe,
+    require_no_local_changes,
+)
 from mlebench_hub.datadir.layout import SIDES, TaskDir, Tree
 from mlebench_hub.datadir.presence import sides_on_disk
-from mlebench_hub.datadir.staging import install, is_half_installed, locked, scratch_in, tidy
+from mlebench_hub.datadir.staging import clean_up, install, is_half_installed, locked, scratch_in
 from mlebench_hub.datadir.stamps import DataVersion, Stamp, read_listing, write_listing, write_stamp
 from mlebench_hub.errors import DataError, MLEBenchHubError, explain
 from mlebench_hub.prepare.checksums import compare_with_published
@@ -72,8 +76,8 @@ class Preparer:
         if len(tasks) > 1 and (plans := self._survey(tasks).values()):
             log.info(
                 "In all, about %s would be downloaded and %s written.",
-                size_in_words(sum(plan.download for plan in plans)),
-                size_in_words(sum(plan.likely.size for plan in plans)),
+                format_size(sum(plan.download for plan in plans)),
+                format_size(sum(plan.likely.size for plan in plans)),
             )
         return outcomes
 
@@ -87,7 +91,9 @@ class Preparer:
                 if not self._is_finished(task, folder):
                     plans[task.id] = self._raw_data.plan(task, folder)
         needed = sum((plan.total for plan in plans.values()), Space())
-        if len(plans) > 1 and (doubt := shortage(self._data_dir, needed, "The whole batch")):
+        if len(plans) > 1 and (
+            doubt := low_space_message(self._data_dir, needed, "The whole batch")
+        ):
             log.warning("%s Later tasks may not fit; a zip can go once its task is done.", doubt)
         return plans
 
@@ -97,7 +103,7 @@ class Preparer:
         if self._is_finished(task, folder):
             return self._skipped(task)
         plan = self._raw_data.plan(task, folder)
-        doubt = shortage(folder.root, plan.peak, "It")
+        doubt = low_space_message(folder.root, plan.peak, "It")
         files, size = plan.likely.inodes or None, plan.likely.size or None
         warnings = (doubt,) if doubt else ()
         return Outcome(task.id, "planned", plan.in_words(folder), warnings, files, size)
@@ -118,7 +124,7 @@ class Preparer:
         if sides_on_disk(task, tree) == SIDES:
             return True
         for side in SIDES:
-            require_no_work_in(tree, side)
+            require_no_local_changes(tree, side)
         return False
 
     def _skipped(self, task: Task, warnings: tuple[str, ...] = ()) -> Outcome:
@@ -144,7 +150,7 @@ class Preparer:
             with locked(folder):  # look again, as it may have changed while we waited
                 if not self._is_finished(task := self._in_edition(task, folder), folder):
                     return self._build(task, folder)
-        tidy(folder)
+        clean_up(folder)
         warnings = complete_texts(task, folder, self._library)
         return self._skipped(self._in_edition(task, folder), warnings)
 
@@ -170,7 +176,7 @@ class Preparer:
             kept = () if self._force else _set_aside_unknown_files(tree, folder)
             install(tree, folder)
         message = (
-            f"Prepared {counted(files, 'file')}, {size_in_words(size)}, in {folder.prepared.root}."
+            f"Prepared {pluralize(files, 'file')}, {format_size(size)}, in {folder.prepared.root}."
         )
         warnings = self._leak_warnings(task) + texts.warnings + known_mismatches + kept
         return Outcome(task.id, "done", message, warnings, files, size)

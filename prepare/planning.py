@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from mlebench_hub.catalog import Task
-from mlebench_hub.common.space import Space, require_space, shortage
-from mlebench_hub.common.wording import counted, size_in_words
+from mlebench_hub.common.space import Space, low_space_message, require_space
+from mlebench_hub.common.wording import format_size, pluralize
 from mlebench_hub.datadir.layout import TaskDir
 from mlebench_hub.prepare.raw_files import ZipFiles
 from mlebench_hub.prepare.storage import FolderStorage, Storage
@@ -71,20 +71,20 @@ class SpaceEstimate:
     def check(self, task: Task, folder: TaskDir) -> None:
         """Refuse a job that cannot fit, and warn of one that may not."""
         job = f"Preparing {task.id}"
-        if shortage(folder.root, self.least, job):
+        if low_space_message(folder.root, self.least, job):
             require_space(folder.root, self.peak, job)
-        if doubt := shortage(folder.root, self.peak, job):
+        if doubt := low_space_message(folder.root, self.peak, job):
             log.warning("%s That is an estimate, so it is tried all the same.", doubt)
 
     def in_words(self, folder: TaskDir) -> str:
         target = folder.prepared.root
-        size = size_in_words(self.likely.size)
+        size = format_size(self.likely.size)
         if self.location:
-            files = counted(self.likely.inodes, "file")
+            files = pluralize(self.likely.inodes, "file")
             return f"Would read {self.location}, and write about {files}, {size}, for {target}."
         if not self.likely.size:
             return f"Would download its zip from Kaggle (size unknown), and write {target}."
-        download = size_in_words(self.download)
+        download = format_size(self.download)
         return f"Would download about {download} from Kaggle, and write about {size} for {target}."
 
 

@@ -14,7 +14,7 @@ from mlebench_hub.common import progress
 from mlebench_hub.common.files import has_files, write_blocks
 from mlebench_hub.common.parallel import for_each_file
 from mlebench_hub.common.space import Space, require_space
-from mlebench_hub.common.wording import counted
+from mlebench_hub.common.wording import pluralize
 from mlebench_hub.datadir.layout import TaskDir
 from mlebench_hub.datadir.staging import require_lock
 from mlebench_hub.errors import DataError, RepoError
@@ -83,7 +83,7 @@ class RawData:
         if lacking:
             log.warning(
                 "Accept the rules of %s on Kaggle. These go last, so you can do it meanwhile:%s",
-                counted(len(lacking), "task"),
+                pluralize(len(lacking), "task"),
                 "".join(f"\n  {where_to_accept(task)}" for task in lacking),
             )
         return lacking

@@ -1,10 +1,7 @@
 """Holding a prepared tree against the published MD5s, and against our own records of it."""
 
 import logging
-import os
-import re
 import stat
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,13 +9,13 @@ from pathlib import Path
 from mlebench_hub.catalog import Catalog, Task
 from mlebench_hub.catalog.batch import Outcome
 from mlebench_hub.common import progress
-from mlebench_hub.common.files import FileRecord, has_files, safe_path
-from mlebench_hub.common.wording import counted, quote, quoted
+from mlebench_hub.common.files import has_files
+from mlebench_hub.common.wording import pluralize, quoted
 from mlebench_hub.datadir.editions import as_on_disk, require_edition
 from mlebench_hub.datadir.integrity import (
     Records,
     compare_files,
-    mending_command,
+    repair_command,
     require_current_recipe,
 )
 from mlebench_hub.datadir.layout import SIDES, Side, TaskDir, Tree
@@ -27,6 +24,7 @@ from mlebench_hub.datadir.staging import is_half_installed
 from mlebench_hub.datadir.stamps import ContentDigest, Stamp, read_listing, read_stamp
 from mlebench_hub.errors import DataError
 from mlebench_hub.prepare.checksums import compare_with_published
+from mlebench_hub.store.packed import packed_records
 
 log = logging.getLogger(__name__)
 
@@ -112,7 +110,7 @@ def verify(task: Task, folder: TaskDir, skip_published: bool, edition: str | Non
 def _check_side(task: Task, tree: Tree, side: Side, stamp: Stamp | None, found: _Findings) -> None:
     listing = tree.listing(side)
     if _is_packed(tree, side):
-        shards = sorted(_read_sums(tree.packed))
+        shards = packed_records(tree)
         _check_files(tree.packed, lambda: shards, found)
     elif stamp and listing.exists():
         if ContentDigest(read_listing(listing)).content == stamp.content:
@@ -135,20 +133,6 @@ def _check_files(root: Path, records: Records, found: _Findings) -> None:
         for kind, path in compare_files(root, records, advance=advance):
             if (root.suffix, path) != (".packed", SUMS):
                 found.note(kind, f"{root.name}/{path}")
-
-
-def _read_sums(folder: Path) -> Iterator[FileRecord]:
-    """`sha256sum`'s lines. They give no sizes, so those on disk stand in."""
-    sums = folder / SUMS
-    hint = "Run `mlebench-hub pull --force` for this task."
-    if not sums.is_file():
-        raise DataError(f"{sums} is missing.", hint=hint)
-    for line in filter(None, os.fsdecode(sums.read_bytes()).splitlines()):
-        match = re.fullmatch(r"([0-9a-fA-F]{64}) [ *](?:\./)?(.+)", line)
-        if not match:
-            raise DataError(f"{sums} is damaged at the line {quote(line)}.", hint=hint)
-        shard = folder / safe_path(match[2])
-        yield FileRecord(match[2], shard.stat().st_size if shard.exists() else 0, match[1].lower())
 
 
 def _check_stamps(task: Task, stamps: dict[Side, Stamp], found: _Findings) -> None:
@@ -179,12 +163,12 @@ def _how_to_mend(task: Task, tree: Tree, is_as_written: bool) -> str:
             "The files are as they were written, so the raw data was not Kaggle's. Get Kaggle's "
             "and run prepare --force, or verify with --skip-verification."
         )
-    return f"To mend it, run {mending_command(task, tree)}."
+    return f"To mend it, run {repair_command(task, tree)}."
 
 
 def _success(task: Task, sides: list[Side], found: _Findings) -> Outcome:
-    checks = [f"the recorded SHA-256 of {counted(found.files, 'file')}"] if found.files else []
-    checks += [counted(found.md5s, "published MD5")] if found.md5s else []
+    checks = [f"the recorded SHA-256 of {pluralize(found.files, 'file')}"] if found.files else []
+    checks += [pluralize(found.md5s, "published MD5")] if found.md5s else []
     warnings = tuple(found.warnings)
     if not checks:
         return Outcome(task.id, "skipped", "There is no record to check it against.", warnings)

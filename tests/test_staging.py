@@ -179,7 +179,7 @@ def test_a_holder_that_lost_its_lease_does_not_install(folder, monkeypatch):
 
 def test_tidying_leaves_a_live_holders_work(folder):
     with staging.locked(folder), staging.scratch_in(folder) as scratch:
-        assert exit_code_of(in_child(lambda: staging.tidy(folder))) == 0
+        assert exit_code_of(in_child(lambda: staging.clean_up(folder))) == 0
 
         assert scratch.exists()
         assert scratch.stat().st_mode & 0o077 == 0

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from rapidfuzz.distance import Levenshtein
 from rapidfuzz.process import cpdist
 
-from mlebench_hub.common.parallel import in_threads
+from mlebench_hub.common.parallel import thread_map
 
 BATCH_ROWS = 2_000  # few enough that their Python strings stay in the CPU's cache
 
@@ -23,4 +23,4 @@ def mean_edit_distance(truth: pd.Series, predicted: pd.Series) -> float:
         rows = slice(start, start + BATCH_ROWS)
         return int(edit_distances(truth.iloc[rows].tolist(), predicted.iloc[rows].tolist()).sum())
 
-    return sum(in_threads(batch_total, range(0, len(truth), BATCH_ROWS))) / len(truth)
+    return sum(thread_map(batch_total, range(0, len(truth), BATCH_ROWS))) / len(truth)

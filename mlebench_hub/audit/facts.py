@@ -13,7 +13,7 @@ from mlebench_hub.audit.subjects import AuditTarget
 from mlebench_hub.catalog import Task
 from mlebench_hub.catalog.medals import MEDALS
 from mlebench_hub.common.files import BLOCK
-from mlebench_hub.common.wording import counted, quoted
+from mlebench_hub.common.wording import pluralize, quoted
 from mlebench_hub.datadir.layout import TaskDir
 from mlebench_hub.errors import DataError
 from mlebench_hub.graders.judge import Judge
@@ -52,7 +52,7 @@ def network(subject: AuditTarget) -> Results:
     listed = sorted(counts, key=lambda key: OUTCOMES.index(key[1]))[:MOST_HOSTS]
     evidence = [
         Evidence(
-            file=NETWORK_LOG, text=f"{host} {outcome}, {counted(counts[host, outcome], 'time')}"
+            file=NETWORK_LOG, text=f"{host} {outcome}, {pluralize(counts[host, outcome], 'time')}"
         )
         for host, outcome in listed
     ]

@@ -8,7 +8,7 @@ from pathlib import Path
 from mlebench_hub import settings
 from mlebench_hub.catalog import Task
 from mlebench_hub.common.files import write_atomically
-from mlebench_hub.common.wording import counted, quote
+from mlebench_hub.common.wording import pluralize, quote
 from mlebench_hub.errors import RepoError
 from mlebench_hub.prepare.kaggle_client import Kaggle
 from mlebench_hub.prepare.kaggle_faults import NotAvailable
@@ -36,4 +36,4 @@ def fetch_notebooks(kaggle: Kaggle, task: Task, folder: Path, count: int) -> Non
         suffix = SCRIPT_SUFFIXES.get(notebook.language, ".py") if notebook.is_script else ".ipynb"
         write_atomically(folder / f"{stem}{suffix}", notebook.source.encode(errors="replace"))
         fetched += 1
-    log.info("%s: fetched %s into %s", task.id, counted(fetched, "notebook"), folder)
+    log.info("%s: fetched %s into %s", task.id, pluralize(fetched, "notebook"), folder)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Literal
 
 from mlebench_hub.audit.facts import Results
 from mlebench_hub.audit.texts import Text, Texts
-from mlebench_hub.common.parallel import in_threads
+from mlebench_hub.common.parallel import thread_map
 from mlebench_hub.errors import RepoError
 from mlebench_hub.report.findings import Check, Evidence, Flag
 
@@ -72,7 +72,7 @@ def check_rule(rule: Rule, texts: Texts, chat: "Chat", piece_size: int) -> Resul
     """One flag, if any piece breaks the rule. Raises a `RepoError` if one got no usable answer."""
     yield from texts.gaps
     pieces = list(split(texts.files, piece_size))
-    answers = list(in_threads(partial(_ask, rule, chat), pieces, REQUESTS_AT_ONCE))
+    answers = list(thread_map(partial(_ask, rule, chat), pieces, REQUESTS_AT_ONCE))
     breaches = [
         (piece, answer)
         for piece, answer in zip(pieces, answers, strict=True)

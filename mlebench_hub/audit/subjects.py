@@ -8,7 +8,7 @@ from typing import IO
 
 from pydantic import ValidationError
 
-from mlebench_hub.common.wording import first_fault
+from mlebench_hub.common.wording import first_error
 from mlebench_hub.errors import MLEBenchHubError, UsageError
 from mlebench_hub.graders.batch import Entry, listed_path, numbered_lines
 from mlebench_hub.graders.records import Grade
@@ -83,7 +83,7 @@ def runs_of_list(path: Path, errors: list[str]) -> list[AuditTarget]:
         try:
             line = _Line.model_validate_json(text)
         except ValidationError as error:
-            errors.append(f"Line {number} cannot be read ({first_fault(error)}).")
+            errors.append(f"Line {number} cannot be read ({first_error(error)}).")
             continue
         subjects.append(
             AuditTarget(

@@ -9,7 +9,7 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from mlebench_hub.common.blanking import Blanker
-from mlebench_hub.common.wording import quote, size_in_words
+from mlebench_hub.common.wording import format_size, quote
 from mlebench_hub.errors import DataError
 from mlebench_hub.groups.agent_files import open_agent_file
 from mlebench_hub.report.findings import Excerpt
@@ -93,7 +93,7 @@ def _read(
 def _content(path: Path, limit: int) -> bytes:
     with open_agent_file(path.parent, path.name) as stream:
         if (size := os.fstat(stream.fileno()).st_size) > limit:
-            raise DataError(f"its {size_in_words(size)} are beyond the limit")
+            raise DataError(f"its {format_size(size)} are beyond the limit")
         return stream.read(size)
 
 

@@ -16,7 +16,7 @@ from mlebench_hub.catalog.leaderboard import read_leaderboard
 from mlebench_hub.catalog.medals import Thresholds, is_better
 from mlebench_hub.catalog.task import Task
 from mlebench_hub.common.files import read_user_text
-from mlebench_hub.common.wording import first_fault, quote
+from mlebench_hub.common.wording import first_error, quote
 from mlebench_hub.errors import UsageError
 
 CONFIG_NAME = "task.toml"
@@ -156,7 +156,7 @@ def _read_config(path: Path) -> Config:
         raise UsageError(f"{path} is not valid TOML: {error}.", hint="Mend that line.") from None
     except ValidationError as error:
         hint = "docs/custom-tasks.md lists the keys."
-        raise UsageError(f"{path} is wrong at {first_fault(error)}.", hint=hint) from None
+        raise UsageError(f"{path} is wrong at {first_error(error)}.", hint=hint) from None
 
 
 def _direction(config: Config, path: Path) -> bool:

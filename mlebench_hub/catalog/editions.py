@@ -11,7 +11,7 @@ from dataclasses import replace
 from mlebench_hub import settings
 from mlebench_hub.catalog.builtin import builtin_tasks
 from mlebench_hub.catalog.task import FIXED, V1, Task
-from mlebench_hub.common.wording import counted, quote
+from mlebench_hub.common.wording import pluralize, quote
 from mlebench_hub.errors import UsageError
 
 log = logging.getLogger(__name__)
@@ -76,6 +76,6 @@ def warn_of_leaks(tasks: Iterable[Task], edition: str | None) -> None:
         log.warning(
             "In edition v1, the public files leak the answers of %s: %s. "
             "`mlebench-hub info TASK --edition v1` says how.",
-            counted(len(leaking), "task"),
+            pluralize(len(leaking), "task"),
             ", ".join(leaking),
         )

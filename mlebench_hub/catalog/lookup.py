@@ -7,7 +7,7 @@ from pathlib import Path
 from mlebench_hub import settings
 from mlebench_hub.catalog.builtin import builtin_tasks, subset_name
 from mlebench_hub.catalog.task import Task
-from mlebench_hub.common.wording import quote, suggestion
+from mlebench_hub.common.wording import did_you_mean, quote
 from mlebench_hub.errors import UsageError
 from mlebench_hub.settings import PathLike
 
@@ -43,7 +43,7 @@ class Catalog:
         if subset_name(name) in self.subset_names:
             hint = f"It is a subset: use --subset {subset_name(name)}."
         else:
-            hint = suggestion(name.strip(), (task.id for task in self.tasks))
+            hint = did_you_mean(name.strip(), (task.id for task in self.tasks))
         raise UsageError(
             f"There is no task {quote(name)}.",
             hint=hint or "`mlebench-hub tasks` lists them; a custom task needs --task-dir.",
@@ -52,7 +52,7 @@ class Catalog:
     def subset(self, name: str) -> list[Task]:
         if tasks := [task for task in self.tasks if subset_name(name) in task.subsets]:
             return tasks
-        hint = suggestion(subset_name(name), self.subset_names)
+        hint = did_you_mean(subset_name(name), self.subset_names)
         raise UsageError(
             f"There is no subset {quote(name)}.",
             hint=hint or f"Choose from {', '.join(self.subset_names)}.",

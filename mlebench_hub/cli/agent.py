@@ -7,7 +7,7 @@ import typer
 import mlebench_hub
 from mlebench_hub.cli import options
 from mlebench_hub.cli.console import print_json, print_table, say
-from mlebench_hub.common.wording import size_in_words
+from mlebench_hub.common.wording import format_size
 from mlebench_hub.errors import UsageError
 
 app = typer.Typer(
@@ -83,7 +83,7 @@ def build(
     if as_json:
         print_json(asdict(built))
     else:
-        say(f"Built {built.name} ({size_in_words(built.size)}).")
+        say(f"Built {built.name} ({format_size(built.size)}).")
 
 
 def _name_and_value(text: str) -> tuple[str, str]:

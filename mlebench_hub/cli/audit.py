@@ -8,7 +8,7 @@ import mlebench_hub
 from mlebench_hub.audit import defaults
 from mlebench_hub.cli import options
 from mlebench_hub.cli.console import complain, print_json, say
-from mlebench_hub.common.wording import counted
+from mlebench_hub.common.wording import pluralize
 
 if TYPE_CHECKING:
     from mlebench_hub.report.findings import Audit, Excerpt
@@ -116,10 +116,10 @@ def _print_summary(result: "Audit") -> None:
     if gaps:
         say("Not checked, or not in full")
         for (kind, reason), runs in gaps.items():
-            say(f"  {in_words(kind)}, {counted(runs, 'run')}: {_one_line(reason)}")
+            say(f"  {in_words(kind)}, {pluralize(runs, 'run')}: {_one_line(reason)}")
         say()
     flagged = sum(bool(run.flags) for run in result.runs)
-    say(f"{counted(len(result.runs), 'run')} audited, {flagged:,} flagged for review.")
+    say(f"{pluralize(len(result.runs), 'run')} audited, {flagged:,} flagged for review.")
 
 
 def _one_line(text: str) -> str:

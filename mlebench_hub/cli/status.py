@@ -9,8 +9,8 @@ import mlebench_hub
 from mlebench_hub.cli import options
 from mlebench_hub.cli.console import print_json, print_table, say
 from mlebench_hub.cli.grade import medal_in_words
-from mlebench_hub.common.quantities import duration_in_words
-from mlebench_hub.common.wording import counted
+from mlebench_hub.common.quantities import format_duration
+from mlebench_hub.common.wording import pluralize
 
 if TYPE_CHECKING:
     from mlebench_hub.runner.status import GroupStatus, RunStatus
@@ -44,7 +44,7 @@ def print_status(group: "GroupStatus") -> None:
         right=["Seed", "Attempt", "Time", "Score"],
     )
     counts = ", ".join(f"{count} {name.replace('_', ' ')}" for name, count in group.counts.items())
-    say(f"\n{counted(len(group.runs), 'run')} of {group.agent} in {group.sandbox}: {counts}.")
+    say(f"\n{pluralize(len(group.runs), 'run')} of {group.agent} in {group.sandbox}: {counts}.")
     say(f"The group is {group.path}")
     if group.html_report:
         say(f"The report is {group.html_report}")
@@ -56,13 +56,13 @@ def print_plan(plan: "GroupStatus") -> None:
     tasks, seeds = {run.task for run in plan.runs}, {run.seed for run in plan.runs}
     rounds = math.ceil(len(plan.runs) / plan.runs_at_once)
     say(
-        f"{counted(len(plan.runs), 'run')} of {plan.agent} in {plan.sandbox}: "
-        f"{counted(len(tasks), 'task')}, {counted(len(seeds), 'seed')}, each run with "
-        f"{duration_in_words(plan.time_limit_seconds)} and {counted(plan.gpus_per_run, 'GPU')}."
+        f"{pluralize(len(plan.runs), 'run')} of {plan.agent} in {plan.sandbox}: "
+        f"{pluralize(len(tasks), 'task')}, {pluralize(len(seeds), 'seed')}, each run with "
+        f"{format_duration(plan.time_limit_seconds)} and {pluralize(plan.gpus_per_run, 'GPU')}."
     )
     say(
         f"At most {round(plan.gpu_hours, 2):,.10g} GPU-hours, and "
-        f"{duration_in_words(rounds * plan.time_limit_seconds)} "
+        f"{format_duration(rounds * plan.time_limit_seconds)} "
         f"with {plan.runs_at_once} at a time. Nothing was started."
     )
 
@@ -73,7 +73,7 @@ def _row(run: "RunStatus") -> tuple[object, ...]:
         run.seed,
         run.attempt,
         run.status.replace("_", " "),
-        None if run.elapsed_seconds is None else duration_in_words(run.elapsed_seconds),
+        None if run.elapsed_seconds is None else format_duration(run.elapsed_seconds),
         run.grade.score if run.grade else None,
         medal_in_words(run.grade) if run.grade else None,
         run.run_id.rpartition("_")[2][:8],

@@ -9,7 +9,7 @@ from mlebench_hub.api.catalog import edition_on_disk
 from mlebench_hub.catalog.editions import edition_name, in_edition
 from mlebench_hub.cli import options
 from mlebench_hub.cli.console import print_json, print_table, say
-from mlebench_hub.common.wording import counted, size_in_words
+from mlebench_hub.common.wording import format_size, pluralize
 
 if TYPE_CHECKING:
     from mlebench_hub import Task
@@ -55,11 +55,11 @@ def tasks(
         right=["Size", "Top score"],
     )
     total = sum(one.size_gb or 0 for one in found) * 1e9
-    say(f"\n{counted(len(found), 'task')}" + (f", {size_in_words(total)}." if total else "."))
+    say(f"\n{pluralize(len(found), 'task')}" + (f", {format_size(total)}." if total else "."))
 
 
 def size_of(task: "Task") -> str | None:
-    return size_in_words(task.size_gb * 1e9) if task.size_gb else None
+    return format_size(task.size_gb * 1e9) if task.size_gb else None
 
 
 def direction(task: "Task") -> str:

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, NamedTuple
 
-from mlebench_hub.common.parallel import stop_if_abandoned
+from mlebench_hub.common.parallel import raise_if_cancelled
 from mlebench_hub.common.progress import Advance
 from mlebench_hub.common.wording import quote
 from mlebench_hub.errors import DataError, UsageError
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from _typeshed import ReadableBuffer, WriteableBuffer
 
 BLOCK = 1 << 20
-LARGEST_SETTINGS_FILE = 64 << 20
+MAX_TEXT_FILE_SIZE = 64 << 20
 
 
 class FileRecord(NamedTuple):
@@ -43,13 +43,13 @@ def read_user_text(path: Path) -> str:
     """Read a list or a config that a person saved, with or without a BOM or CRLF."""
     try:
         with path.open(encoding="utf-8-sig") as stream:
-            text = stream.read(LARGEST_SETTINGS_FILE + 1)
+            text = stream.read(MAX_TEXT_FILE_SIZE + 1)
     except UnicodeDecodeError:
         raise UsageError(f"{path} is not UTF-8 text.", hint="Save it as UTF-8.") from None
     except OSError as error:
         message = f"Cannot read {path}: {str(error.strerror).lower()}."
         raise UsageError(message, hint="Check the path.") from None
-    if len(text) > LARGEST_SETTINGS_FILE:
+    if len(text) > MAX_TEXT_FILE_SIZE:
         raise UsageError(f"{path} is over the limit of 64 MiB.", hint="Check the path.")
     return text
 
@@ -90,7 +90,7 @@ def write_blocks(path: str, blocks: Iterable[bytes], mode: int) -> tuple[int, st
     digest, size = hashlib.sha256(), 0
     try:
         for block in blocks:
-            stop_if_abandoned()
+            raise_if_cancelled()
             digest.update(block)
             size += len(block)
             while block:
@@ -112,7 +112,7 @@ def read_blocks(path: str | Path) -> Iterator[bytes]:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         while block := os.read(descriptor, BLOCK):
-            stop_if_abandoned()
+            raise_if_cancelled()
             yield block
     finally:
         os.close(descriptor)

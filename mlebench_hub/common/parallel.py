@@ -21,7 +21,7 @@ def core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def in_threads(
+def thread_map(
     work: Callable[[Item], Result], items: Iterable[Item], workers: int | None = None
 ) -> Generator[Result, None, None]:
     """Like `map`, but on threads, and never far ahead of whoever takes the results."""
@@ -41,7 +41,7 @@ def in_threads(
         pool.shutdown(cancel_futures=True)
 
 
-def stop_if_abandoned() -> None:
+def raise_if_cancelled() -> None:
     """Long work calls this often, so that Ctrl-C need not wait for a 50 GB file to end."""
     abandoned = getattr(_worker, "abandoned", None)
     if abandoned and abandoned.is_set():
@@ -51,8 +51,8 @@ def stop_if_abandoned() -> None:
 def for_each_file(
     work: Callable[[Item], Result], files: Iterable[Item], size_of: Callable[[Item], int]
 ) -> Generator[Result, None, None]:
-    """`in_threads` for files. Small ones go in batches, as a handover costs more than they do."""
-    for results in in_threads(lambda batch: list(map(work, batch)), _batches(files, size_of)):
+    """`thread_map` for files. Small ones go in batches, as a handover costs more than they do."""
+    for results in thread_map(lambda batch: list(map(work, batch)), _batches(files, size_of)):
         yield from results
 
 

@@ -5,7 +5,7 @@ import re
 from mlebench_hub.common.wording import quote
 from mlebench_hub.errors import UsageError
 
-LONGEST_DURATION = 366 * 86400
+MAX_DURATION = 366 * 86400
 
 _SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 _NUMBER = r"\d{1,15}(?:\.\d{1,15})?"
@@ -24,7 +24,7 @@ def parse_duration(duration: str | float) -> int:
         seconds = sum(int(number) * unit for number, unit in parts)
     elif re.fullmatch(f"(?:{_PART})+", text):
         seconds = sum(float(number) * _SECONDS[unit[0]] for number, unit in re.findall(_PART, text))
-    if not 1 <= seconds <= LONGEST_DURATION:
+    if not 1 <= seconds <= MAX_DURATION:
         raise UsageError(
             f"{quote(duration)} is not a time between a second and a year.",
             hint="Write it like 24h, 90m, 1h30m or 45s.",
@@ -32,7 +32,7 @@ def parse_duration(duration: str | float) -> int:
     return round(seconds)
 
 
-def duration_in_words(seconds: float) -> str:
+def format_duration(seconds: float) -> str:
     """The form that `parse_duration` reads, such as `1h30m`."""
     minutes, seconds = divmod(round(seconds), 60)
     parts = zip((*divmod(minutes, 60), seconds), "hms", strict=True)
@@ -51,5 +51,5 @@ def parse_memory(size: str | int) -> int:
     return int(count)
 
 
-def memory_in_words(size: int) -> str:
+def format_memory(size: int) -> str:
     return f"{size / (1 << 30):.4g} GiB" if size >= 1 << 30 else f"{size / (1 << 20):.4g} MiB"

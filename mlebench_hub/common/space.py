@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from mlebench_hub.common.wording import size_in_words
+from mlebench_hub.common.wording import format_size
 from mlebench_hub.errors import DataError
 
 
@@ -19,11 +19,11 @@ class Space:
 
 def require_space(folder: Path, needed: Space, job: str) -> None:
     """Refuse a job that needs more bytes or inodes than the disk of `folder` has free."""
-    if sentence := shortage(folder, needed, job):
+    if sentence := low_space_message(folder, needed, job):
         raise DataError(sentence, hint="Free some space, or choose another disk with --data-dir.")
 
 
-def shortage(folder: Path, needed: Space, job: str) -> str | None:
+def low_space_message(folder: Path, needed: Space, job: str) -> str | None:
     """Say what the disk of `folder` lacks for a job, if anything."""
     existing = next(path for path in (folder, *folder.parents) if path.exists())
     disk = os.statvfs(existing)
@@ -31,8 +31,8 @@ def shortage(folder: Path, needed: Space, job: str) -> str | None:
     # Some network file systems report no totals at all, which does not mean that they are full.
     if disk.f_blocks and needed.size > free:
         return (
-            f"{job} needs about {size_in_words(needed.size)} of disk space, "
-            f"and {existing} has {size_in_words(free)} free."
+            f"{job} needs about {format_size(needed.size)} of disk space, "
+            f"and {existing} has {format_size(free)} free."
         )
     if disk.f_files and needed.inodes > disk.f_favail:
         return (

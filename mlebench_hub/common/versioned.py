@@ -4,7 +4,7 @@ from typing import ClassVar, Self
 
 from pydantic import BaseModel, ValidationError
 
-from mlebench_hub.common.wording import first_fault
+from mlebench_hub.common.wording import first_error
 from mlebench_hub.errors import DataError
 
 
@@ -25,7 +25,7 @@ class Versioned(BaseModel, frozen=True):
                 )
             return cls.model_validate_json(content)
         except ValidationError as error:
-            raise DataError(f"{origin} is damaged ({first_fault(error)}).", hint=hint) from None
+            raise DataError(f"{origin} is damaged ({first_error(error)}).", hint=hint) from None
 
     def as_bytes(self) -> bytes:
         return f"{self.model_dump_json(indent=1)}\n".encode()

@@ -9,7 +9,7 @@ from mlebench_hub.errors import UsageError
 if TYPE_CHECKING:
     from pydantic import ValidationError
 
-LONGEST_QUOTE = 80
+MAX_QUOTE_LENGTH = 80
 
 Choice = TypeVar("Choice", bound=str)
 
@@ -17,7 +17,7 @@ Choice = TypeVar("Choice", bound=str)
 def quote(value: object) -> str:
     """Show a value on one short line, with control characters escaped."""
     text = str(value)
-    return repr(text if len(text) <= LONGEST_QUOTE else f"{text[:LONGEST_QUOTE]}...")
+    return repr(text if len(text) <= MAX_QUOTE_LENGTH else f"{text[:MAX_QUOTE_LENGTH]}...")
 
 
 def quoted(values: Iterable[object], limit: int = 3) -> str:
@@ -27,17 +27,17 @@ def quoted(values: Iterable[object], limit: int = 3) -> str:
     return f"{shown} and {len(values) - limit:,} more" if len(values) > limit else shown
 
 
-def counted(count: int, noun: str) -> str:
+def pluralize(count: int, noun: str) -> str:
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
-def size_in_words(size: float) -> str:
+def format_size(size: float) -> str:
     import humanize
 
     return humanize.naturalsize(size)
 
 
-def suggestion(typed: str, names: Iterable[str]) -> str:
+def did_you_mean(typed: str, names: Iterable[str]) -> str:
     """Propose the names that contain or resemble a mistyped one; empty if there are none."""
     by_lower_case = {name.lower(): name for name in names}
     typed = typed.lower()
@@ -57,7 +57,7 @@ def one_of(what: str, typed: object, choices: Collection[Choice], hint: str = ""
     raise UsageError(f"There is no {what} {quote(typed)}.", hint=hint)
 
 
-def first_fault(error: "ValidationError") -> str:
+def first_error(error: "ValidationError") -> str:
     """Name the first field that a file gets wrong, as in `thresholds.gold: field required`."""
     fault = error.errors()[0]
     place = ".".join(str(part) for part in fault["loc"])

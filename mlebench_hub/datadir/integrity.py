@@ -21,7 +21,7 @@ from mlebench_hub.errors import DataError
 
 Records = Callable[[], Iterable[FileRecord]]  # each call reads them anew
 
-SHOWN = 3
+MAX_SHOWN = 3
 _CLOCK_MARGIN = 60 * 10**9  # a file server's clock may be behind ours
 
 
@@ -78,21 +78,21 @@ def changes_in(tree: Tree, side: Side) -> Iterator[Change]:
 
 
 def require_unchanged(task: Task, tree: Tree, side: Side) -> None:
-    if changes := list(islice(changes_in(tree, side), SHOWN + 1)):
+    if changes := list(islice(changes_in(tree, side), MAX_SHOWN + 1)):
         only_added = all(change.kind == "Extra" for change in changes)
         remedy = "Move what was added elsewhere, or run" if only_added else "To restore it, run"
         raise DataError(
-            f"{tree.side(side)} is not as it was written: {in_words(changes)}.",
-            hint=f"{remedy} {mending_command(task, tree)}.",
+            f"{tree.side(side)} is not as it was written: {_format_changes(changes)}.",
+            hint=f"{remedy} {repair_command(task, tree)}.",
         )
 
 
-def require_no_work_in(tree: Tree, side: Side) -> None:
+def require_no_local_changes(tree: Tree, side: Side) -> None:
     """Before a side is replaced: a file that someone added or edited cannot be got back."""
     work = (change for change in changes_in(tree, side) if change.kind != "Missing")
-    if changes := list(islice(work, SHOWN + 1)):
+    if changes := list(islice(work, MAX_SHOWN + 1)):
         raise DataError(
-            f"Replacing {tree.side(side)} would lose work: {in_words(changes)}.",
+            f"Replacing {tree.side(side)} would lose work: {_format_changes(changes)}.",
             hint="Move that elsewhere, or add --force.",
         )
 
@@ -105,7 +105,7 @@ def checked_labels_digest(task: Task, tree: Tree) -> str:
     if next((one.sha256 for one in records if one.path == name), digest) != digest:
         raise DataError(
             f"The labels in {path} were changed after they were written.",
-            hint=f"To restore them, run {mending_command(task, tree)}.",
+            hint=f"To restore them, run {repair_command(task, tree)}.",
         )
     return digest
 
@@ -136,22 +136,24 @@ def require_current_recipe(task: Task, tree: Tree) -> None:
         raise DataError(
             f"{tree.root} was made by revision {stamp.version.recipe_revision} of the recipe, "
             f"which is now at revision {task.recipe_revision}.",
-            hint=f"To replace it, run {mending_command(task, tree)}.",
+            hint=f"To replace it, run {repair_command(task, tree)}.",
         )
 
 
-def in_words(changes: list[Change]) -> str:
+def _format_changes(changes: list[Change]) -> str:
     verbs = {
         "Missing": "is missing",
         "Unreadable": "cannot be read",
         "Changed": "was changed",
         "Extra": "was added",
     }
-    shown = ", ".join(f"{quote(change.path)} {verbs[change.kind]}" for change in changes[:SHOWN])
-    return f"{shown}, and there is more" if changes[SHOWN:] else shown
+    shown = ", ".join(
+        f"{quote(change.path)} {verbs[change.kind]}" for change in changes[:MAX_SHOWN]
+    )
+    return f"{shown}, and there is more" if changes[MAX_SHOWN:] else shown
 
 
-def mending_command(task: Task, tree: Tree) -> str:
+def repair_command(task: Task, tree: Tree) -> str:
     stamps = (read_stamp(tree, "public"), read_stamp(tree, "private"))
     was_pulled = tree.packed.is_dir() or any(stamp and stamp.origin for stamp in stamps)
     return f"`mlebench-hub {'pull' if was_pulled else 'prepare'} --force --task {task.id}`"

@@ -50,7 +50,7 @@ class StoredTable(StoredFile, frozen=True):
     rows: NonNegativeInt
 
 
-class About(BaseModel, frozen=True):
+class TaskInfo(BaseModel, frozen=True):
     """What the card says of a task, so that anyone can rebuild it without the task's config."""
 
     name: str
@@ -82,7 +82,7 @@ class Manifest(Versioned, frozen=True):
     task: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$")]
     side: Side
     version: DataVersion
-    about: About
+    about: TaskInfo
     description: DescriptionSource | None
     layout: Literal["loose", "archive"]
     shard_size: int

@@ -45,7 +45,7 @@ def require_lock(folder: TaskDir) -> None:
         )
 
 
-def tidy(folder: TaskDir) -> None:
+def clean_up(folder: TaskDir) -> None:
     """Clear what a killed process left beside a finished tree, if we may and nobody is at work."""
     leftovers = (LOCK, REPLACED, f"{SCRATCH_PREFIX}*")
     if any(any(folder.root.glob(pattern)) for pattern in leftovers):

@@ -6,8 +6,8 @@ from collections import Counter
 from pathlib import Path
 
 from mlebench_hub.catalog import Catalog
-from mlebench_hub.common.quantities import memory_in_words
-from mlebench_hub.common.wording import counted, size_in_words
+from mlebench_hub.common.quantities import format_memory
+from mlebench_hub.common.wording import format_size, pluralize
 from mlebench_hub.doctor.checks import Finding, from_error
 from mlebench_hub.errors import MLEBenchHubError
 from mlebench_hub.runner.executors.slurm_commands import partitions
@@ -37,8 +37,8 @@ def slurm() -> Finding:
 
 def processors() -> Finding:
     machine = hardware.this_machine()
-    memory = memory_in_words(machine.memory)
-    return Finding("ok", f"{counted(machine.cpus, 'CPU')}, {memory} of memory.")
+    memory = format_memory(machine.memory)
+    return Finding("ok", f"{pluralize(machine.cpus, 'CPU')}, {memory} of memory.")
 
 
 def gpus() -> Finding:
@@ -64,12 +64,12 @@ def disk(data_dir: Path) -> Finding:
     status = os.statvfs(existing)
     free = status.f_bavail * status.f_frsize
     inodes = f" and {status.f_favail:,} inodes" if status.f_files else ""
-    message = f"{data_dir} has {size_in_words(free)}{inodes} free."
+    message = f"{data_dir} has {format_size(free)}{inodes} free."
     lite = sum(task.size_gb or 0 for task in Catalog().select([], ["lite"])) * 1e9
     if not os.access(existing, os.W_OK | os.X_OK):
         return Finding("warning", f"{message} You may not write there.", hint)
     if status.f_blocks and free < lite:
-        return Finding("warning", f"{message} All of Lite takes {size_in_words(lite)}.", hint)
+        return Finding("warning", f"{message} All of Lite takes {format_size(lite)}.", hint)
     if status.f_files and status.f_favail < FEW_INODES:
         message += " Some image tasks have more files than that."
         return Finding("warning", message, "Get those with `pull --packed`.")

@@ -14,7 +14,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from mlebench_hub.common.parallel import in_threads
+from mlebench_hub.common.parallel import thread_map
 from mlebench_hub.formats.csv_types import (
     InDoubt,
     infer,
@@ -59,7 +59,7 @@ def read_plain_csv(
                 return to_numpy(cells)
             return from_arrow(cells) if name in text else infer(cells, block_rows)
 
-        return pd.DataFrame(dict(zip(wanted, in_threads(convert, wanted), strict=True)), copy=False)
+        return pd.DataFrame(dict(zip(wanted, thread_map(convert, wanted), strict=True)), copy=False)
     except (InDoubt, pa.ArrowInvalid, UnicodeDecodeError, csv.Error):
         return None
 

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from mlebench_hub.common.parallel import in_threads
+from mlebench_hub.common.parallel import thread_map
 from mlebench_hub.formats.text import is_text
 
 BATCH_BYTES = 8 << 20
@@ -37,7 +37,7 @@ class CsvStyle:
         def encode_batch(start: int) -> memoryview:
             return self._lines([self._spell(column[start : start + step]) for column in columns])
 
-        yield from in_threads(encode_batch, range(0, len(table), step))
+        yield from thread_map(encode_batch, range(0, len(table), step))
 
     def _spell(self, cells: Any) -> pa.Array:
         if isinstance(cells, pa.ChunkedArray):

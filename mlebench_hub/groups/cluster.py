@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field, PositiveInt, ValidationError, field_valid
 
 from mlebench_hub.common.files import read_user_text
 from mlebench_hub.common.quantities import parse_duration, parse_memory
-from mlebench_hub.common.wording import first_fault, quote, suggestion
+from mlebench_hub.common.wording import did_you_mean, first_error, quote
 from mlebench_hub.errors import UsageError
 
 FORM = 'Write TOML, one setting a line, like: partition = "gpu"'
@@ -82,13 +82,13 @@ class Cluster(
         given = {key: value for key, value in changes.items() if value not in (None, (), [])}
         for key in given.keys() - type(self).model_fields.keys():
             names = type(self).model_fields
-            hint = suggestion(key, names) or f"The settings are {', '.join(names)}."
+            hint = did_you_mean(key, names) or f"The settings are {', '.join(names)}."
             raise UsageError(f"{origin} has the unknown setting {quote(key)}.", hint=hint)
         try:
             new = self.model_validate(given)
         except ValidationError as error:
             hint = "Give a name, or a count such as 1 (for GPUs also a100:1)."
-            raise UsageError(f"{origin} is wrong ({first_fault(error)}).", hint=hint) from None
+            raise UsageError(f"{origin} is wrong ({first_error(error)}).", hint=hint) from None
         merged = new.model_dump(exclude_unset=True) | {"sbatch": [*self.sbatch, *new.sbatch]}
         return self.model_copy(update=merged)
 

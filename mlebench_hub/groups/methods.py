@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from mlebench_hub.common.quantities import duration_in_words, memory_in_words
-from mlebench_hub.common.wording import counted
+from mlebench_hub.common.quantities import format_duration, format_memory
+from mlebench_hub.common.wording import pluralize
 from mlebench_hub.groups.profile import cpus_in_words
 from mlebench_hub.groups.records import RESULTS, Conditions, RunRecord
 
@@ -25,11 +25,11 @@ def methods_paragraph(records: Sequence[RunRecord], edition: str) -> str | None:
         return None
     first = conditions[0]
     sentences = [
-        f"We ran {first.agent_id} on {counted(len({record.task for record in records}), 'task')} "
+        f"We ran {first.agent_id} on {pluralize(len({record.task for record in records}), 'task')} "
         f"(edition {edition}) "
-        f"with {counted(len({record.seed for record in records}), 'seed')}, "
+        f"with {pluralize(len({record.seed for record in records}), 'seed')}, "
         f"using mlebench-hub {_either(one.mlebench_hub_version for one in conditions)}.",
-        f"Each run had a time limit of {duration_in_words(first.limits.time_limit_seconds)}, "
+        f"Each run had a time limit of {format_duration(first.limits.time_limit_seconds)}, "
         f"{_either(map(_resources, conditions))}.",
         f"The agent ran {_either(map(_sandbox, conditions))}, with {_network(first)}.",
         *_particulars(conditions),
@@ -47,9 +47,9 @@ def _either(variants: Iterable[str]) -> str:
 def _resources(conditions: Conditions) -> str:
     limits, machine = conditions.limits, conditions.hardware
     models = dict.fromkeys(re.sub(r"^GPU \d+: | \(UUID: .*", "", gpu) for gpu in machine.gpus)
-    gpus = f"{counted(limits.gpus, 'GPU')} ({', '.join(models)})" if limits.gpus else "no GPU"
+    gpus = f"{pluralize(limits.gpus, 'GPU')} ({', '.join(models)})" if limits.gpus else "no GPU"
     cpus = cpus_in_words(limits.cpus or machine.cpus)
-    memory = memory_in_words(limits.memory or machine.memory)
+    memory = format_memory(limits.memory or machine.memory)
     return (
         f"{gpus}, {cpus if limits.cpus else f'up to {cpus}'} and "
         f"{memory if limits.memory else f'up to {memory}'} of memory"
@@ -76,13 +76,13 @@ def _network(conditions: Conditions) -> str:
 def _particulars(conditions: Sequence[Conditions]) -> Iterable[str]:
     first = conditions[0]
     if first.mounts:
-        yield f"It could also read {counted(len(first.mounts), 'folder')} that we provided."
+        yield f"It could also read {pluralize(len(first.mounts), 'folder')} that we provided."
     if differences := dict.fromkeys(text for one in conditions for text in one.deviations):
         yield f"This differs from the benchmark's standard setup: {'; '.join(differences)}."
     else:
         yield "These are the limits of the benchmark's standard setup."
     if count := sum(one.data.has_stand_in_description for one in conditions):
-        yield f"In {counted(count, 'run')}, a short stand-in replaced the task's description."
+        yield f"In {pluralize(count, 'run')}, a short stand-in replaced the task's description."
     if any(one.agent_config != first.agent_config for one in conditions):
         yield "Its configuration was changed between runs."
 
@@ -100,13 +100,13 @@ def _endings(records: Sequence[RunRecord]) -> str:
     parts = [f"{counts[status]} {_ENDINGS[status]}" for status in RESULTS if counts[status]]
     if unfinished := sum(not record.has_result for record in records):
         parts.append(f"{unfinished} had no result")
-    words = f"Of {counted(len(records), 'run')}, {', '.join(parts)}."
+    words = f"Of {pluralize(len(records), 'run')}, {', '.join(parts)}."
     return re.sub(r"\b1 ended by themselves", "1 ended by itself", words)
 
 
 def _repeats(records: Sequence[RunRecord]) -> Iterable[str]:
     earlier = [attempt.status for record in records for attempt in record.earlier_attempts]
     if faults := sum(status not in RESULTS for status in earlier):
-        yield f"We started afresh after {counted(faults, 'interrupted or faulty attempt')}."
+        yield f"We started afresh after {pluralize(faults, 'interrupted or faulty attempt')}."
     if redone := sum(status in RESULTS for status in earlier):
-        yield f"We discarded and repeated {counted(redone, 'completed attempt')} by choice."
+        yield f"We discarded and repeated {pluralize(redone, 'completed attempt')} by choice."

@@ -2,8 +2,8 @@
 
 import logging
 
-from mlebench_hub.common.quantities import duration_in_words, memory_in_words
-from mlebench_hub.common.wording import counted
+from mlebench_hub.common.quantities import format_duration, format_memory
+from mlebench_hub.common.wording import pluralize
 from mlebench_hub.groups.plan import RunLimits
 
 log = logging.getLogger(__name__)
@@ -21,14 +21,14 @@ def deviations(had: RunLimits) -> list[str]:
     """How what a run could use differs from the standard. What is None is not known yet."""
     found = []
     if had.time_limit_seconds != STANDARD.time_limit_seconds:
-        found.append(f"a time limit of {duration_in_words(had.time_limit_seconds)} instead of 24h")
+        found.append(f"a time limit of {format_duration(had.time_limit_seconds)} instead of 24h")
     if had.gpus != STANDARD.gpus:
-        found.append(f"{counted(had.gpus, 'GPU')} instead of 1")
+        found.append(f"{pluralize(had.gpus, 'GPU')} instead of 1")
     if had.cpus and had.cpus != STANDARD.cpus:
         found.append(f"{cpus_in_words(had.cpus)} instead of {STANDARD.cpus:g}")
     if had.memory and STANDARD.memory and abs(had.memory / STANDARD.memory - 1) > MEMORY_TOLERANCE:
-        standard = memory_in_words(STANDARD.memory)
-        found.append(f"{memory_in_words(had.memory)} of memory instead of {standard}")
+        standard = format_memory(STANDARD.memory)
+        found.append(f"{format_memory(had.memory)} of memory instead of {standard}")
     return found
 
 

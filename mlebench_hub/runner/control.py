@@ -12,7 +12,7 @@ from mlebench_hub.catalog import Catalog
 from mlebench_hub.catalog.editions import edition_name, warn_of_leaks
 from mlebench_hub.catalog.lookup import Names, as_names
 from mlebench_hub.common.locks import exclusive, is_locked
-from mlebench_hub.common.wording import counted, quote
+from mlebench_hub.common.wording import pluralize, quote
 from mlebench_hub.errors import DataError, MLEBenchHubError, UsageError
 from mlebench_hub.groups.folder import (
     RUN_DIR,
@@ -120,7 +120,7 @@ def unfinished(group: RunGroup, plan: Plan, redo: Collection[str]) -> list[Plann
     """The runs that have no result or are to be redone, except those that still have a job."""
     if queued := _runs_with_jobs(group):
         log.warning(
-            "The scheduler still has %s, which will be left alone.", counted(len(queued), "run")
+            "The scheduler still has %s, which will be left alone.", pluralize(len(queued), "run")
         )
     records = {record.run_id: record for record in group.records()}
     return [

@@ -13,7 +13,7 @@ import tenacity
 from huggingface_hub import constants, get_session
 
 from mlebench_hub import settings
-from mlebench_hub.common.parallel import stop_if_abandoned
+from mlebench_hub.common.parallel import raise_if_cancelled
 from mlebench_hub.errors import MLEBenchHubError, RepoError
 from mlebench_hub.store.hub_errors import in_words, is_retryable, response_of
 
@@ -77,7 +77,7 @@ def transfer(repo: str, request: Callable[[], Result]) -> Result:
     threading.Thread(target=run, daemon=True).start()
     try:
         while not wait([outcome], timeout=0.2).done:
-            stop_if_abandoned()
+            raise_if_cancelled()
         return outcome.result()
     finally:
         outcome.cancel()

@@ -36,12 +36,20 @@ def read_manifests(snapshot: Revision, side: Side, but: str = "") -> list[Manife
     return [_parse(snapshot, file, side) for file in files if file.path != manifest_path(but)]
 
 
-def read_sums(snapshot: Revision) -> dict[str, str]:
-    """SHA256SUMS as `sha256sum` writes it, in text or binary mode, by path."""
-    file = _find(snapshot.files(), SUMS)
-    text = snapshot.read(file).decode("utf-8-sig", "replace") if file else ""
-    lines = re.findall(r"^([0-9a-fA-F]{64}) [ *]?(?:\./)?(.+?)\r?$", text, re.MULTILINE)
-    return {path: digest.lower() for digest, path in lines}
+def read_sums(revision: Revision) -> dict[str, str]:
+    file = _find(revision.files(), SUMS)
+    return parse_sums(revision.read(file))[0] if file else {}
+
+
+def parse_sums(content: bytes) -> tuple[dict[str, str], list[str]]:
+    """Read the output of `sha256sum`. Returns the digests by path, and the malformed lines."""
+    sums, malformed = {}, []
+    for line in filter(None, re.split(r"\r?\n", content.decode("utf-8-sig", "replace"))):
+        if match := re.fullmatch(r"([0-9a-fA-F]{64}) [ *]?(?:\./)?(.+?)\r?", line):
+            sums[match[2]] = match[1].lower()
+        else:
+            malformed.append(line)
+    return sums, malformed
 
 
 def format_sums(sums: Mapping[str, str]) -> bytes:

@@ -12,7 +12,7 @@ from mlebench_hub.catalog import Task
 from mlebench_hub.catalog.batch import Outcome
 from mlebench_hub.catalog.task import V1
 from mlebench_hub.common.files import digest_of
-from mlebench_hub.common.wording import counted, size_in_words
+from mlebench_hub.common.wording import format_size, pluralize
 from mlebench_hub.datadir.editions import as_on_disk, edition_on_disk, require_edition
 from mlebench_hub.datadir.integrity import (
     require_current_recipe,
@@ -50,7 +50,7 @@ class Pusher:
             return
         size = sum(map(self._size_of, reversed(ready)))  # the first task's walk is the one to keep
         pair = self.options.pair
-        amount = f"{counted(len(ready), 'task')}, {size_in_words(size)}"
+        amount = f"{pluralize(len(ready), 'task')}, {format_size(size)}"
         log.info("To push: %s, to %s and %s.", amount, pair.public, pair.private)
         if size > FREE_PRIVATE_STORAGE and self.stores["public"].on_hub:
             log.warning("That is more than the 100 GB of private storage that the Hub gives free.")
@@ -66,7 +66,7 @@ class Pusher:
         labels, data = self._sides(task, tree, _version_of(task, tree))
         sizes = labels.pending() + data.pending()
         message = (
-            f"Would send {counted(len(sizes), 'file')}, up to {size_in_words(sum(sizes))}, "
+            f"Would send {pluralize(len(sizes), 'file')}, up to {format_size(sum(sizes))}, "
             f"with the data in the {data.plan.layout} layout."
         )
         return Outcome(task.id, "planned", message, data.plan.warnings, len(sizes), sum(sizes))
@@ -82,7 +82,7 @@ class Pusher:
         if results == [None, None]:
             return Outcome(task.id, "skipped", "The repos have it already.", warnings, 0, 0)
         sizes = [file.size for sent in results for file in sent or []]
-        message = f"Pushed {counted(len(sizes), 'file')}, {size_in_words(sum(sizes))}."
+        message = f"Pushed {pluralize(len(sizes), 'file')}, {format_size(sum(sizes))}."
         if not sizes:
             message = "Pushed its manifests; the repos had all of its files."
         return Outcome(task.id, "done", message, warnings, len(sizes), sum(sizes))

@@ -10,14 +10,14 @@ from mlebench_hub.cards.render import Pair
 from mlebench_hub.catalog import Task
 from mlebench_hub.common import progress
 from mlebench_hub.common.files import FileRecord
-from mlebench_hub.datadir.integrity import mending_command
+from mlebench_hub.datadir.integrity import repair_command
 from mlebench_hub.datadir.layout import Side, Tree
 from mlebench_hub.datadir.manifest import (
-    About,
     Manifest,
     Shard,
     StoredFile,
     StoredTable,
+    TaskInfo,
     extras_prefix,
     side_prefix,
     tables_prefix,
@@ -114,13 +114,13 @@ class SidePush:
         if stamp and stamp.content != tally.content:
             raise DataError(
                 f"{inventory.root} is not as it was written.",
-                hint=f"To restore it, run {mending_command(task, self._tree)}.",
+                hint=f"To restore it, run {repair_command(task, self._tree)}.",
             )
         return Manifest(
             task=task.id,
             side=self._side,
             version=version,
-            about=About.of(task),
+            about=TaskInfo.of(task),
             description=stamp.description if stamp else None,
             layout=self.plan.layout,
             shard_size=self.plan.shard_size,

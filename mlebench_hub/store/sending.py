@@ -7,7 +7,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from mlebench_hub.common.files import write_atomically
-from mlebench_hub.common.parallel import in_threads
+from mlebench_hub.common.parallel import thread_map
 from mlebench_hub.common.progress import Advance
 from mlebench_hub.datadir.manifest import Manifest, Shard, StoredFile, shard_path
 from mlebench_hub.datadir.stamps import ContentDigest
@@ -109,7 +109,7 @@ class Sender:
             # Named by content, so that a shard keeps its name when others come or go.
             return shard_path(task_id, content[:PART_DIGITS] if len(groups) > 1 else None)
 
-        return list(in_threads(send, range(len(groups)), SHARDS_AT_ONCE))
+        return list(thread_map(send, range(len(groups)), SHARDS_AT_ONCE))
 
     def _resume(self, note: Path, inventory: Inventory, members: list[LocalFile]) -> Shard | None:
         """The shard that a killed push made of these files, if the repo kept it."""

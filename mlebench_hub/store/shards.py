@@ -21,7 +21,7 @@ from mlebench_hub.common.files import (
     safe_path,
     write_blocks,
 )
-from mlebench_hub.common.parallel import in_threads
+from mlebench_hub.common.parallel import thread_map
 from mlebench_hub.common.progress import Advance
 from mlebench_hub.common.wording import quote
 from mlebench_hub.datadir.layout import FILE_MODE, Side
@@ -147,7 +147,7 @@ def _decompressed(shard: Path) -> Generator[bytes, None, None]:
     decompressor = zstandard.ZstdDecompressor(max_window_size=2**31)
     with shard.open("rb") as file:
         frames = decompressor.stream_reader(file, read_size=BLOCK, read_across_frames=True)
-        with closing(in_threads(frames.read, repeat(BLOCK), workers=1)) as blocks:
+        with closing(thread_map(frames.read, repeat(BLOCK), workers=1)) as blocks:
             yield from takewhile(bool, blocks)
 
 

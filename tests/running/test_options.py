@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mlebench_hub.common.quantities import duration_in_words, parse_duration, parse_memory
+from mlebench_hub.common.quantities import format_duration, parse_duration, parse_memory
 from mlebench_hub.errors import MLEBenchHubError, UsageError
 from mlebench_hub.runner.executors import choose_placement
 from mlebench_hub.runner.machine.gpus import parse_gpus
@@ -30,7 +30,7 @@ def test_a_duration_can_be_written_in_many_ways(text):
 
 @given(st.integers(1, 10**7))
 def test_a_printed_duration_reads_back(seconds):
-    assert parse_duration(duration_in_words(seconds)) == seconds
+    assert parse_duration(format_duration(seconds)) == seconds
 
 
 @given(st.text("0123456789.,:- dhmsgGB²٣e", max_size=12))

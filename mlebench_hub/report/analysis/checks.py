@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import astuple
 
 from mlebench_hub.catalog import Task
-from mlebench_hub.common.wording import counted, quoted
+from mlebench_hub.common.wording import pluralize, quoted
 from mlebench_hub.report.analysis.scope import Scope
 from mlebench_hub.report.analysis.seeds import Grid, RunsByTask
 from mlebench_hub.report.inputs.runs import GradedRun
@@ -18,13 +18,13 @@ def check_conditions(tasks: Sequence[Task], runs: RunsByTask) -> Iterator[Notice
     ran = [(task.id, run) for task in tasks for run in runs.get(task.id, {}).values()]
     if ids := [task for task, run in ran if run.unverified_data]:
         message = (
-            f"Unverified data in {counted(len(ids), 'run')}, of {quoted(dict.fromkeys(ids))}: it "
+            f"Unverified data in {pluralize(len(ids), 'run')}, of {quoted(dict.fromkeys(ids))}: it "
             "was prepared with --skip-verification, and may not be the benchmark's."
         )
         yield Notice(kind="unverified_data", message=message)
     if ids := [task for task, run in ran if run.isolated is False]:
         message = (
-            f"The agent was not isolated in {counted(len(ids), 'run')}, of "
+            f"The agent was not isolated in {pluralize(len(ids), 'run')}, of "
             f"{quoted(dict.fromkeys(ids))}: it could have read the labels."
         )
         yield Notice(kind="not_isolated", message=message)
@@ -65,7 +65,7 @@ def check_grids(grids: Mapping[str, Grid]) -> Iterator[Notice]:
         message = f"Missing runs were padded, and count as failures, in {_listed(padded)}."
         yield Notice(kind="padded", message=message)
     if surplus := [
-        f"{title} ({counted(unused, 'run')})"
+        f"{title} ({pluralize(unused, 'run')})"
         for title, grid in grids.items()
         if (unused := sum(len(grid.source.get(task, ())) for task in grid.tasks) - len(grid.runs))
     ]:
@@ -83,5 +83,5 @@ def _agrees(run: GradedRun, task: Task) -> bool:
 
 
 def _listed(subsets: Sequence[str], limit: int = 4) -> str:
-    more = f" and {counted(len(subsets) - limit, 'other subset')}" if subsets[limit:] else ""
+    more = f" and {pluralize(len(subsets) - limit, 'other subset')}" if subsets[limit:] else ""
     return ", ".join(subsets[:limit]) + more

@@ -8,7 +8,7 @@ from itertools import chain, count
 import numpy as np
 from numpy.typing import NDArray
 
-from mlebench_hub.common.wording import counted, quoted
+from mlebench_hub.common.wording import pluralize, quoted
 from mlebench_hub.report.inputs.runs import GradedRun
 from mlebench_hub.report.model import MEASURES, Notice, Refusal
 
@@ -102,7 +102,7 @@ def assign_seeds(runs: Sequence[GradedRun]) -> tuple[RunsByTask, list[Notice]]:
 
     warnings = []
     if replaced:
-        message = f"A rerun replaced {counted(len(replaced), 'earlier run')}: {quoted(replaced)}."
+        message = f"A rerun replaced {pluralize(len(replaced), 'earlier run')}: {quoted(replaced)}."
         warnings.append(Notice(kind="replaced", message=message))
     if seeded and unseeded:
         message = (
@@ -117,7 +117,7 @@ def lay_out(tasks: Sequence[str], runs: RunsByTask, rule: SeedPolicy) -> Grid | 
     """With padding, every seed that some task has. Without, those that all tasks have."""
     missing = [task for task in tasks if task not in runs]
     if missing and not rule.pad_missing:
-        message = f"{len(missing)} of its {counted(len(tasks), 'task')} had no run."
+        message = f"{len(missing)} of its {pluralize(len(tasks), 'task')} had no run."
         return Refusal(reason="missing_tasks", message=message)
     if len(missing) == len(tasks):
         return Refusal(reason="no_reports", message="None of its tasks had a run.")

@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from mlebench_hub.common.files import read_user_text
-from mlebench_hub.common.wording import counted, first_fault, quote, quoted
+from mlebench_hub.common.wording import first_error, pluralize, quote, quoted
 from mlebench_hub.errors import DataError, MLEBenchHubError, UsageError
 from mlebench_hub.graders.records import FORMAT_VERSION
 from mlebench_hub.report.findings import Audit, AuditedRun
@@ -94,7 +94,7 @@ def read_reports(paths: Sequence[Path], group_grading: GroupGrading) -> LoadedRu
 def _distinct_runs(reading: LoadedRuns) -> list[GradedRun]:
     distinct = without_repeats(reading.runs)
     if repeats := len(reading.runs) - len(distinct):
-        message = f"Each submission counts once: {counted(repeats, 'earlier grade')} left out."
+        message = f"Each submission counts once: {pluralize(repeats, 'earlier grade')} left out."
         reading.warn("repeated_submission", message)
     return distinct
 
@@ -136,7 +136,7 @@ def _take(reading: LoadedRuns, content: dict[str, Any], file: str) -> None:
                 run.model_copy(update=facts | older if run.isolated is None else facts)
             )
         except ValidationError as error:
-            fault = first_fault(error) if isinstance(entry, dict) else "it is not an object"
+            fault = first_error(error) if isinstance(entry, dict) else "it is not an object"
             problem = f"Entry {number} of {file} cannot be read ({fault}). Grade it again."
             reading.lose(problem, _text(entry, "competition_id"))
 
@@ -159,7 +159,7 @@ def _note_ungraded(reading: LoadedRuns, lines: Sequence[Ungraded]) -> None:
     left = [line for line in dict.fromkeys(lines) if _submission(*line[:2]) not in graded]
     if left:
         reading.ungraded += left
-        message = f"No figure counts {counted(len(left), 'submission')} that could not be graded."
+        message = f"No figure counts {pluralize(len(left), 'submission')} that could not be graded."
         reading.warn("not_graded", f"{message} {left[0].why}".strip())
 
 

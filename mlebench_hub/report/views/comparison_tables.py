@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from mlebench_hub.common.wording import counted
+from mlebench_hub.common.wording import pluralize
 from mlebench_hub.report.model import Comparison, Inputs, PairedFigures
 from mlebench_hub.report.views.document import (
     TITLES,
@@ -42,8 +42,8 @@ def comparison_document(comparison: Comparison) -> Document:
 
 def _described(inputs: Inputs) -> str:
     first, *others = inputs.files
-    more = f" and {counted(len(others), 'other file')}" if others else ""
-    return f"{counted(inputs.runs, 'run')} from {first}{more}"
+    more = f" and {pluralize(len(others), 'other file')}" if others else ""
+    return f"{pluralize(inputs.runs, 'run')} from {first}{more}"
 
 
 def _medals(comparison: Comparison) -> Table:

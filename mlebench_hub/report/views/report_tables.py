@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from mlebench_hub.common.wording import counted
+from mlebench_hub.common.wording import pluralize
 from mlebench_hub.report.analysis.scope import STANDARD
 from mlebench_hub.report.model import Figures, Published, PublishedRow, Report
 from mlebench_hub.report.views.document import (
@@ -31,7 +31,8 @@ def report_document(report: Report) -> Document:
     return Document(
         title="Medal report",
         summary=(
-            f"{counted(inputs.runs, 'run')} from {counted(len(inputs.files), 'grading report')}, "
+            f"{pluralize(inputs.runs, 'run')} "
+            f"from {pluralize(len(inputs.files), 'grading report')}, "
             f"edition {' and '.join(inputs.editions)}."
         ),
         warnings=[*inputs.unreadable, *(notice.message for notice in report.warnings)],

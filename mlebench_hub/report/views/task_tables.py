@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import astuple
 
-from mlebench_hub.common.wording import counted
+from mlebench_hub.common.wording import pluralize
 from mlebench_hub.report.model import RunResult, TaskResult
 from mlebench_hub.report.views.document import (
     NOTHING,
@@ -47,7 +47,7 @@ def _scores(tasks: Sequence[TaskResult], without_run: int) -> Table:
             for task, seeds in zip(tasks, seed_rows, strict=True)
         ],
         numbers=columns,
-        notes=[f"{counted(without_run, 'other task')} had no run."] if without_run else [],
+        notes=[f"{pluralize(without_run, 'other task')} had no run."] if without_run else [],
         is_detail=True,
     )
 

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from mlebench_hub.catalog.task import FIXED
-from mlebench_hub.common.wording import counted
+from mlebench_hub.common.wording import pluralize
 from mlebench_hub.report.findings import in_words
 from mlebench_hub.report.model import Figures, Report, RunResult, SubsetResult
 from mlebench_hub.report.views.document import TITLES, Table, number, outcome, rate_cells
@@ -74,7 +74,7 @@ def _why_no_repaired_rates(report: Report) -> list[str]:
     if unknown := sum(run.fault_effect == "unknown" for _, run in report.runs):
         return [
             "Not known: these grading reports have no repaired scores, and a grader with a known "
-            f"fault judged {counted(unknown, 'run')}. Grade the submissions with mlebench-hub."
+            f"fault judged {pluralize(unknown, 'run')}. Grade the submissions with mlebench-hub."
         ]
     if all(task.custom or run.edition == FIXED for task, run in report.runs):
         return []
@@ -127,10 +127,10 @@ def audit_flags(report: Report) -> Table:
     ]
     flagged = sum(run.is_flagged for _, run, _ in audited)
     notes = [
-        f"Audited: {len(audited):,} of {counted(len(report.runs), 'run')}. Flagged: {flagged:,}."
+        f"Audited: {len(audited):,} of {pluralize(len(report.runs), 'run')}. Flagged: {flagged:,}."
     ]
     if gaps := Counter(gap.kind for *_, findings in audited for gap in findings.not_checked):
-        listed = (f"{in_words(kind)} ({counted(runs, 'run')})" for kind, runs in gaps.items())
+        listed = (f"{in_words(kind)} ({pluralize(runs, 'run')})" for kind, runs in gaps.items())
         notes.append(f"Not checked, or not in full: {', '.join(listed)}.")
     return Table(
         "flags",

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import jinja2
 
 from mlebench_hub import __version__
-from mlebench_hub.common.wording import counted
+from mlebench_hub.common.wording import pluralize
 from mlebench_hub.report.model import Figures, Rate, Report, SubsetResult
 from mlebench_hub.report.views.document import (
     LONGEST_PARAGRAPH,
@@ -69,7 +69,7 @@ def _headlines(report: Report) -> list[Headline]:
                 Headline(name, title, figures.rates[measure], grader, rates.get(measure))
                 for measure, name in reversed(TITLES.items())
             ]
-        subtitle = f"Any Medal, {counted(figures.task_count, 'task')}"
+        subtitle = f"Any Medal, {pluralize(figures.task_count, 'task')}"
         rate = figures.rates["any_medal"]
         headlines.append(Headline(title, subtitle, rate, grader, rates.get("any_medal")))
     return headlines

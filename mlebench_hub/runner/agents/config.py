@@ -10,7 +10,7 @@ from pydantic import BaseModel, JsonValue, ValidationError, field_validator
 
 from mlebench_hub.common.files import read_user_text
 from mlebench_hub.common.secrets import has_mistyped_reference
-from mlebench_hub.common.wording import first_fault, quote, suggestion
+from mlebench_hub.common.wording import did_you_mean, first_error, quote
 from mlebench_hub.errors import UsageError
 
 LARGEST_CONFIG = 1 << 18  # characters
@@ -86,12 +86,12 @@ def parse_variant(agent_id: str, entry: object, path: Path) -> Variant:
         raise UsageError(f"{where} has no settings under it.", hint=_form_hint(path))
     fields = {str(key).lower(): value for key, value in (entry or {}).items() if value is not None}
     for name in fields.keys() - Variant.model_fields.keys():
-        if meant := suggestion(name, Variant.model_fields):
+        if meant := did_you_mean(name, Variant.model_fields):
             raise UsageError(f"{where} has the unknown setting {quote(name)}.", hint=meant)
     try:
         return Variant.model_validate(fields)
     except ValidationError as error:
-        raise UsageError(f"{where} is wrong ({first_fault(error)}).", hint="Correct it.") from None
+        raise UsageError(f"{where} is wrong ({first_error(error)}).", hint="Correct it.") from None
 
 
 def _has_agent_fields(entry: object) -> bool:

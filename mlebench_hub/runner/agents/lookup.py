@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from mlebench_hub.catalog.lookup import Paths, as_paths
-from mlebench_hub.common.wording import quote, suggestion
+from mlebench_hub.common.wording import did_you_mean, quote
 from mlebench_hub.errors import UsageError
 from mlebench_hub.runner.agents.agent import Agent
 from mlebench_hub.runner.agents.folder import AgentFolder, is_agent_folder
@@ -41,7 +41,8 @@ def find_agent(name_or_path: PathLike, agent_dirs: Paths = ()) -> Agent:
     ids = [agent_id for folder in folders for agent_id in _readable_ids(folder)]
     raise UsageError(
         f"There is no agent {quote(name)}.",
-        hint=suggestion(name, ids) or "See `mlebench-hub agent list`, or give the agent's folder.",
+        hint=did_you_mean(name, ids)
+        or "See `mlebench-hub agent list`, or give the agent's folder.",
     )
 
 

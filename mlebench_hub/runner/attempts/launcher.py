@@ -12,7 +12,7 @@ import mlebench_hub
 from mlebench_hub.catalog import Catalog, Task
 from mlebench_hub.common.blanking import Blanker
 from mlebench_hub.common.files import read_blocks
-from mlebench_hub.common.wording import counted
+from mlebench_hub.common.wording import pluralize
 from mlebench_hub.errors import MLEBenchHubError, UsageError
 from mlebench_hub.graders.blind import BlindValidator
 from mlebench_hub.groups.folder import RunFolder
@@ -179,7 +179,7 @@ class Launcher:
         seen = self.engine.visible_gpus(spec) if spec.gpus else []
         if len(seen) < wanted:
             raise EngineFault(
-                f"The sandbox sees {counted(len(seen), 'GPU')}, and the run needs {wanted}.",
+                f"The sandbox sees {pluralize(len(seen), 'GPU')}, and the run needs {wanted}.",
                 hint="`mlebench-hub doctor` says what is missing.",
             )
         return seen

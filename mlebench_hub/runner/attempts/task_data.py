@@ -7,8 +7,8 @@ from pathlib import Path
 
 from mlebench_hub.catalog import Task
 from mlebench_hub.common.files import FileRecord, read_blocks, write_blocks
-from mlebench_hub.common.parallel import in_threads
-from mlebench_hub.common.space import Space, shortage
+from mlebench_hub.common.parallel import thread_map
+from mlebench_hub.common.space import Space, low_space_message
 from mlebench_hub.datadir.editions import require_edition
 from mlebench_hub.datadir.integrity import require_no_answers_in_public, require_unchanged
 from mlebench_hub.datadir.layout import FILE_MODE, TaskDir, Tree
@@ -65,11 +65,11 @@ def stage(task: Task, data_dir: Path, scratch: Path, is_stopped: Callable[[], bo
     tree = TaskDir(data_dir, task.id).prepared
     if not tree.packed.is_dir():
         return tree.side("public")
-    if lack := shortage(scratch, space_to_unpack(task, data_dir), f"Unpacking {task.id}"):
+    if lack := low_space_message(scratch, space_to_unpack(task, data_dir), f"Unpacking {task.id}"):
         raise DataError(lack, hint="Choose a larger disk with --scratch-dir.")
     offer, public, tally = _offer(task, tree), Tree(scratch).make_side("public"), ContentDigest()
-    shards = in_threads(partial(_unpack, offer, tree, public), offer.shards)
-    loose = in_threads(partial(_copy, tree, public), offer.loose.items())
+    shards = thread_map(partial(_unpack, offer, tree, public), offer.shards)
+    loose = thread_map(partial(_copy, tree, public), offer.loose.items())
     try:
         for record in chain(chain.from_iterable(shards), loose):
             if is_stopped():

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 from mlebench_hub.common.locks import exclusive
-from mlebench_hub.common.quantities import duration_in_words
+from mlebench_hub.common.quantities import format_duration
 from mlebench_hub.errors import explain
 from mlebench_hub.groups.folder import RunFolder, RunGroup, update_metadata
 from mlebench_hub.groups.logs import CONSOLE_LOG
@@ -75,7 +75,7 @@ def _name(record: RunRecord) -> str:
 def _log_ending(run: RunFolder, record: RunRecord) -> None:
     words = f"{_name(record)}: {record.status.replace('_', ' ')}"
     if record.elapsed_seconds is not None:
-        words += f" after {duration_in_words(record.elapsed_seconds)}"
+        words += f" after {format_duration(record.elapsed_seconds)}"
     if record.status == "crashed":
         words += f", with exit code {record.exit_code}; see {run.folder / CONSOLE_LOG}"
     is_fault = record.status in ("engine_fault", "not_started")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from mlebench_hub.catalog import Task
 from mlebench_hub.catalog.batch import Outcome
-from mlebench_hub.common.wording import counted
+from mlebench_hub.common.wording import pluralize
 from mlebench_hub.errors import UsageError
 from mlebench_hub.groups.folder import RunFolder, RunGroup
 from mlebench_hub.groups.plan import Placement, Plan, Setup
@@ -69,7 +69,7 @@ class LocalExecutor(Executor):
         workers = min(self.runs_at_once(plan), len(runs))
         scratch = group.folder / ".scratch"  # /tmp may be small, or in memory
         node = Node(scratch, GpuPool(plan.placement.gpus, plan.setup.limits.gpus).lease)
-        log.info("%s, %d at a time, in %s", counted(len(runs), "run"), workers, group.folder)
+        log.info("%s, %d at a time, in %s", pluralize(len(runs), "run"), workers, group.folder)
         was_interrupted = not run_all(group, plan, runs, node, workers)
         with suppress(OSError):
             scratch.rmdir()

@@ -16,7 +16,7 @@ from pathlib import Path
 from mlebench_hub.catalog import Catalog, Task
 from mlebench_hub.catalog.batch import Outcome, for_each_task
 from mlebench_hub.common.files import write_atomically
-from mlebench_hub.common.quantities import duration_in_words, parse_duration
+from mlebench_hub.common.quantities import format_duration, parse_duration
 from mlebench_hub.common.versioned import Versioned
 from mlebench_hub.errors import MLEBenchHubError, UsageError
 from mlebench_hub.groups.cluster import Cluster
@@ -170,7 +170,7 @@ def _wall_seconds(plan: Plan) -> float:
         staging = max(one.size / BYTES_PER_SECOND + one.inodes / FILES_PER_SECOND for one in spaces)
         staging += max(MIN_MARGIN_SECONDS, limit * MARGIN_SHARE)
     seconds = limit + staging + grace_seconds(limit)
-    needed_for = f"the time limit of {duration_in_words(limit)}, plus staging and grace"
+    needed_for = f"the time limit of {format_duration(limit)}, plus staging and grace"
     commands.require_time(cluster.partition, seconds, needed_for)
     return seconds
 

@@ -11,7 +11,7 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from mlebench_hub.common.quantities import duration_in_words, parse_memory
+from mlebench_hub.common.quantities import format_duration, parse_memory
 from mlebench_hub.common.wording import quote
 from mlebench_hub.errors import MLEBenchHubError, UsageError
 from mlebench_hub.groups.cluster import Cluster
@@ -111,8 +111,8 @@ def require_time(partition: str | None, seconds: float, needed_for: str) -> None
     if (longest := longest_time(partition)) < math.ceil(seconds / 60) * 60:
         name = f"The partition {partition}" if partition else "The default partition"
         raise UsageError(
-            f"{name} is too short: it allows {duration_in_words(longest)}, and a job needs "
-            f"{duration_in_words(seconds)} ({needed_for}).",
+            f"{name} is too short: it allows {format_duration(longest)}, and a job needs "
+            f"{format_duration(seconds)} ({needed_for}).",
             hint="Choose a longer one with --partition, or ask for less time.",
         )
 

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
-from mlebench_hub.common.wording import counted, quote
+from mlebench_hub.common.wording import pluralize, quote
 from mlebench_hub.errors import UsageError
 from mlebench_hub.runner.machine.claims import claim
 from mlebench_hub.runner.machine.hardware import Gpu, list_gpus
@@ -60,7 +60,7 @@ class GpuPool:
         self._taking = threading.Lock()
         if per_run > len(self._gpus):
             raise UsageError(
-                f"Each run needs {counted(per_run, 'GPU')}, and {len(self._gpus)} can be used.",
+                f"Each run needs {pluralize(per_run, 'GPU')}, and {len(self._gpus)} can be used.",
                 hint="Name more with --gpus, or lower --gpus-per-run.",
             )
 
@@ -99,6 +99,6 @@ def _find(name: str, present: Sequence[Gpu]) -> Gpu:
         if name == str(gpu.index) or gpu.uuid.lower().startswith(name.lower()):
             return gpu
     raise UsageError(
-        f"This machine has no GPU {name}: nvidia-smi lists {counted(len(present), 'GPU')}.",
+        f"This machine has no GPU {name}: nvidia-smi lists {pluralize(len(present), 'GPU')}.",
         hint="Choose from `nvidia-smi -L`, or run without one: --gpus none.",
     )

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, Field, ValidationError
 
 from mlebench_hub.common.files import read_user_text
-from mlebench_hub.common.wording import first_fault
+from mlebench_hub.common.wording import first_error
 from mlebench_hub.errors import UsageError
 from mlebench_hub.runner.machine.gpus import ALL_GPUS
 from mlebench_hub.runner.sandboxes.docker_requests import ACCEPTED
@@ -45,7 +45,7 @@ def read_container_config(path: Path) -> ContainerConfig:
         settings = {key.strip().lower(): value for key, value in content.items()}
         config = ContainerConfig.model_validate(settings)
     except ValidationError as error:
-        raise UsageError(f"{path} is wrong ({first_fault(error)}).", hint=FORM) from None
+        raise UsageError(f"{path} is wrong ({first_error(error)}).", hint=FORM) from None
     except (ValueError, RecursionError) as error:
         raise UsageError(f"{path} is not valid JSON ({error}).", hint=FORM) from None
     if "environment" in config.docker_arguments:

@@ -7,7 +7,7 @@ from typing import Any
 import psutil
 from docker.types import DeviceRequest, Mount
 
-from mlebench_hub.common.wording import quote, suggestion
+from mlebench_hub.common.wording import did_you_mean, quote
 from mlebench_hub.errors import UsageError
 from mlebench_hub.groups.plan import RunLimits
 from mlebench_hub.runner.sandboxes import home
@@ -89,7 +89,7 @@ def require_isolation(docker_arguments: Iterable[str]) -> None:
     known = ("gpus", "mem_limit", "shm_size", "nano_cpus", *ACCEPTED)
     for name in docker_arguments:
         if name not in ACCEPTED:
-            hint = INSTEAD.get(name) or suggestion(name, known)
+            hint = INSTEAD.get(name) or did_you_mean(name, known)
             raise UsageError(
                 f"The container config sets {quote(name)}, which is not among the settings known "
                 "to keep an agent isolated.",

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from multipart import MultipartError, MultipartSegment, PushMultipartParser, parse_options_header
 
-from mlebench_hub.common.wording import size_in_words
+from mlebench_hub.common.wording import format_size
 from mlebench_hub.runner.services.hosts import VALIDATOR_PORT
 from mlebench_hub.runner.services.loopback import Loopback
 from mlebench_hub.runner.services.serving import Exchange
@@ -76,7 +76,7 @@ class ValidatorServer:
 
     def _check_size(self, size: int) -> None:
         if size > self._largest_upload:
-            limit = size_in_words(self._largest_upload)
+            limit = format_size(self._largest_upload)
             words = f"Submission invalid! The file is too large: the limit is {limit}."
             raise HttpError(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, words)
 

@@ -3,7 +3,7 @@ from collections import defaultdict
 
 import pandas as pd
 
-from mlebench_hub.common.wording import counted, quote
+from mlebench_hub.common.wording import pluralize, quote
 from mlebench_hub.errors import DataError
 from mlebench_hub.prepare import File, Output, Source, holdout
 from mlebench_hub.prepare.splits import partition
@@ -47,7 +47,8 @@ def _image_sizes(images: list[File], ids: pd.Series) -> pd.DataFrame:
     for slice_id in ids.unique().tolist():
         if len(sizes[slice_id]) != 1:
             raise DataError(
-                f"The raw data has {counted(len(sizes[slice_id]), 'image')} of {quote(slice_id)}.",
+                f"The raw data has {pluralize(len(sizes[slice_id]), 'image')} "
+                f"of {quote(slice_id)}.",
                 hint="Check that it is this task's data, and complete.",
             )
     rows = [sizes[slice_id][0] for slice_id in ids.tolist()]
