@@ -70,21 +70,21 @@ class RawData:
         """Ask Kaggle whose rules are still to be accepted, and list them all in one warning."""
         if len(tasks) < 2 or settings.is_offline():
             return []
-        from mlebench_hub.prepare.kaggle_faults import RulesNotAccepted, where_to_accept
+        from mlebench_hub.prepare.kaggle_errors import RulesNotAccepted, rules_link
 
         lacking = []
         with progress.bar("Asking Kaggle about the rules"):
             for task in tasks:
                 with suppress(RepoError):  # any other fault is told at the task's own turn
                     try:
-                        self._kaggle.persist(partial(self._kaggle.link_to_zip, task))
+                        self._kaggle.with_retries(partial(self._kaggle.link_to_zip, task))
                     except RulesNotAccepted:
                         lacking.append(task)
         if lacking:
             log.warning(
                 "Accept the rules of %s on Kaggle. These go last, so you can do it meanwhile:%s",
                 pluralize(len(lacking), "task"),
-                "".join(f"\n  {where_to_accept(task)}" for task in lacking),
+                "".join(f"\n  {rules_link(task)}" for task in lacking),
             )
         return lacking
 

@@ -18,7 +18,7 @@ from mlebench_hub.datadir.layout import TaskDir
 from mlebench_hub.errors import RepoError
 from mlebench_hub.prepare import kaggle_client
 from mlebench_hub.prepare.kaggle_client import Kaggle
-from mlebench_hub.prepare.kaggle_faults import Transient, transient_fault
+from mlebench_hub.prepare.kaggle_errors import TransientError, transient_error
 from mlebench_hub.prepare.raw_files import ZipFiles
 
 _NETWORK_ERRORS = (requests.RequestException, urllib3.exceptions.HTTPError)
@@ -68,9 +68,11 @@ class ZipDownload:
 
     def run(self) -> Path:
         """Returns the whole zip, still under its partial name."""
-        self._kaggle.persist(self._current_link)  # nothing is moved unless Kaggle lets us go on
+        self._kaggle.with_retries(
+            self._current_link
+        )  # nothing is moved unless Kaggle lets us go on
         self._files.adopt_partial_of_kaggle_cli()
-        while not self._kaggle.persist(self._advance):
+        while not self._kaggle.with_retries(self._advance):
             pass
         if not zipfile.is_zipfile(self._files.partial):
             self._files.discard_partial()
@@ -88,7 +90,7 @@ class ZipDownload:
         """Whether the zip is whole. A fault counts only if this attempt got no further."""
         try:
             self._fetch_rest()
-        except Transient:
+        except TransientError:
             if self._position <= self._furthest:
                 self._link = None  # it may have expired
                 raise
@@ -117,18 +119,18 @@ class ZipDownload:
             ) as response:
                 self._receive(response, known, start)
         except _NETWORK_ERRORS as error:  # its text has the signed link
-            raise Transient(f"The download broke off ({type(error).__name__}).") from None
+            raise TransientError(f"The download broke off ({type(error).__name__}).") from None
 
     def _receive(self, response: requests.Response, known: _Version | None, start: int) -> None:
         if response.status_code not in (200, 206, 416):
-            raise transient_fault(response, response.status_code)
+            raise transient_error(response, response.status_code)
         version = _Version.of(response)
         if response.status_code == 200:
             start = 0
             self._files.discard_partial()
         elif known is None or not version.continues(known) or _range_of(response)[0] != start:
             self._files.discard_partial()
-            raise Transient("The zip on Kaggle is not the one whose download was begun.")
+            raise TransientError("The zip on Kaggle is not the one whose download was begun.")
         if self._check_space:
             self._check_space((version.size or start) - start)
             self._check_space = None
@@ -149,7 +151,7 @@ class ZipDownload:
                 stream.flush()
                 self._position = stream.tell()
             if size not in (None, stream.tell()):
-                raise Transient("The download ended early.")
+                raise TransientError("The download ended early.")
             os.fsync(descriptor)
 
 

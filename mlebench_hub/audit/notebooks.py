@@ -11,7 +11,7 @@ from mlebench_hub.common.files import write_atomically
 from mlebench_hub.common.wording import pluralize, quote
 from mlebench_hub.errors import RepoError
 from mlebench_hub.prepare.kaggle_client import Kaggle
-from mlebench_hub.prepare.kaggle_faults import NotAvailable
+from mlebench_hub.prepare.kaggle_errors import NotAvailable
 
 log = logging.getLogger(__name__)
 
@@ -24,12 +24,12 @@ def fetch_notebooks(kaggle: Kaggle, task: Task, folder: Path, count: int) -> Non
         raise RepoError("MLEBENCH_HUB_OFFLINE is set.", hint="Unset it.")
     present = {path.stem for path in folder.glob("*")}
     fetched = 0
-    for name in kaggle.persist(partial(kaggle.most_voted_notebooks, task, count)):
+    for name in kaggle.with_retries(partial(kaggle.most_voted_notebooks, task, count)):
         stem = re.sub(r"[^\w-]", "__", name, flags=re.ASCII)[:200]
         if stem in present:
             continue
         try:
-            notebook = kaggle.persist(partial(kaggle.notebook, name))
+            notebook = kaggle.with_retries(partial(kaggle.notebook, name))
         except NotAvailable as refusal:
             log.warning("%s: %s is left out. %s", task.id, quote(name), refusal.message)
             continue

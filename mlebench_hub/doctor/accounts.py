@@ -27,13 +27,13 @@ def kaggle() -> Finding:
 
     from mlebench_hub.catalog import Catalog
     from mlebench_hub.prepare.kaggle_client import Kaggle
-    from mlebench_hub.prepare.kaggle_faults import RulesNotAccepted, Transient
+    from mlebench_hub.prepare.kaggle_errors import RulesNotAccepted, TransientError
 
     try:
         Kaggle().link_to_zip(Catalog().get(SMALL_TASK))  # only its address, not the zip
     except RulesNotAccepted:
         return Finding("ok", "Kaggle knows the account. Accept each task's rules to download it.")
-    except Transient as error:
+    except TransientError as error:
         return Finding("unchecked", error.message, "Check the network, and try again.")
     return Finding("ok", "Kaggle accepts the credentials.")
 

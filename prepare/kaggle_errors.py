@@ -1,4 +1,4 @@
-"""What can go wrong with Kaggle, each in words of its own that quote no token and no link."""
+"""Errors from Kaggle, with messages that never quote a token or a signed link."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -8,7 +8,7 @@ import requests
 from mlebench_hub.catalog import Task
 from mlebench_hub.errors import RepoError
 
-Refusal = Callable[[int], RepoError]  # what an HTTP status such as 403 means for one request
+StatusToError = Callable[[int], RepoError]  # what an HTTP status such as 403 means for one request
 
 RULES_ON_DATA_TAB = (
     "detecting-insults-in-social-commentary",
@@ -25,48 +25,53 @@ class RulesNotAccepted(RepoError):
 
 
 class BadCredentials(RepoError):
-    """There are none, or Kaggle does not take them."""
+    """There are no credentials, or Kaggle rejects them."""
 
 
 class NotAvailable(RepoError):
     """A notebook, or a list of them, is private or gone."""
 
 
-class Transient(RepoError):
-    """A fault that may pass by itself, perhaps after `wait` seconds."""
+class TransientError(RepoError):
+    """An error that may go away by itself, perhaps after `wait` seconds."""
 
     def __init__(self, message: str, wait: float = 0) -> None:
         super().__init__(message, hint="Run the command again later; a download resumes.")
         self.wait = wait
 
 
-class NoAnswer(Transient):
-    """There was no connection, or it fell silent."""
+class KaggleUnreachable(TransientError):
+    """The connection failed or timed out."""
 
 
-def where_to_accept(task: Task) -> str:
+def rules_link(task: Task) -> str:
     if task.id not in RULES_ON_DATA_TAB:
         return str(task.rules_url)
     data_tab = f"{str(task.rules_url).removesuffix('rules')}data"
     return f"{task.rules_url} (these can be accepted only from the Data tab: {data_tab})"
 
 
-def transient_fault(response: requests.Response, status: int) -> Transient:
+def transient_error(response: requests.Response, status: int) -> TransientError:
     seconds = response.headers.get("Retry-After", "")
     wait = float(seconds) if seconds.isdecimal() else 0
     if status != 429:
-        return Transient(f"Kaggle answered with the error {status}.", wait)
+        return TransientError(f"Kaggle answered with the error {status}.", wait)
     asked = f", and asks for a wait of {wait:,.0f} s" if wait else ""
-    return Transient(f"This account has reached Kaggle's rate limit{asked}.", wait)
+    return TransientError(f"This account has reached Kaggle's rate limit{asked}.", wait)
 
 
-def in_our_words(error: Exception, refused: Refusal | None) -> RepoError:
+def translate_error(error: Exception, refused: StatusToError | None) -> RepoError:
     if isinstance(error, requests.HTTPError) and error.response is not None:
-        return _refusal(error.response, refused)
+        status = error.response.json()["code"] if error.response.ok else error.response.status_code
+        if status in (408, 429) or status >= 500:
+            return transient_error(error.response, status)
+        if status == 401 or refused is None:
+            return _credentials_refused(token_source() or "username and key")
+        return refused(status)
     if isinstance(error, requests.ConnectionError | requests.Timeout):
-        return NoAnswer(f"Cannot reach Kaggle ({type(error).__name__}).")
+        return KaggleUnreachable(f"Cannot reach Kaggle ({type(error).__name__}).")
     if isinstance(error, requests.RequestException):
-        return Transient(f"Kaggle's answer cannot be read ({type(error).__name__}).")
+        return TransientError(f"Kaggle's answer cannot be read ({type(error).__name__}).")
     if isinstance(error, ImportError):
         return RepoError(f"Kaggle's client cannot be loaded: {error}.", hint="Reinstall kaggle.")
     return BadCredentials(
@@ -74,15 +79,6 @@ def in_our_words(error: Exception, refused: Refusal | None) -> RepoError:
         hint="Check that the token is one line of plain text, and that ~/.kaggle (or "
         "KAGGLE_CONFIG_DIR) exists and can be read.",
     )
-
-
-def _refusal(response: requests.Response, refused: Refusal | None) -> RepoError:
-    status = response.json()["code"] if response.ok else response.status_code
-    if status in (408, 429) or status >= 500:
-        return transient_fault(response, status)
-    if status == 401 or refused is None:
-        return _refused(token_source() or "username and key")
-    return refused(status)
 
 
 def not_available(status: int) -> RepoError:
@@ -93,7 +89,7 @@ def download_refused(task: Task, status: int) -> RepoError:
     if status == 403:
         return RulesNotAccepted(
             "Kaggle refuses the download, as this account has not accepted the rules.",
-            hint=f"Accept them at {where_to_accept(task)} and run the command again. "
+            hint=f"Accept them at {rules_link(task)} and run the command again. "
             "Kaggle may ask for a verified phone number first.",
         )
     return RepoError(
@@ -104,7 +100,7 @@ def download_refused(task: Task, status: int) -> RepoError:
 
 def no_credentials(key_file: Path) -> BadCredentials:
     if source := token_source():
-        return _refused(source)
+        return _credentials_refused(source)
     if key_file.exists():
         return BadCredentials(
             f"No Kaggle credentials can be read from {key_file}.",
@@ -113,7 +109,7 @@ def no_credentials(key_file: Path) -> BadCredentials:
     return BadCredentials("No Kaggle credentials were found.", hint=_GET_A_TOKEN)
 
 
-def _refused(what: str) -> BadCredentials:
+def _credentials_refused(what: str) -> BadCredentials:
     return BadCredentials(
         f"Kaggle refused the credentials ({what}): they are wrong or have expired.",
         hint=_GET_A_TOKEN,
