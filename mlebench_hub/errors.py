@@ -29,11 +29,11 @@ class RepoError(MLEBenchHubError):
 
 
 class InvalidSubmission(MLEBenchHubError):
-    """A submission gets no score. The words never quote the answers."""
+    """A submission gets no score. The message never quotes the answers."""
 
 
 def explain(error: Exception) -> MLEBenchHubError:
-    """Put any exception in words for a user, unless MLEBENCH_HUB_DEBUG asks for the traceback."""
+    """Turn any exception into a user's message, unless MLEBENCH_HUB_DEBUG asks for the traceback."""
     if isinstance(error, MLEBenchHubError):
         return error
     if os.environ.get("MLEBENCH_HUB_DEBUG"):

@@ -12,7 +12,15 @@ from mlebench_hub.settings import PathLike
 def check_machine(*, data_dir: PathLike | None = None, repo: PathLike | None = None) -> list[Check]:
     """Check the accounts, the sandboxes, Slurm, the hardware and the disk, in at most 30 seconds.
 
-    The repos are checked too, if `repo` or MLEBENCH_HUB_REPO names them.
+    Args:
+        data_dir: Whose disk to check. Defaults to MLEBENCH_HUB_DATA_DIR, then to the user's cache.
+        repo: A pair of repos to check too. Defaults to MLEBENCH_HUB_REPO.
+
+    Returns:
+        One check per item, with its `name`, `status`, `message` and `hint`.
+
+    Raises:
+        Nothing: whatever does not work is in the result.
     """
     probes: dict[str, Probe] = {"kaggle": accounts.kaggle, "hub": accounts.hub}
     if repo := repo or settings.default_repo():

@@ -53,9 +53,31 @@ def push_tasks(
     """Send prepared tasks to `<repo>-Public` and `<repo>-Private`, on the Hub or in folders.
 
     Only what the repos lack is sent, so a push that failed or was killed is simply run again.
-    Both repos are private; `public` concerns the data repo alone. `tag` names the result on both,
-    provided that every task succeeded. Data that leaks its answers is refused unless `edition` is
-    `v1`, and so is a side that was changed after it was written.
+
+    Args:
+        tasks: Task ids, such as "spaceship-titanic".
+        subsets: Names of subsets, such as "bio8", whose tasks are added.
+        repo: "ORG/NAME" on the Hub, or a folder. Defaults to MLEBENCH_HUB_REPO.
+        public_repo: The data repo, if it is not called `<repo>-Public`.
+        private_repo: The labels repo, if it is not called `<repo>-Private`.
+        data_dir: Where the tasks are. Defaults to MLEBENCH_HUB_DATA_DIR, then to the user's cache.
+        task_dirs: Folders of custom tasks. Defaults to MLEBENCH_HUB_TASK_DIR.
+        edition: "fixed" or "v1". Defaults to MLEBENCH_HUB_EDITION. If it is set, a task of the
+            other edition fails. Only "v1" allows data that leaks its answers.
+        layout: "loose" for plain files, "archive" for shards, or "auto" to choose by size.
+        shard_size: Bytes before compression, or text such as "500MB". Defaults to 1 GB.
+        tag: A name for the result in both repos. It is set only if every task succeeded.
+        public: Make the data repo public. The labels repo is always private.
+        i_have_redistribution_rights: Must be true for `public`.
+        force: Send even what the repos already have, or replace a task's other edition.
+        dry_run: Only say what would be sent.
+
+    Returns:
+        One outcome per task. A task that failed does not raise; check `outcome.ok`.
+
+    Raises:
+        MLEBenchHubError: An argument is wrong, a task leaks its answers, or a repo is public
+            or cannot be written.
     """
     chosen = Catalog(task_dirs).require(tasks, subsets)
     stores = open_stores(repo, public_repo, private_repo)
@@ -104,10 +126,30 @@ def pull_tasks(
 ) -> list[Outcome]:
     """Fetch tasks into the data dir, checking every file. A pull that was killed resumes.
 
-    If both sides are wanted and only the data can be read, the data is pulled and the task fails.
-    `packed` keeps the public side as shards. `force` replaces a tree that was edited or was not
-    pulled. With `edition`, a task that the repos have only in the other fails.
-    With `executor="slurm"` each task is only submitted, as a job; see `run_agent`.
+    Args:
+        tasks: Task ids, such as "spaceship-titanic".
+        subsets: Names of subsets, such as "bio8", whose tasks are added.
+        repo: "ORG/NAME" on the Hub, or a folder. Defaults to MLEBENCH_HUB_REPO.
+        public_repo: The data repo, if it is not called `<repo>-Public`.
+        private_repo: The labels repo, if it is not called `<repo>-Private`.
+        side: "public" for the data, "private" for the labels, or "both". If only the data of
+            both can be read, it is pulled and the task fails.
+        revision: A tag, a branch or a commit. Defaults to the newest.
+        data_dir: Where the tasks go. Defaults to MLEBENCH_HUB_DATA_DIR, then to the user's cache.
+        task_dirs: Folders of custom tasks. Defaults to MLEBENCH_HUB_TASK_DIR.
+        edition: "fixed" or "v1". Defaults to MLEBENCH_HUB_EDITION. If it is set, a task that the
+            repos hold in the other edition fails.
+        packed: Keep the data as shards, to use fewer inodes. `run_agent` unpacks them.
+        force: Replace a tree that was edited or was not pulled.
+        executor: "local", the default, or "slurm", which submits one job per task.
+        slurm_config: A TOML file of Slurm options.
+        slurm: The same options as a mapping, such as {"partition": "cpu"}. It wins over the file.
+
+    Returns:
+        One outcome per task. A task that failed does not raise; check `outcome.ok`.
+
+    Raises:
+        MLEBenchHubError: An argument is wrong, or the repo cannot be read.
     """
     catalog, root = Catalog(task_dirs), settings.data_dir(data_dir)
     chosen, edition = catalog.require(tasks, subsets), edition_name(edition)

@@ -61,7 +61,7 @@ def runs_of_group(group: RunGroup, errors: list[str]) -> Iterator[AuditTarget]:
     for run in group.runs():
         record = None
         try:
-            record = run.read_record() if group.is_ours else None
+            record = run.read_record() if group.has_plan else None
         except MLEBenchHubError as error:
             errors.append(str(error))
         yield AuditTarget(

@@ -1,4 +1,4 @@
-"""The command line: one small module a command, which parses, calls the API and prints."""
+"""The command line: one small module per command, which parses, calls the API and prints."""
 
 import atexit
 import gc
@@ -27,7 +27,7 @@ from mlebench_hub.cli import (
     tasks,
     verify,
 )
-from mlebench_hub.cli.console import complain, logging_to_terminal
+from mlebench_hub.cli.console import logging_to_terminal, print_error
 from mlebench_hub.common.progress import showing_bars
 from mlebench_hub.errors import UsageError, explain
 
@@ -96,7 +96,7 @@ def _set_up_process() -> None:
 
 
 def main() -> None:
-    """Run a command. This is the one place where an error becomes words and an exit code."""
+    """Run a command. This is the one place where an error becomes a message and an exit code."""
     _set_up_process()
     try:
         with logging_to_terminal(), showing_bars():
@@ -105,8 +105,8 @@ def main() -> None:
         if getattr(ending, "code", INTERRUPTED) != INTERRUPTED:
             raise
         is_run = sys.argv[1:2] == ["run"]  # which has just said how to resume
-        complain("Interrupted." if is_run else "Interrupted. Run the command again to go on.")
+        print_error("Interrupted." if is_run else "Interrupted. Run the command again to go on.")
         sys.exit(INTERRUPTED)
     except Exception as error:
-        complain(str(explain(error)))
+        print_error(str(explain(error)))
         sys.exit(2 if isinstance(error, UsageError) else 1)

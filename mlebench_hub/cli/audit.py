@@ -7,7 +7,7 @@ import typer
 import mlebench_hub
 from mlebench_hub.audit import defaults
 from mlebench_hub.cli import options
-from mlebench_hub.cli.console import complain, print_json, say
+from mlebench_hub.cli.console import print_error, print_json, say
 from mlebench_hub.common.wording import pluralize
 
 if TYPE_CHECKING:
@@ -85,7 +85,7 @@ def audit(
         _print_flags(result)
         _print_summary(result)
     for error in result.errors:
-        complain(error)
+        print_error(error)
     raise typer.Exit(1 if result.errors else 0)
 
 

@@ -4,7 +4,6 @@ import typer
 
 import mlebench_hub
 from mlebench_hub.cli import options
-from mlebench_hub.cli.console import print_json
 from mlebench_hub.cli.status import Group, print_status
 
 
@@ -16,9 +15,5 @@ def cancel(
     ] = None,
     as_json: options.Json = False,
 ) -> None:
-    """Stop a run group's unfinished runs, from any node. Results stay."""
-    result = mlebench_hub.cancel_runs(group, runs or ())
-    if as_json:
-        print_json(result.model_dump(mode="json"))
-    else:
-        print_status(result)
+    """Stop a run group's unfinished runs, from any node. Finished runs are kept."""
+    print_status(mlebench_hub.cancel_runs(group, runs or ()), as_json)

@@ -28,7 +28,7 @@ def say(text: str = "") -> None:
     typer.echo(plain(text))
 
 
-def complain(text: str) -> None:
+def print_error(text: str) -> None:
     typer.secho(f"Error: {plain(text)}", err=True, fg="red")
 
 
@@ -70,7 +70,7 @@ def finish_batch(outcomes: "Sequence[Outcome]", as_json: bool) -> None:
 class _TerminalHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         if record.levelno >= logging.ERROR:
-            complain(record.getMessage())
+            print_error(record.getMessage())
         elif record.levelno >= logging.WARNING:
             typer.secho(f"Warning: {plain(record.getMessage())}", err=True, fg="yellow")
         else:

@@ -10,7 +10,7 @@ from mlebench_hub.cli.console import print_json, print_table
 def doctor(
     data_dir: options.DataDir = None, repo: options.Repo = None, as_json: options.Json = False
 ) -> None:
-    """Say what works on this machine, and how to mend the rest."""
+    """Say what works on this machine, and how to fix the rest."""
     checks = mlebench_hub.check_machine(data_dir=data_dir, repo=repo)
     if as_json:
         print_json([asdict(check) for check in checks])

@@ -7,7 +7,7 @@ import typer
 
 import mlebench_hub
 from mlebench_hub.cli import options
-from mlebench_hub.cli.console import complain, print_json, print_table, say
+from mlebench_hub.cli.console import print_error, print_json, print_table, say
 from mlebench_hub.errors import UsageError
 
 if TYPE_CHECKING:
@@ -59,7 +59,9 @@ def grade(
         _print_report(report)
         say(f"The report is {path}")
     for line in report.not_graded:
-        complain(f"{'Run' if given.is_dir() else 'Line'} {line.line} was not graded. {line.error}")
+        print_error(
+            f"{'Run' if given.is_dir() else 'Line'} {line.line} was not graded. {line.error}"
+        )
     raise typer.Exit(1 if report.not_graded else 0)
 
 

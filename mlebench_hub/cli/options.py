@@ -21,7 +21,11 @@ Subsets = Annotated[
 TaskList = Annotated[
     Path | None,
     typer.Option(
-        "--list", "-l", "--competition-set", metavar="FILE", help="A file with a task's id a line."
+        "--list",
+        "-l",
+        "--competition-set",
+        metavar="FILE",
+        help="A file with one task id per line.",
     ),
 ]
 TaskArgument = Annotated[str, typer.Argument(metavar="TASK", help="The task's id.")]
@@ -38,7 +42,7 @@ DataDir = Annotated[
     typer.Option(
         "--data-dir",
         metavar="DIR",
-        help="Where the tasks lie. Default: MLEBENCH_HUB_DATA_DIR, or <cache>/mle-bench/data.",
+        help="Where the tasks are. Default: MLEBENCH_HUB_DATA_DIR, or <cache>/mle-bench/data.",
     ),
 ]
 Repo = Annotated[

@@ -13,14 +13,14 @@ def pull(
     repo: options.Repo = None,
     side: Annotated[
         Literal["public", "private", "both"],
-        typer.Option(case_sensitive=False, help="The data, the labels, or both."),
+        typer.Option(case_sensitive=False, help="Pull the data, the labels, or both."),
     ] = "both",
     revision: Annotated[
         str | None,
         typer.Option(metavar="REV", help="A tag, branch or commit. Default: the newest."),
     ] = None,
     packed: Annotated[
-        bool, typer.Option("--packed", help="Keep the data as shards, to spare inodes.")
+        bool, typer.Option("--packed", help="Keep the data as shards, to use fewer inodes.")
     ] = False,
     public_repo: options.PublicRepo = None,
     private_repo: options.PrivateRepo = None,

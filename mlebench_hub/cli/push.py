@@ -13,7 +13,7 @@ def push(
     repo: options.Repo = None,
     private: Annotated[
         bool,
-        typer.Option("--private/--public", help="Of the data repo. Labels are always private."),
+        typer.Option("--private/--public", help="The data repo's visibility. Labels stay private."),
     ] = True,
     i_have_redistribution_rights: Annotated[
         bool, typer.Option("--i-have-redistribution-rights", help="Needed for --public.")
@@ -21,14 +21,15 @@ def push(
     layout: Annotated[
         Literal["auto", "loose", "archive"],
         typer.Option(
-            case_sensitive=False, help="Plain files or tar.zst shards; auto goes by size."
+            case_sensitive=False, help="Plain files or tar.zst shards; auto chooses by size."
         ),
     ] = "auto",
     shard_size: Annotated[
-        str | None, typer.Option(metavar="SIZE", help="Before compression. Default: 1GB.")
+        str | None,
+        typer.Option(metavar="SIZE", help="A shard's size before compression. Default: 1GB."),
     ] = None,
     tag: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Name the result on both repos.")
+        str | None, typer.Option(metavar="NAME", help="Tag the result in both repos.")
     ] = None,
     public_repo: options.PublicRepo = None,
     private_repo: options.PrivateRepo = None,
@@ -38,7 +39,8 @@ def push(
     force: Annotated[
         bool,
         typer.Option(
-            "--force", help="Send even what the repos have, or replace a task's other edition."
+            "--force",
+            help="Send even what the repos already have, or replace a task's other edition.",
         ),
     ] = False,
     dry_run: options.DryRun = False,

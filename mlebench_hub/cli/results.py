@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mlebench_hub.cli.console import complain
+from mlebench_hub.cli.console import print_error
 from mlebench_hub.common.files import write_atomically
 from mlebench_hub.errors import UsageError
 
@@ -106,7 +106,7 @@ def deliver(
     errors = [problem for side in inputs for problem in side.unreadable]
     errors += _refusals(result, every=needs_every_subset or not result.figures_by_title)
     for error in errors:
-        complain(error)
+        print_error(error)
     raise typer.Exit(1 if errors else 0)
 
 

@@ -1,18 +1,15 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 from typer import Option
 
 import mlebench_hub
 from mlebench_hub.cli import options, slurm_options
-from mlebench_hub.cli.console import print_json
-from mlebench_hub.cli.status import print_plan, print_status
+from mlebench_hub.cli.agent import AgentDirs
+from mlebench_hub.cli.status import print_status
 from mlebench_hub.errors import UsageError
 from mlebench_hub.runner.sandboxes import ENGINES
-
-if TYPE_CHECKING:
-    from mlebench_hub.runner.planning.options import RunOptions
 
 
 def _option(metavar: str, help: str, *names: str) -> Any:
@@ -26,14 +23,13 @@ File = Path | None
 
 
 def run(
+    context: typer.Context,
     agent: Annotated[
         Text, _option("AGENT", "An id, such as baseline, or a folder.", "--agent", "--agent-id")
     ] = None,
-    agent_dir: Annotated[
-        list[Path] | None, _option("DIR", "A folder of agents. Repeatable.")
-    ] = None,
+    agent_dirs: AgentDirs = None,
     task: options.Tasks = None,
-    subset: options.Subsets = None,
+    subsets: options.Subsets = None,
     competition_set: options.TaskList = None,
     n_seeds: Annotated[Count, _option("N", "Number of runs per task. Default: 1.")] = None,
     first_seed: Annotated[
@@ -41,21 +37,22 @@ def run(
     ] = None,
     edition: options.Edition = None,
     data_dir: options.DataDir = None,
-    task_dir: options.TaskDirs = None,
+    task_dirs: options.TaskDirs = None,
     run_dir: Annotated[File, _option("DIR", "Where the run group goes. Default: ./runs.")] = None,
     sandbox: Annotated[Text, _option("NAME", f"One of {', '.join(ENGINES)}.")] = None,
     image: Annotated[
         Text, _option("NAME|FILE", "An image or a .sif. Default: the agent's.")
     ] = None,
-    mount: Annotated[
-        Texts, _option("DIR[:TARGET]", "A folder that the agent may read. Repeatable.")
+    mounts: Annotated[
+        Texts, _option("DIR[:TARGET]", "A folder that the agent may read. Repeatable.", "--mount")
     ] = None,
     network: Annotated[Text, _option("none|open", "The agent's network. Default: none.")] = None,
-    allow_host: Annotated[
-        Texts, _option("HOST[:PORT]", "A host that the agent may reach. Repeatable.")
+    allow_hosts: Annotated[
+        Texts,
+        _option("HOST[:PORT]", "A host that the agent may reach. Repeatable.", "--allow-host"),
     ] = None,
     container_config: Annotated[File, _option("FILE", "Docker's arguments, in JSON.")] = None,
-    retain: Annotated[bool, Option("--retain", help="Keep containers and scratch.")] = False,
+    retain: Annotated[bool | None, Option("--retain", help="Keep containers and scratch.")] = None,
     profile: Annotated[Text, _option("standard", "36 CPUs, 440 GiB, one GPU and 24h.")] = None,
     time_limit: Annotated[
         Text, _option("TIME", "Such as 24h or 90m. Default: the agent's.")
@@ -99,38 +96,13 @@ def run(
 
     Exits with 1 if a run got no result or no grade. A crash or an invalid submission is a result.
     """
-    listed = options.read_task_list(competition_set) if competition_set else []
-    tasks = [*(task or ()), *listed]
+    from mlebench_hub.runner.planning.options import RunOptions
+
+    # A parameter that is named like a run option is passed on as that option.
+    given: Any = {name: context.params.get(name) for name in RunOptions.__annotations__}
     slurm = {"partition": partition, "account": account, "qos": qos, "sbatch": sbatch}
-    given: RunOptions = {
-        "agent_dirs": agent_dir,
-        "subsets": subset,
-        "n_seeds": n_seeds,
-        "first_seed": first_seed,
-        "edition": edition,
-        "data_dir": data_dir,
-        "task_dirs": task_dir,
-        "run_dir": run_dir,
-        "sandbox": sandbox,
-        "image": image,
-        "mounts": mount,
-        "network": network,
-        "allow_hosts": allow_host,
-        "container_config": container_config,
-        "retain": retain or None,
-        "profile": profile,
-        "time_limit": time_limit,
-        "gpus_per_run": gpus_per_run,
-        "cpus": cpus,
-        "memory": memory,
-        "executor": executor,
-        "n_workers": n_workers,
-        "gpus": gpus,
-        "scratch_dir": scratch_dir,
-        "slurm_config": slurm_config,
-        "slurm": slurm | {"staging_time": staging_time},
-        "dry_run": dry_run,
-    }
+    given["slurm"] = slurm | {"staging_time": staging_time}
+    tasks = [*(task or ()), *(options.read_task_list(competition_set) if competition_set else ())]
     if resume:
         status = mlebench_hub.resume_runs(
             resume, redo=redo or (), agent=agent, tasks=tasks, **given
@@ -141,9 +113,6 @@ def run(
         raise UsageError("No agent was chosen.", hint="Name one, as in --agent baseline.")
     else:
         status = mlebench_hub.run_agent(agent, tasks, **given)
-    if as_json:
-        print_json(status.model_dump(mode="json"))
-    else:
-        (print_plan if dry_run else print_status)(status)
-    is_in_order = status.is_active or (status.is_complete and status.is_graded)
-    raise typer.Exit(0 if dry_run or is_in_order else 1)
+    print_status(status, as_json)
+    is_ok = status.is_active or (status.is_complete and status.is_graded)
+    raise typer.Exit(0 if dry_run or is_ok else 1)

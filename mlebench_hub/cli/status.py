@@ -27,14 +27,18 @@ def status(
 ) -> None:
     """Show how far a run group is."""
     result = mlebench_hub.group_status(group, wait=wait)
-    if as_json:
-        print_json(result.model_dump(mode="json"))
-    else:
-        print_status(result)
+    print_status(result, as_json)
     raise typer.Exit(1 if wait and not result.is_complete else 0)
 
 
-def print_status(group: "GroupStatus") -> None:
+def print_status(group: "GroupStatus", as_json: bool) -> None:
+    if as_json:
+        print_json(group.model_dump(mode="json"))
+    else:
+        (_print_runs if group.path else _print_plan)(group)
+
+
+def _print_runs(group: "GroupStatus") -> None:
     header = ["Task", "Seed", "Attempt", "Status", "Time", "Score", "Medal", "Run", "Job", "Note"]
     rows = [_row(run) for run in sorted(group.runs, key=lambda run: (run.task, run.seed))]
     used = [at for at in range(len(header)) if any(row[at] is not None for row in rows)]
@@ -52,7 +56,7 @@ def print_status(group: "GroupStatus") -> None:
         say(f"To go on: mlebench-hub run --resume {shlex.quote(str(group.path))}")
 
 
-def print_plan(plan: "GroupStatus") -> None:
+def _print_plan(plan: "GroupStatus") -> None:
     tasks, seeds = {run.task for run in plan.runs}, {run.seed for run in plan.runs}
     rounds = math.ceil(len(plan.runs) / plan.runs_at_once)
     say(

@@ -17,6 +17,7 @@ def reference_models(task: str) -> dict[str, Any]:
     is_regression = task == "diabetes"
     nearest = neighbors.KNeighborsRegressor if is_regression else neighbors.KNeighborsClassifier
     one_tree = tree.DecisionTreeRegressor if is_regression else tree.DecisionTreeClassifier
+    forest = ensemble.ExtraTreesRegressor if is_regression else ensemble.ExtraTreesClassifier
     return {
         "constant": dummy.DummyRegressor() if is_regression else dummy.DummyClassifier(),
         "linear": linear_model.Ridge() if is_regression else linear_model.LogisticRegression(),
@@ -26,13 +27,8 @@ def reference_models(task: str) -> dict[str, Any]:
             f"tree of depth {depth}": one_tree(max_depth=depth, random_state=0)
             for depth in (1, 3, 8)
         },
-        "forest of 10 trees": forest(task, trees=10, seed=100),
+        "forest of 10 trees": forest(n_estimators=10, random_state=100),
     }
-
-
-def forest(task: str, trees: int, seed: int) -> Any:
-    kind = ensemble.ExtraTreesRegressor if task == "diabetes" else ensemble.ExtraTreesClassifier
-    return kind(n_estimators=trees, random_state=seed)
 
 
 def write_submission(model: Any, task: str, data_dir: Path, path: Path) -> None:

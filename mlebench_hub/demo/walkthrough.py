@@ -22,7 +22,17 @@ SECOND = "--task-dir tasks --data-dir second-data"
 
 
 def run_demo(folder: PathLike | None = None) -> Path:
-    """Go through the whole flow in an empty or a new temporary folder. Returns the HTML report."""
+    """Go through the whole flow on three small tasks, offline, printing each command.
+
+    Args:
+        folder: A new or empty folder to work in. Defaults to a temporary one.
+
+    Returns:
+        The path of the HTML report.
+
+    Raises:
+        MLEBenchHubError: The folder is not empty, or a step failed.
+    """
     root = _empty_folder(folder)
     _say(f"Working in {root}, with no account and no network.")
 
@@ -44,7 +54,7 @@ def run_demo(folder: PathLike | None = None) -> Path:
     _heading("4. A colleague pulls them into a data dir of their own.")
     _run(root, f"pull --repo ./repos/demo {SECOND}")
 
-    _heading("5. The baseline agent trains a model on public/ alone, with two seeds a task.")
+    _heading("5. The baseline agent trains a model on public/ alone, with two seeds per task.")
     limits = f"--n-seeds 2 --n-workers {min(core_count(), 6)} --time-limit 2m"
     _run(root, f"run --agent baseline --sandbox {_sandbox()} {limits} {SECOND}")
     group = next(root.glob("runs/*")).relative_to(root)

@@ -52,7 +52,7 @@ class RunFolder:
 
     def read_record(self) -> RunRecord:
         """Only the runs of our own groups have one."""
-        path, hint = self.folder / RECORD, "Restore it, or run it anew with --resume and --redo."
+        path, hint = self.folder / RECORD, "Restore it, or run it again with --resume and --redo."
         if not path.is_file():
             raise DataError(f"{path} is missing.", hint=hint)
         return RunRecord.parse(path.read_bytes(), path, hint)
@@ -66,13 +66,13 @@ class RunGroup:
     folder: Path
 
     @property
-    def is_ours(self) -> bool:
-        """The reference's groups have no plan and no records."""
+    def has_plan(self) -> bool:
+        """True if `run` started it. The reference's groups have no plan and no records."""
         return (self.folder / PLAN).is_file()
 
     @property
     def lock(self) -> Path:
-        """Held while runs are carried out on a workstation, or are being submitted."""
+        """Held while the group is run on a workstation, or while its jobs are submitted."""
         return self.folder / ".running.lock"
 
     @property
@@ -149,7 +149,7 @@ def create_group(run_dir: Path, plan: Plan) -> RunGroup:
 
 def read_plan(group: RunGroup) -> Plan:
     path = group.folder / PLAN
-    if not group.is_ours:
+    if not group.has_plan:
         raise UsageError(
             f"{group.folder} has no {PLAN}, so `mlebench-hub run` did not start it.",
             hint="`grade` and `report` can still read it.",

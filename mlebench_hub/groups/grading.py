@@ -56,23 +56,23 @@ def grade_group(
             for number in numbers:
                 run = runs[number - 1]
                 try:
-                    record = _result_of(run) if group.is_ours else None
+                    record = _result_of(run) if group.has_plan else None
                     results[number] = _grade_run(judge(), run, record)
                 except Exception as error:
                     results[number] = _not_graded(number, run, error)
-    methods = methods_paragraph(group.records(), edition) if group.is_ours else None
+    methods = methods_paragraph(group.records(), edition) if group.has_plan else None
     return blanker_for([group.folder]).record(GradingReport.of(results, methods))
 
 
 def group_edition(group: RunGroup, given: str | None = None) -> str:
     """A group of ours keeps the edition that it was started with, whatever the environment says."""
-    if given is None and group.is_ours:
+    if given is None and group.has_plan:
         return read_plan(group).setup.edition
     return edition_name(given) or FIXED
 
 
 def current_grading(group: Path, data_dir: PathLike | None = None, task_dirs: Paths = ()) -> Path:
-    """The group's grading report, made anew if it lacks a result or the labels have changed."""
+    """The group's grading report, made again if it lacks a result or the labels have changed."""
     opened = open_group(group)
     if saved := _report_if_current(opened, data_dir, task_dirs):
         return saved
@@ -91,7 +91,7 @@ def read_grades(group: RunGroup) -> GradingReport | None:
 
 def newest_grading(group: RunGroup) -> tuple[Path, GradingReport] | None:
     """Of a group of ours, only a report in the group's own edition counts."""
-    edition = group_edition(group) if group.is_ours else None
+    edition = group_edition(group) if group.has_plan else None
     for path in group.grading_reports:
         try:
             report = GradingReport.model_validate_json(path.read_bytes())
@@ -105,13 +105,13 @@ def newest_grading(group: RunGroup) -> tuple[Path, GradingReport] | None:
 def group_task_dirs(group: Path) -> list[Path]:
     """The custom tasks' folders that the group was run with, as far as they are still there."""
     opened = open_group(group)
-    recorded = read_plan(opened).setup.task_dirs if opened.is_ours else []
+    recorded = read_plan(opened).setup.task_dirs if opened.has_plan else []
     return [folder for folder in recorded if folder.is_dir()]
 
 
 def group_data_dir(group: Path, given: PathLike | None = None) -> Path:
     opened = open_group(group)
-    if not given and opened.is_ours and os.path.isdir(own := read_plan(opened).setup.data_dir):
+    if not given and opened.has_plan and os.path.isdir(own := read_plan(opened).setup.data_dir):
         return own
     return settings.data_dir(given)
 
@@ -141,7 +141,7 @@ def _report_if_current(group: RunGroup, data_dir: PathLike | None, task_dirs: Pa
         return None
     path, report = newest
     graded = {(grade.run_id, grade.attempt) for grade in report.competition_reports}
-    if (graded != _ended_attempts(group)) if group.is_ours else report.not_graded:
+    if (graded != _ended_attempts(group)) if group.has_plan else report.not_graded:
         return None
     catalog = Catalog(as_paths(task_dirs) or group_task_dirs(group.folder))
     labels = group_data_dir(group.folder, data_dir)
@@ -158,7 +158,7 @@ def _report_if_current(group: RunGroup, data_dir: PathLike | None, task_dirs: Pa
 
 
 def _ended_attempts(group: RunGroup) -> set[tuple[str, int]] | None:
-    if not group.is_ours:
+    if not group.has_plan:
         return None
     return {(record.run_id, record.attempt) for record in group.records() if record.has_result}
 
@@ -171,7 +171,7 @@ def _has_new_labels(
     stamp = read_stamp(tree, "private")
     version = stamp.version if stamp else unstamped_version(task)
     ran_on = version.model_copy(update={"edition": grade.data_edition or grade.edition})
-    if group.is_ours and (
+    if group.has_plan and (
         conditions := RunFolder(group.folder / str(grade.run_id)).read_record().conditions
     ):
         ran_on = conditions.data.version
@@ -198,9 +198,11 @@ def _result_of(run: RunFolder) -> RunRecord:
 
 def _grade_run(judge: Judge, run: RunFolder, record: RunRecord | None) -> Grade:
     conditions = record.conditions if record else None
-    if conditions and (fault := conditions.data.version.difference(judge.data_version, judge.task)):
+    if conditions and (
+        difference := conditions.data.version.difference(judge.data_version, judge.task)
+    ):
         raise DataError(
-            f"The labels belong to another version of the data than {run.id} ran on ({fault}).",
+            f"The labels belong to another version of the data than {run.id} ran on ({difference}).",
             hint="Give the data dir that it ran on with --data-dir.",
         )
     grade = _grade_file(judge, run, SUBMISSION)
@@ -232,7 +234,9 @@ def _grade_file(judge: Judge, run: RunFolder, relative: str) -> Grade:
     except FileNotFoundError:
         changes = {"error": "The agent left no submission."}
     except NotAPlainFile:
-        changes = {"error": "It is, or lies behind, a link or a special file, and was not opened."}
+        changes = {
+            "error": "It is a link, or is behind a link, or is a special file, and was not opened."
+        }
     else:
         with file, _path_to(file.fileno()) as pinned:
             return judge.grade(pinned).model_copy(update={"submission_path": str(path)})

@@ -8,7 +8,7 @@ from pathlib import Path
 from mlebench_hub.common.versioned import Versioned
 
 NETWORK_LOG = "network.jsonl"
-LARGEST_LOG = 64 << 20
+MAX_LOG_BYTES = 64 << 20
 CONSOLE_LOG = "console.log"
 
 
@@ -45,9 +45,9 @@ class NetworkLog:
         now = datetime.now(UTC)
         attempt = Connection(time=now, host=host, port=port, allowed=allowed, reached=reached)
         with self._lock:
-            is_news = reached and (host, port) not in self._reached
-            if is_news:
+            is_first = reached and (host, port) not in self._reached
+            if is_first:
                 self._reached.add((host, port))
-            if is_news or self._size < LARGEST_LOG:
+            if is_first or self._size < MAX_LOG_BYTES:
                 with self._path.open("a", encoding="utf-8") as log:
                     self._size += log.write(f"{attempt.model_dump_json()}\n")

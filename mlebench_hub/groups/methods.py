@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from mlebench_hub.common.quantities import format_duration, format_memory
 from mlebench_hub.common.wording import pluralize
-from mlebench_hub.groups.profile import cpus_in_words
+from mlebench_hub.groups.profile import format_cpus
 from mlebench_hub.groups.records import RESULTS, Conditions, RunRecord
 
 _ENDINGS = {
@@ -28,11 +28,11 @@ def methods_paragraph(records: Sequence[RunRecord], edition: str) -> str | None:
         f"We ran {first.agent_id} on {pluralize(len({record.task for record in records}), 'task')} "
         f"(edition {edition}) "
         f"with {pluralize(len({record.seed for record in records}), 'seed')}, "
-        f"using mlebench-hub {_either(one.mlebench_hub_version for one in conditions)}.",
+        f"using mlebench-hub {_join_distinct(one.mlebench_hub_version for one in conditions)}.",
         f"Each run had a time limit of {format_duration(first.limits.time_limit_seconds)}, "
-        f"{_either(map(_resources, conditions))}.",
-        f"The agent ran {_either(map(_sandbox, conditions))}, with {_network(first)}.",
-        *_particulars(conditions),
+        f"{_join_distinct(map(_resources, conditions))}.",
+        f"The agent ran {_join_distinct(map(_sandbox, conditions))}, with {_network(first)}.",
+        *_special_conditions(conditions),
         *_data(ended, edition),
         _endings(records),
         *_repeats(ended),
@@ -40,7 +40,7 @@ def methods_paragraph(records: Sequence[RunRecord], edition: str) -> str | None:
     return " ".join(sentences)
 
 
-def _either(variants: Iterable[str]) -> str:
+def _join_distinct(variants: Iterable[str]) -> str:
     return ", or ".join(dict.fromkeys(variants))
 
 
@@ -48,7 +48,7 @@ def _resources(conditions: Conditions) -> str:
     limits, machine = conditions.limits, conditions.hardware
     models = dict.fromkeys(re.sub(r"^GPU \d+: | \(UUID: .*", "", gpu) for gpu in machine.gpus)
     gpus = f"{pluralize(limits.gpus, 'GPU')} ({', '.join(models)})" if limits.gpus else "no GPU"
-    cpus = cpus_in_words(limits.cpus or machine.cpus)
+    cpus = format_cpus(limits.cpus or machine.cpus)
     memory = format_memory(limits.memory or machine.memory)
     return (
         f"{gpus}, {cpus if limits.cpus else f'up to {cpus}'} and "
@@ -57,13 +57,13 @@ def _resources(conditions: Conditions) -> str:
 
 
 def _sandbox(conditions: Conditions) -> str:
-    words = _SANDBOXES.get(conditions.sandbox, f"in {conditions.sandbox}")
+    text = _SANDBOXES.get(conditions.sandbox, f"in {conditions.sandbox}")
     if conditions.image_digest:
-        words += f" (image {conditions.image_digest[:19]})"
+        text += f" (image {conditions.image_digest[:19]})"
     if not conditions.isolated:
         why = "privileged and so " if conditions.agent_config.get("privileged") else ""
-        return f"{words}, {why}not isolated from the labels"
-    return f"{words}, where it saw the public data and no test labels"
+        return f"{text}, {why}not isolated from the labels"
+    return f"{text}, where it saw the public data and no test labels"
 
 
 def _network(conditions: Conditions) -> str:
@@ -73,7 +73,7 @@ def _network(conditions: Conditions) -> str:
     return "open network access" if network.mode == "open" else "no network access"
 
 
-def _particulars(conditions: Sequence[Conditions]) -> Iterable[str]:
+def _special_conditions(conditions: Sequence[Conditions]) -> Iterable[str]:
     first = conditions[0]
     if first.mounts:
         yield f"It could also read {pluralize(len(first.mounts), 'folder')} that we provided."
@@ -90,7 +90,7 @@ def _particulars(conditions: Sequence[Conditions]) -> Iterable[str]:
 def _data(records: Sequence[RunRecord], edition: str) -> Iterable[str]:
     versions = {one.task: one.conditions.data.version for one in records if one.conditions}
     if other := {task: one.edition for task, one in versions.items() if one.edition != edition}:
-        yield f"The data of {', '.join(other)} was that of edition {_either(other.values())}."
+        yield f"The data of {', '.join(other)} was that of edition {_join_distinct(other.values())}."
     if unverified := [task for task, version in versions.items() if version.unverified]:
         yield f"The data of {', '.join(unverified)} was not checked against the published MD5s."
 
@@ -100,8 +100,8 @@ def _endings(records: Sequence[RunRecord]) -> str:
     parts = [f"{counts[status]} {_ENDINGS[status]}" for status in RESULTS if counts[status]]
     if unfinished := sum(not record.has_result for record in records):
         parts.append(f"{unfinished} had no result")
-    words = f"Of {pluralize(len(records), 'run')}, {', '.join(parts)}."
-    return re.sub(r"\b1 ended by themselves", "1 ended by itself", words)
+    text = f"Of {pluralize(len(records), 'run')}, {', '.join(parts)}."
+    return re.sub(r"\b1 ended by themselves", "1 ended by itself", text)
 
 
 def _repeats(records: Sequence[RunRecord]) -> Iterable[str]:

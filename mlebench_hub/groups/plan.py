@@ -14,7 +14,7 @@ from mlebench_hub.common.versioned import Versioned
 from mlebench_hub.errors import UsageError
 from mlebench_hub.groups.cluster import Cluster
 
-MOST_RUNS = 10_000
+MAX_RUNS = 10_000
 
 
 class RunLimits(BaseModel, frozen=True):
@@ -96,8 +96,8 @@ def plan_runs(tasks: Sequence[str], seeds: range) -> list[PlannedRun]:
         raise UsageError(
             "There must be a seed, and none below 0.", hint="Give --n-seeds 1 or more."
         )
-    if (seeds.stop - seeds.start) * len(tasks) > MOST_RUNS:
-        raise UsageError(f"A group has {MOST_RUNS:,} runs at most.", hint="Lower --n-seeds.")
+    if (seeds.stop - seeds.start) * len(tasks) > MAX_RUNS:
+        raise UsageError(f"A group has {MAX_RUNS:,} runs at most.", hint="Lower --n-seeds.")
     return [
         PlannedRun(run_id=f"{task}_{uuid.uuid4()}", task=task, seed=seed)
         for seed in seeds

@@ -25,12 +25,12 @@ def deviations(had: RunLimits) -> list[str]:
     if had.gpus != STANDARD.gpus:
         found.append(f"{pluralize(had.gpus, 'GPU')} instead of 1")
     if had.cpus and had.cpus != STANDARD.cpus:
-        found.append(f"{cpus_in_words(had.cpus)} instead of {STANDARD.cpus:g}")
+        found.append(f"{format_cpus(had.cpus)} instead of {STANDARD.cpus:g}")
     if had.memory and STANDARD.memory and abs(had.memory / STANDARD.memory - 1) > MEMORY_TOLERANCE:
         standard = format_memory(STANDARD.memory)
         found.append(f"{format_memory(had.memory)} of memory instead of {standard}")
     return found
 
 
-def cpus_in_words(cpus: float) -> str:
+def format_cpus(cpus: float) -> str:
     return "1 CPU" if cpus == 1 else f"{cpus:g} CPUs"

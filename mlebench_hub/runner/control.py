@@ -50,7 +50,7 @@ from mlebench_hub.settings import PathLike
 log = logging.getLogger(__name__)
 
 CANCEL_SECONDS = 60
-SHORTEST_ID = 4
+MIN_ID_LENGTH = 4
 
 
 def start(agent: PathLike, tasks: Names, options: RunOptions) -> GroupStatus:
@@ -84,11 +84,11 @@ def resume(
     plan = resume_plan(read_plan(group), agent, tasks, options)
     again = select_runs(group, plan, as_names(redo))
     if options.get("dry_run"):
-        return planned_status(plan.model_copy(update={"runs": unfinished(group, plan, again)}))
+        return planned_status(plan.model_copy(update={"runs": unfinished_runs(group, plan, again)}))
     if again and is_locked(group.lock):
         raise UsageError("The group is being run.", hint="Wait for it or cancel it, then redo.")
     with exclusive(group.lock):
-        if runs := unfinished(group, plan, again):
+        if runs := unfinished_runs(group, plan, again):
             check_plan(plan.model_copy(update={"runs": runs}), group.folder.parent, dry_run=False)
             reset_runs(group, plan, runs, again)
         else:
@@ -116,7 +116,7 @@ def select_runs(group: RunGroup, plan: Plan, selectors: Sequence[str]) -> set[st
     return chosen
 
 
-def unfinished(group: RunGroup, plan: Plan, redo: Collection[str]) -> list[PlannedRun]:
+def unfinished_runs(group: RunGroup, plan: Plan, redo: Collection[str]) -> list[PlannedRun]:
     """The runs that have no result or are to be redone, except those that still have a job."""
     if queued := _runs_with_jobs(group):
         log.warning(
@@ -197,7 +197,7 @@ def _mark_cancelled(run: RunFolder) -> None:
 def _is_named(run: PlannedRun, typed: str) -> bool:
     task, uuid = run.task.lower(), run.run_id.rpartition("_")[2]
     names = ("all", task, f"{task}:{run.seed}", run.run_id.lower())
-    return typed in names or (len(typed) >= SHORTEST_ID and uuid.startswith(typed))
+    return typed in names or (len(typed) >= MIN_ID_LENGTH and uuid.startswith(typed))
 
 
 def _replace_lost_record(run: RunFolder, planned: PlannedRun) -> RunRecord:

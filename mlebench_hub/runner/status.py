@@ -37,7 +37,11 @@ class RunStatus(BaseModel, frozen=True):
 
 
 class GroupStatus(BaseModel, frozen=True):
-    """A group's runs and reports. That of a dry run has no `path`, and only the runs to be done."""
+    """A group's `runs`, each with its `status` and `grade`, and the paths of its reports.
+
+    `counts` has the number of runs by status, and `is_complete` says whether all have a result.
+    The status of a dry run has no `path`, and lists only the runs that would be started.
+    """
 
     path: Path | None
     agent: str

@@ -39,7 +39,7 @@ def test_a_crash_is_a_result_and_can_be_redone_as_a_new_attempt(lab):
 
 
 def test_a_fault_of_the_engine_is_retried_and_never_graded(lab, monkeypatch):
-    monkeypatch.setattr(worker, "PAUSES_AFTER_FAULTS", (0, 0))
+    monkeypatch.setattr(worker, "RETRY_DELAYS", (0, 0))
     monkeypatch.setattr("mlebench_hub.runner.attempts.attempt.SIGNAL_DELAY_SECONDS", 0)
     tried = lab.root / "tried"
     # A plain process can end its own supervisor, which to the runner is an engine that died.
@@ -134,7 +134,7 @@ def test_no_two_runs_share_a_gpu_even_across_commands(lab, monkeypatch):
 
 def test_the_clock_does_not_start_if_the_sandbox_cannot_see_its_gpu(lab, monkeypatch):
     lab.fake_gpus(monkeypatch)
-    monkeypatch.setattr(worker, "PAUSES_AFTER_FAULTS", ())
+    monkeypatch.setattr(worker, "RETRY_DELAYS", ())
     tool = lab.root / "bin/nvidia-smi"
     tool.write_text(tool.read_text().replace('echo "GPU $n', 'true "GPU $n'))
 

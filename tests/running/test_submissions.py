@@ -72,8 +72,8 @@ def test_an_agent_that_ends_with_an_invalid_file_gets_no_earlier_one(lab):
 @settings(max_examples=15, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(values=st.lists(st.integers(1, 12), min_size=1, max_size=25))
 def test_snapshots_stay_within_their_bounds(tmp_path, monkeypatch, values):
-    monkeypatch.setattr(snapshots, "MOST_SNAPSHOTS", 5)
-    monkeypatch.setattr(snapshots, "MOST_BYTES", 60)
+    monkeypatch.setattr(snapshots, "MAX_SNAPSHOTS", 5)
+    monkeypatch.setattr(snapshots, "MAX_BYTES", 60)
     run = RunFolder(tmp_path / str(uuid.uuid4()))
     (run.folder / "submission").mkdir(parents=True)
     keeper = snapshots.Snapshots(run, snapshots.CompletenessCheck(1, 100, lambda _: None))

@@ -68,7 +68,7 @@ class Attempt:
             sandbox_name=name,
             scratch=str(scratch),
         )
-        self._note(status="running", started_at=now(), worker=worker)
+        self._update_record(status="running", started_at=now(), worker=worker)
         try:
             ending = self._launch(scratch, gpus)
         except Exception as error:
@@ -76,7 +76,7 @@ class Attempt:
         try:
             set_aside_if_special(self._run)
             blank_kept_files(self._run, self._record, self._secrets, self._retained(scratch))
-            self._note(**asdict(ending), ended_at=now())
+            self._update_record(**asdict(ending), ended_at=now())
         finally:
             if not self._launcher.setup.retain:
                 home.remove(scratch)
@@ -94,14 +94,14 @@ class Attempt:
         launch = self._launcher.stage_run(self._run, self._record, scratch, gpus, self._is_stopped)
         if launch is None:
             return self._stopped()
-        self._note(conditions=launch.conditions)
+        self._update_record(conditions=launch.conditions)
         self._secrets = without_stand_ins(launch.spec.secrets)
         snapshots = Snapshots(self._run, launch.completeness)
         sandbox = self._launcher.engine.create(launch.spec)
         time_limit = launch.conditions.limits.time_limit_seconds
         grace: float = GRACE_WHEN_STOPPED
         deadline_copy = None
-        watcher = Watcher(snapshots, lambda: self._note(snapshots=snapshots.kept))
+        watcher = Watcher(snapshots, lambda: self._update_record(snapshots=snapshots.kept))
         try:
             sandbox.start()
             watcher.start()
@@ -115,14 +115,14 @@ class Attempt:
             watcher.done.set()
             self._stop_sandbox(sandbox, grace)
             watcher.finish()
-        self._note(elapsed_seconds=round(elapsed, 1))
+        self._update_record(elapsed_seconds=round(elapsed, 1))
         if not deadline_copy and (exit is None or self._is_signalled(exit)):
             return self._stopped()
-        remark = self._settle(snapshots, deadline_copy)
+        detail = self._choose_submission(snapshots, deadline_copy)
         if exit is None:
-            return Ending("timed_out", remark)
+            return Ending("timed_out", detail)
         status: Status = "crashed" if exit.code else "finished"
-        return Ending("out_of_memory" if exit.out_of_memory else status, remark, exit.code)
+        return Ending("out_of_memory" if exit.out_of_memory else status, detail, exit.code)
 
     def _wait(self, sandbox: Sandbox, snapshots: Snapshots, time_limit: float) -> Exit | None:
         while (left := time_limit - snapshots.elapsed) > 0 and not self._is_stopped():
@@ -131,19 +131,21 @@ class Attempt:
         return None
 
     def _stop_sandbox(self, sandbox: Sandbox, grace: float) -> None:
-        """A day's result is not given up because the clearing up failed."""
+        """A failed clean-up must not cost the run its result."""
         try:
             sandbox.stop(grace)
         except EngineFault as fault:
-            log.warning("%s was not cleared up. %s", self._run.id, fault)
+            log.warning("%s was not cleaned up. %s", self._run.id, fault)
 
-    def _settle(self, snapshots: Snapshots, deadline_copy: DeadlineCopy | None) -> str | None:
+    def _choose_submission(
+        self, snapshots: Snapshots, deadline_copy: DeadlineCopy | None
+    ) -> str | None:
         try:
             return choose_final_submission(self._run, snapshots, deadline_copy)
         except OSError as error:
             return f"Its submission stays as the agent left it. {explain(error).message}"
         finally:
-            self._note(snapshots=snapshots.kept)
+            self._update_record(snapshots=snapshots.kept)
 
     def _is_signalled(self, exit: Exit) -> bool:
         if exit.code or self._launcher.node.allocation:
@@ -163,10 +165,10 @@ class Attempt:
             return self._stopped()
         is_fault = isinstance(error, EngineFault) or self._record.conditions is not None
         is_fault &= not isinstance(error, UsageError)
-        words = self._launcher.without_secrets(str(explain(error)))
-        return Ending("engine_fault" if is_fault else "not_started", words)
+        message = self._launcher.without_secrets(str(explain(error)))
+        return Ending("engine_fault" if is_fault else "not_started", message)
 
-    def _note(self, **changes: Any) -> None:
+    def _update_record(self, **changes: Any) -> None:
         with self._writing:
             self._record = self._record.model_copy(update=changes)
             self._run.write_record(self._record)

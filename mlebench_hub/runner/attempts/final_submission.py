@@ -1,4 +1,4 @@
-"""Settling which file counts, and leaving it as `submission/submission.csv` for any tool."""
+"""Choosing which file counts, and leaving it as `submission/submission.csv` for any tool."""
 
 import os
 import secrets
@@ -10,7 +10,7 @@ from pathlib import Path
 
 from mlebench_hub.groups.agent_files import NotAPlainFile, agent_folder
 from mlebench_hub.groups.folder import SUBMISSION, RunFolder
-from mlebench_hub.runner.attempts.snapshots import Copy, Snapshots
+from mlebench_hub.runner.attempts.snapshots import Snapshots, SubmissionCopy
 
 FOLDER, _, NAME = SUBMISSION.partition("/")
 STILL_WRITING_SECONDS = 10
@@ -21,7 +21,7 @@ class DeadlineCopy:
     """The submission at the moment when the time was up."""
 
     seconds: float
-    copy: Copy | None
+    copy: SubmissionCopy | None
     age: float
 
     @classmethod
@@ -33,15 +33,15 @@ class DeadlineCopy:
 def choose_final_submission(
     run: RunFolder, snapshots: Snapshots, limit: DeadlineCopy | None
 ) -> str | None:
-    """Call it once the agent is gone. Returns a remark, if the file that counts needs one."""
-    remark = set_aside_if_special(run)
+    """Call it once the agent is gone. Returns a note for the record, if one is needed."""
+    detail = set_aside_if_special(run)
     last = snapshots.copy("last")
     try:
         if limit:
-            return _settle_at_limit(run, snapshots, limit, last) or remark
+            return _choose_at_deadline(run, snapshots, limit, last) or detail
         if last:
             snapshots.keep(last, snapshots.elapsed - snapshots.age_of(last.version), is_final=True)
-        return remark
+        return detail
     finally:
         snapshots.discard("last")
         snapshots.discard("limit")
@@ -61,8 +61,8 @@ def set_aside_if_special(run: RunFolder) -> str | None:
     return None
 
 
-def _settle_at_limit(
-    run: RunFolder, snapshots: Snapshots, limit: DeadlineCopy, last: Copy | None
+def _choose_at_deadline(
+    run: RunFolder, snapshots: Snapshots, limit: DeadlineCopy, last: SubmissionCopy | None
 ) -> str | None:
     is_whole, on_time = snapshots.completeness.is_met_by, limit.copy
     if on_time and (limit.age > STILL_WRITING_SECONDS or is_whole(on_time)):

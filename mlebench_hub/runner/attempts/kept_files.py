@@ -21,7 +21,7 @@ from mlebench_hub.groups.logs import NETWORK_LOG
 from mlebench_hub.groups.records import RunRecord
 from mlebench_hub.runner.sandboxes.base import OUTPUTS
 
-LARGEST_SEARCHED_BINARY = 256 << 20
+MAX_SEARCHED_BINARY_BYTES = 256 << 20
 _CONTROL_CODES = re.compile(rb"[\x01-\x06\x0e-\x1a\x1c-\x1f\xf8-\xff]|\0\0")
 
 
@@ -88,7 +88,7 @@ class _KeptFiles:
         with _open(path) as file:
             head = file.read(8192)
             is_binary = b"\0" in head and _CONTROL_CODES.search(head)
-            if is_binary and path.stat().st_size > LARGEST_SEARCHED_BINARY:
+            if is_binary and path.stat().st_size > MAX_SEARCHED_BINARY_BYTES:
                 return
             if not self._blanker.is_in(_blocks(file)):
                 return

@@ -29,7 +29,7 @@ from mlebench_hub.runner.sandboxes.base import EngineFault, RunSpec
 from mlebench_hub.runner.services.proxy import Proxy
 from mlebench_hub.runner.services.validator import ValidatorServer
 
-VALIDATIONS_AT_ONCE = 2  # each takes several times its file's size in memory
+MAX_CONCURRENT_VALIDATIONS = 2  # each takes several times its file's size in memory
 
 
 class Node(NamedTuple):
@@ -54,7 +54,7 @@ class Launcher:
         self.setup = plan.setup
         self.placement = plan.placement
         self.engine = find_engine(plan.setup.sandbox)
-        self._validating = threading.Semaphore(VALIDATIONS_AT_ONCE)
+        self._validating = threading.Semaphore(MAX_CONCURRENT_VALIDATIONS)
 
     @cached_property
     def agent(self) -> Agent:
@@ -117,7 +117,7 @@ class Launcher:
         return Launch(spec, conditions, completeness)
 
     def without_secrets(self, text: str) -> str:
-        """An engine's complaint may quote what it was given."""
+        """An engine's error message may quote what it was given."""
         with suppress(MLEBenchHubError):
             text = Blanker(self.agent.secrets()).message(text)
         return text

@@ -16,15 +16,15 @@ from mlebench_hub.groups.agent_files import open_agent_file
 from mlebench_hub.groups.folder import SUBMISSION, RunFolder
 from mlebench_hub.groups.records import KeptSubmission
 
-MOST_SNAPSHOTS = 100
-MOST_BYTES = 2 << 30
-RESTLESS_LOOKS = 4  # a file that is rewritten without a pause is tried all the same
+MAX_SNAPSHOTS = 100
+MAX_BYTES = 2 << 30
+MAX_UNSTABLE_POLLS = 4  # a file that is rewritten without a pause is tried all the same
 log = logging.getLogger(__name__)
 
-LOOK_SECONDS = 0.25
+POLL_SECONDS = 0.25
 
 
-class Version(NamedTuple):
+class FileVersion(NamedTuple):
     """Changes with any write, and when another file takes the name."""
 
     inode: int
@@ -32,15 +32,15 @@ class Version(NamedTuple):
     changed: int
 
     @classmethod
-    def of(cls, descriptor: int) -> "Version":
+    def of(cls, descriptor: int) -> "FileVersion":
         status = os.fstat(descriptor)
         return cls(status.st_ino, status.st_size, status.st_ctime_ns)
 
 
 @dataclass(frozen=True)
-class Copy:
+class SubmissionCopy:
     path: Path
-    version: Version
+    version: FileVersion
     digest: str
     line_ends: int
     is_torn: bool  # the agent wrote to it while it was copied
@@ -51,10 +51,10 @@ class CompletenessCheck:
     """What a task's submission looks like, as far as needed to tell one that is half written."""
 
     line_ends: int  # of the sample submission
-    largest: int
+    max_bytes: int
     validate: Callable[[Path], str | None]
 
-    def is_met_by(self, copy: Copy) -> bool:
+    def is_met_by(self, copy: SubmissionCopy) -> bool:
         if copy.is_torn or not copy.version.size:
             return False
         return copy.line_ends >= self.line_ends or self.validate(copy.path) is None
@@ -66,10 +66,10 @@ class Snapshots:
         self.completeness = completeness
         self._run = run
         self._started = time.monotonic()
-        self._seen: Version | None = None
+        self._seen: FileVersion | None = None
         self._seen_at = 0.0
         self._changes = 0
-        self._handled: Version | None = None
+        self._handled: FileVersion | None = None
         run.snapshots.mkdir(exist_ok=True)
 
     def start_clock(self) -> None:
@@ -79,17 +79,17 @@ class Snapshots:
     def elapsed(self) -> float:
         return time.monotonic() - self._started
 
-    def age_of(self, version: Version) -> float:
+    def age_of(self, version: FileVersion) -> float:
         """For how long the file is known to have been like that."""
         return self.elapsed - self._seen_at if version == self._seen else 0.0
 
-    def look(self) -> bool:
-        """Keep the file once it is the same at two looks in a row. Says whether one was added."""
+    def poll(self) -> bool:
+        """Keep the file once it is the same at two polls in a row. Returns whether it was kept."""
         version = self.current_version()
         if version != self._seen:
             self._seen, self._seen_at = version, self.elapsed
             self._changes += 1
-            if self._changes < RESTLESS_LOOKS:
+            if self._changes < MAX_UNSTABLE_POLLS:
                 return False
         self._changes = 0
         if version is None or version == self._handled:
@@ -101,14 +101,14 @@ class Snapshots:
         finally:
             self.discard("looking")
 
-    def current_version(self) -> Version | None:
+    def current_version(self) -> FileVersion | None:
         try:
             with open_agent_file(self._run.folder, SUBMISSION) as file:
-                return Version.of(file.fileno())
+                return FileVersion.of(file.fileno())
         except OSError:
             return None
 
-    def copy(self, name: str) -> Copy | None:
+    def copy(self, name: str) -> SubmissionCopy | None:
         """The file as it is now, out of the agent's reach. None if there is none, or it is huge."""
         try:
             source = open_agent_file(self._run.folder, SUBMISSION)
@@ -116,8 +116,8 @@ class Snapshots:
             return None
         path, digest, line_ends = self._draft(name), hashlib.sha256(), 0
         with source:
-            version = Version.of(source.fileno())
-            if version.size > self.completeness.largest:
+            version = FileVersion.of(source.fileno())
+            if version.size > self.completeness.max_bytes:
                 return None
             with path.open("wb") as target:
                 for start in range(0, version.size, BLOCK):
@@ -125,10 +125,10 @@ class Snapshots:
                     digest.update(block)
                     line_ends += block.count(b"\n")
                     target.write(block)
-            is_torn = Version.of(source.fileno()) != version
-        return Copy(path, version, digest.hexdigest(), line_ends, is_torn)
+            is_torn = FileVersion.of(source.fileno()) != version
+        return SubmissionCopy(path, version, digest.hexdigest(), line_ends, is_torn)
 
-    def keep(self, copy: Copy, elapsed: float, is_final: bool = False) -> bool:
+    def keep(self, copy: SubmissionCopy, elapsed: float, is_final: bool = False) -> bool:
         """Add a copy, unless it repeats the last or is half written. A final one always counts."""
         name = f"{copy.digest[:16]}.csv"
         if self.kept and self.kept[-1].file == name:
@@ -148,7 +148,7 @@ class Snapshots:
 
     def _thin_out(self) -> None:
         """Past a bound, drop the one that stood for the shortest time. The first and last stay."""
-        while len(self.kept) > 2 and (len(self.kept) > MOST_SNAPSHOTS or self._size() > MOST_BYTES):
+        while len(self.kept) > 2 and (len(self.kept) > MAX_SNAPSHOTS or self._size() > MAX_BYTES):
             times = [kept.elapsed_seconds for kept in self.kept]
             shortest = min(range(1, len(times) - 1), key=lambda at: times[at + 1] - times[at])
             dropped = self.kept[shortest].file
@@ -173,15 +173,15 @@ class Watcher(threading.Thread):
         super().start()
 
     def run(self) -> None:
-        pause = LOOK_SECONDS
+        pause = POLL_SECONDS
         while not self.done.wait(pause):
             began = time.monotonic()
             try:
-                if self._snapshots.look():
+                if self._snapshots.poll():
                     self._on_new()
             except (OSError, MemoryError) as error:
                 log.warning("A snapshot was not kept. %s", explain(error))
-            pause = max(LOOK_SECONDS, 5 * (time.monotonic() - began))  # the disk is the agent's
+            pause = max(POLL_SECONDS, 5 * (time.monotonic() - began))  # the disk is the agent's
 
     def finish(self) -> None:
         if self.is_alive():

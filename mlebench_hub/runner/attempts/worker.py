@@ -20,7 +20,7 @@ from mlebench_hub.runner.attempts.launcher import Launcher, Node
 
 log = logging.getLogger(__name__)
 
-PAUSES_AFTER_FAULTS = (1, 10)  # seconds before the second and the third try
+RETRY_DELAYS = (1, 10)  # seconds before the second and the third try
 
 SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -45,7 +45,7 @@ class _Worker:
     def run_with_retries(self, run: RunFolder) -> None:
         """Whatever goes wrong with one run, the others go on."""
         try:
-            for pause in (0, *PAUSES_AFTER_FAULTS):
+            for pause in (0, *RETRY_DELAYS):
                 record = None if self._stop.wait(pause) else self._try_once(run)
                 if record is None or record.status != "engine_fault":
                     return
@@ -73,24 +73,26 @@ def _name(record: RunRecord) -> str:
 
 
 def _log_ending(run: RunFolder, record: RunRecord) -> None:
-    words = f"{_name(record)}: {record.status.replace('_', ' ')}"
+    message = f"{_name(record)}: {record.status.replace('_', ' ')}"
     if record.elapsed_seconds is not None:
-        words += f" after {format_duration(record.elapsed_seconds)}"
+        message += f" after {format_duration(record.elapsed_seconds)}"
     if record.status == "crashed":
-        words += f", with exit code {record.exit_code}; see {run.folder / CONSOLE_LOG}"
+        message += f", with exit code {record.exit_code}; see {run.folder / CONSOLE_LOG}"
     is_fault = record.status in ("engine_fault", "not_started")
-    log.log(logging.ERROR if is_fault else logging.INFO, f"{words}. {record.detail or ''}".strip())
+    log.log(
+        logging.ERROR if is_fault else logging.INFO, f"{message}. {record.detail or ''}".strip()
+    )
 
 
 @contextmanager
 def stop_on_signals() -> Iterator[threading.Event]:
-    """An event that each of those signals sets. A second one cannot cut the clearing up short."""
+    """An event that each of those signals sets. A second one cannot interrupt the clean-up."""
     stop = threading.Event()
-    heard: list[bool] = []
+    received: list[bool] = []
 
     def request_stop(*_: object) -> None:
-        if not heard:  # a handler can interrupt a handler, which may hold the event's lock
-            heard.append(True)
+        if not received:  # a handler can interrupt a handler, which may hold the event's lock
+            received.append(True)
             stop.set()
 
     is_main = threading.current_thread() is threading.main_thread()

@@ -35,7 +35,7 @@ BYTES_PER_SECOND, FILES_PER_SECOND = 50e6, 2000
 MIN_MARGIN_SECONDS, MARGIN_SHARE = 300, 0.02
 REPORT_SECONDS, REPORT_MEMORY = 4 * 3600, 32 << 30
 TASK_SECONDS = 24 * 3600
-TASKS_AT_ONCE = 8  # Kaggle and the Hub limit the rate of an account
+MAX_CONCURRENT_TASKS = 8  # Kaggle and the Hub limit the rate of an account
 
 
 class SubmittedJobs(Versioned, frozen=True):
@@ -104,7 +104,7 @@ class SlurmExecutor(Executor):
         self, name: str, step: Step, tasks: Sequence[Task], placement: Placement, data_dir: Path
     ) -> list[Outcome]:
         """The GPUs in a config file are meant for runs, so these jobs do not ask for them."""
-        size = {"gpus": None, "max_jobs": placement.workers or TASKS_AT_ONCE}
+        size = {"gpus": None, "max_jobs": placement.workers or MAX_CONCURRENT_TASKS}
         cluster = placement.cluster.model_copy(update=size)
         seconds = min(TASK_SECONDS, commands.longest_time(cluster.partition))
         if cluster.job_time:

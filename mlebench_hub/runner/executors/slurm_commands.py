@@ -34,7 +34,7 @@ def submit(
     if "%" in str(folder):
         raise NotSubmitted(f"Slurm cannot log to {folder}.", hint="Choose a folder without a %.")
     requeue = {} if "no-requeue" in cluster.raw_options else {"requeue": True}
-    # With `exec` and without srun, the job ends only when we do, and so can clear up after TERM.
+    # With `exec` and without srun, the job ends only when we do, and so can clean up after TERM.
     executor = submitit.SlurmExecutor(folder, python=f"exec {shlex.quote(sys.executable)}")
     executor.update_parameters(
         job_name=name,

@@ -41,8 +41,8 @@ def check_plan(plan: Plan, run_dir: Path, dry_run: bool, first: Iterable[Check] 
             if not dry_run:
                 raise
             obstacles.append(str(obstacle))
-    for words in dict.fromkeys(obstacles):
-        log.warning("%s", words)
+    for message in dict.fromkeys(obstacles):
+        log.warning("%s", message)
     if not find_engine(plan.setup.sandbox).is_isolated:
         log.warning(
             "A plain process is not isolated: the agent can read the labels and use the network."
@@ -100,7 +100,7 @@ def _check_data(plan: Plan) -> None:
     """A task that is not there fails alone, and can be resumed."""
     setup = plan.setup
     tasks = list(map(Catalog(setup.task_dirs).get, plan.task_ids))
-    faults, unlabelled, undescribed = [], [], []
+    errors, unlabelled, undescribed = [], [], []
     for task in tasks:
         tree = TaskDir(setup.data_dir, task.id).prepared
         try:
@@ -108,12 +108,12 @@ def _check_data(plan: Plan) -> None:
                 undescribed.append(task.id)
             if not has_side(task, tree, "private"):
                 unlabelled.append(task.id)
-        except DataError as fault:
-            faults.append(fault)
-    if len(faults) == len(tasks):
-        others = f" The other {len(faults) - 1} cannot be used either." if faults[1:] else ""
-        raise DataError(faults[0].message + others, hint=faults[0].hint)
-    for found in faults:
+        except DataError as error:
+            errors.append(error)
+    if len(errors) == len(tasks):
+        others = f" The other {len(errors) - 1} cannot be used either." if errors[1:] else ""
+        raise DataError(errors[0].message + others, hint=errors[0].hint)
+    for found in errors:
         log.warning("%s Then resume the group.", found)
     if unlabelled:
         log.warning("Without their labels, %s can be run but not graded.", quoted(unlabelled))
