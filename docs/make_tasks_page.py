@@ -99,7 +99,7 @@ def _tasks_table(tasks: Sequence[Task]) -> str:
 
 def _notes_section(task: Task) -> str:
     items = (
-        f"- {note.in_full}{' Only in `v1`.' if note.repair else ''}"
+        f"- {note.full_text}{' Only in `v1`.' if note.repair else ''}"
         for note in _quirks(task, "note")
     )
     return "\n".join([f"### {task.id}", "", *items])

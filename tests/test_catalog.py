@@ -55,9 +55,9 @@ def test_quirks_are_sentences_of_a_known_kind_and_faults_have_evidence():
             assert quirk.kind == "note" or quirk.evidence in ("seen", "inferred"), task.id
 
 
-def test_a_quirk_in_full_says_what_it_rests_on():
-    assert Quirk("leak", "It leaks.", "seen").in_full == "It leaks."
-    assert Quirk("leak", "It leaks.", "inferred", 7).in_full == (
+def test_a_quirks_full_text_says_what_it_rests_on():
+    assert Quirk("leak", "It leaks.", "seen").full_text == "It leaks."
+    assert Quirk("leak", "It leaks.", "inferred", 7).full_text == (
         "It leaks. (inferred; openai/mle-bench#7)"
     )
 

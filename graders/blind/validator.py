@@ -46,7 +46,7 @@ class BlindValidator:
         self._rule = RULES[task.id](facts) if task.id in RULES else None
 
     @property
-    def largest_upload(self) -> int:
+    def max_upload_size(self) -> int:
         """In bytes. It is grading's limit, with a public guess for the answers' size."""
         return self._limits.size
 

@@ -26,7 +26,7 @@ class Quirk:
     fields: tuple[str, ...] = ()  # where in those files, if they also hold rightful input
 
     @property
-    def in_full(self) -> str:
+    def full_text(self) -> str:
         """The text, with what it rests on."""
         notes = ["inferred"] if self.evidence == "inferred" else []
         notes += [f"openai/mle-bench#{self.upstream_issue}"] if self.upstream_issue else []

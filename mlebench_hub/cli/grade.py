@@ -85,7 +85,7 @@ def grade_sample(
         direction = "lower" if result.is_lower_better else "higher"
         say(f"Task        {result.competition_id}")
         say(f"Score       {result.score:.5f} ({direction} is better)")
-        say(f"Medal       {medal_in_words(result)}")
+        say(f"Medal       {format_medal(result)}")
         if result.gold_threshold is not None:
             names = ("gold", "silver", "bronze", "median")
             limits = (f"{name} {getattr(result, f'{name}_threshold'):.10g}" for name in names)
@@ -131,7 +131,7 @@ def _print_report(report: "GradingReport") -> None:
         (
             one.competition_id,
             one.score,
-            medal_in_words(one),
+            format_medal(one),
             one.bronze_threshold,
             one.gold_threshold,
             one.run_id or one.submission_path,
@@ -168,7 +168,7 @@ def _remarks(result: "Grade") -> Iterator[tuple[str, str]]:
             yield heading, f"{verdict}. {error}"
 
 
-def medal_in_words(result: "Grade") -> str:
+def format_medal(result: "Grade") -> str:
     if not result.valid_submission:
         return "invalid"
     if result.gold_threshold is None:

@@ -47,4 +47,6 @@ def info(
 
 
 def _with_repair(quirk: Quirk) -> str:
-    return f"{quirk.in_full}\nIn edition fixed: {quirk.repair}" if quirk.repair else quirk.in_full
+    return (
+        f"{quirk.full_text}\nIn edition fixed: {quirk.repair}" if quirk.repair else quirk.full_text
+    )

@@ -8,7 +8,7 @@ import typer
 import mlebench_hub
 from mlebench_hub.cli import options
 from mlebench_hub.cli.console import print_json, print_table, say
-from mlebench_hub.cli.grade import medal_in_words
+from mlebench_hub.cli.grade import format_medal
 from mlebench_hub.common.quantities import format_duration
 from mlebench_hub.common.wording import pluralize
 
@@ -79,7 +79,7 @@ def _row(run: "RunStatus") -> tuple[object, ...]:
         run.status.replace("_", " "),
         None if run.elapsed_seconds is None else format_duration(run.elapsed_seconds),
         run.grade.score if run.grade else None,
-        medal_in_words(run.grade) if run.grade else None,
+        format_medal(run.grade) if run.grade else None,
         run.run_id.rpartition("_")[2][:8],
         run.slurm_job,
         run.detail or (run.grade.error if run.grade else None),

@@ -73,7 +73,7 @@ class TaskInfo(BaseModel, frozen=True):
             tier=task.tier,
             top_score=task.top_score,
             answers=task.answers,
-            quirks=[quirk.in_full for quirk in task.quirks if quirk.kind != "note"],
+            quirks=[quirk.full_text for quirk in task.quirks if quirk.kind != "note"],
             is_custom=task.custom is not None,
         )
 

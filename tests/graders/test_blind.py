@@ -56,7 +56,7 @@ def test_a_file_past_the_largest_upload_is_refused(data_dir, tmp_path):
     task, _ = lay_out_tables(TITANIC, data_dir)
     validator = BlindValidator(task, data_dir, "fixed")
     with (tmp_path / "sparse.csv").open("wb") as file:
-        file.truncate(validator.largest_upload + 1)
+        file.truncate(validator.max_upload_size + 1)
 
     assert "over this task's limit" in validator.check(tmp_path / "sparse.csv")
 
@@ -67,11 +67,11 @@ def test_the_largest_upload_follows_a_wide_sample_but_not_a_longer_one(data_dir)
     sample_size = (recorded.prepared / keywords.sample_submission).stat().st_size
 
     assert (
-        BlindValidator(keywords, data_dir, "fixed").largest_upload
+        BlindValidator(keywords, data_dir, "fixed").max_upload_size
         == SubmissionLimits.of(keywords, sample_size).size
     )
     assert (
-        BlindValidator(fashion, data_dir, "fixed").largest_upload
+        BlindValidator(fashion, data_dir, "fixed").max_upload_size
         == SubmissionLimits.of(fashion, 0).size
     )
 
@@ -98,7 +98,7 @@ def test_neither_values_nor_order_of_a_private_sample_reach_a_reply(data_dir, tm
     after = BlindValidator(task, data_dir, "fixed")
 
     assert list(map(after.check, files)) == list(map(before.check, files))
-    assert after.largest_upload == before.largest_upload
+    assert after.max_upload_size == before.max_upload_size
 
 
 @pytest.mark.parametrize(

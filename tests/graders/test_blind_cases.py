@@ -63,7 +63,7 @@ def test_verdicts_are_the_references_with_the_labels_or_without(task_id, data_di
     reasons = replies(validator, recorded)
 
     assert some_reasons.items() <= reasons.items()
-    assert beside_labels.largest_upload == validator.largest_upload
+    assert beside_labels.max_upload_size == validator.max_upload_size
     verdicts = recorded.expected["submissions"]
     sample = (recorded.prepared / task.sample_submission).read_bytes()
     assert recorded.submission("sample").read_bytes() == sample  # so it is among those compared

@@ -114,6 +114,6 @@ def notes_table(runs: Sequence[tuple[str, RunResult]]) -> Table:
 
 
 def _quirks(tasks: Sequence[TaskResult]) -> Table:
-    rows = [[task.id, quirk.kind, quirk.in_full] for task in tasks for quirk in task.quirks]
+    rows = [[task.id, quirk.kind, quirk.full_text] for task in tasks for quirk in task.quirks]
     caption = "The kinds leak and grader are the known faults."
     return Table("quirks", "Known quirks", caption, ["Task", "Kind", "Quirk"], rows, is_detail=True)

@@ -93,7 +93,7 @@ class Launcher:
             name=scratch.name,
             setup=setup,
             services=[
-                ValidatorServer(validate, validator.largest_upload),
+                ValidatorServer(validate, validator.max_upload_size),
                 Proxy(setup.network, run.folder / NETWORK_LOG),
             ],
             agent_dir=self.agent.folder,
@@ -112,7 +112,7 @@ class Launcher:
         )
         conditions = self._conditions(spec, machine, data, version, digest)
         completeness = CompletenessCheck(
-            _line_ends(task, public), validator.largest_upload, validate
+            _line_ends(task, public), validator.max_upload_size, validate
         )
         return Launch(spec, conditions, completeness)
 
