@@ -33,7 +33,7 @@ class InvalidSubmission(MLEBenchHubError):
 
 
 def explain(error: Exception) -> MLEBenchHubError:
-    """Turn any exception into a user's message, unless MLEBENCH_HUB_DEBUG asks for the traceback."""
+    """Turn any exception into one of ours, unless MLEBENCH_HUB_DEBUG asks for the traceback."""
     if isinstance(error, MLEBenchHubError):
         return error
     if os.environ.get("MLEBENCH_HUB_DEBUG"):

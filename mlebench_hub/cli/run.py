@@ -52,7 +52,7 @@ def run(
         _option("HOST[:PORT]", "A host that the agent may reach. Repeatable.", "--allow-host"),
     ] = None,
     container_config: Annotated[File, _option("FILE", "Docker's arguments, in JSON.")] = None,
-    retain: Annotated[bool | None, Option("--retain", help="Keep containers and scratch.")] = None,
+    retain: Annotated[bool, Option("--retain", help="Keep containers and scratch.")] = False,
     profile: Annotated[Text, _option("standard", "36 CPUs, 440 GiB, one GPU and 24h.")] = None,
     time_limit: Annotated[
         Text, _option("TIME", "Such as 24h or 90m. Default: the agent's.")

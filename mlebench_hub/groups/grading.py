@@ -202,7 +202,8 @@ def _grade_run(judge: Judge, run: RunFolder, record: RunRecord | None) -> Grade:
         difference := conditions.data.version.difference(judge.data_version, judge.task)
     ):
         raise DataError(
-            f"The labels belong to another version of the data than {run.id} ran on ({difference}).",
+            f"The labels belong to another version of the data than {run.id} ran on "
+            f"({difference}).",
             hint="Give the data dir that it ran on with --data-dir.",
         )
     grade = _grade_file(judge, run, SUBMISSION)

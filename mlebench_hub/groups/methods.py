@@ -90,7 +90,7 @@ def _special_conditions(conditions: Sequence[Conditions]) -> Iterable[str]:
 def _data(records: Sequence[RunRecord], edition: str) -> Iterable[str]:
     versions = {one.task: one.conditions.data.version for one in records if one.conditions}
     if other := {task: one.edition for task, one in versions.items() if one.edition != edition}:
-        yield f"The data of {', '.join(other)} was that of edition {_join_distinct(other.values())}."
+        yield f"The data of {', '.join(other)} was of edition {_join_distinct(other.values())}."
     if unverified := [task for task, version in versions.items() if version.unverified]:
         yield f"The data of {', '.join(unverified)} was not checked against the published MD5s."
 

@@ -125,7 +125,7 @@ def _setup_fields(options: RunOptions, config: ContainerConfig) -> dict[str, Any
         "network": _network(options.get("network"), as_names(options.get("allow_hosts") or ())),
         "mounts": list(map(parse_mount, as_names(options.get("mounts") or ()))) or None,
         "container_config": config.docker_arguments if options.get("container_config") else None,
-        "retain": options.get("retain"),
+        "retain": options.get("retain") or None,
         "data_dir": settings.data_dir(data_dir) if data_dir else None,
         "task_dirs": Catalog(task_dirs).custom_folders if task_dirs else None,
     }
