@@ -29,6 +29,14 @@ class Snapshot(BaseModel, frozen=True):
     score: float | None
 
 
+class RunFacts(BaseModel, frozen=True):
+    """What a run's record says about it. Reports carry it whole, so any table can show a field."""
+
+    agent: str
+    settings: dict[str, str] = {}  # its kwargs, and its variables as `env.NAME`; without secrets
+    status: str  # how the run ended, such as "timed_out"
+
+
 class Grade(BaseModel, frozen=True):
     """The verdict on one submission. Thresholds are None where medals are not defined."""
 
@@ -68,6 +76,7 @@ class Grade(BaseModel, frozen=True):
     attempt: int | None = None
     run_id: str | None = None  # the run's folder in its run group
     snapshots: list[Snapshot] = []
+    facts: RunFacts | None = None  # only for a run of one of our own groups
 
     @property
     def medal(self) -> Medal | None:

@@ -10,7 +10,7 @@ from mlebench_hub import settings
 from mlebench_hub.audit import defaults
 from mlebench_hub.audit.auditor import AuditOptions, TaskAuditor
 from mlebench_hub.audit.saving import earlier_findings, save_findings
-from mlebench_hub.audit.subjects import AuditTarget, runs_of_group, runs_of_list
+from mlebench_hub.audit.targets import AuditTarget, runs_of_group, runs_of_list
 from mlebench_hub.catalog import Catalog, Task
 from mlebench_hub.catalog.lookup import Names, Paths, as_paths
 from mlebench_hub.common import progress

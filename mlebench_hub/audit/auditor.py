@@ -10,7 +10,7 @@ from mlebench_hub.audit import facts
 from mlebench_hub.audit.facts import Results
 from mlebench_hub.audit.leaks import leaked_files
 from mlebench_hub.audit.rules import RULES, Rule, check_rule
-from mlebench_hub.audit.subjects import AuditTarget
+from mlebench_hub.audit.targets import AuditTarget
 from mlebench_hub.audit.texts import Texts, read_code, read_logs
 from mlebench_hub.catalog import Catalog, Task
 from mlebench_hub.catalog.editions import edition_name, in_edition

@@ -9,7 +9,7 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import IO
 
-from mlebench_hub.audit.subjects import AuditTarget
+from mlebench_hub.audit.targets import AuditTarget
 from mlebench_hub.catalog import Task
 from mlebench_hub.catalog.medals import MEDALS
 from mlebench_hub.common.files import BLOCK

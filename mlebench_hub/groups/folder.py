@@ -21,6 +21,8 @@ from mlebench_hub.settings import PathLike
 METADATA, PLAN, RECORD = "metadata.json", "group.json", "run.json"
 RUN_DIR = "runs"
 SUBMISSION = "submission/submission.csv"
+AGENT_FOLDERS = ("submission", "logs", "code", "attempts")  # in a run's folder; never trusted
+RUN_NAME = "*_????????-????-????-????-????????????"  # a glob for the task's id and a UUID
 
 
 @dataclass(frozen=True)
@@ -88,7 +90,7 @@ class RunGroup:
         """Those in the metadata, which the reference writes only if its group runs to the end."""
         if (self.folder / METADATA).exists():
             return [RunFolder(self.folder / name) for name in self.read_metadata()["runs"]]
-        folders = sorted(self.folder.glob("*_????????-????-????-????-????????????"))
+        folders = sorted(self.folder.glob(RUN_NAME))
         return [RunFolder(folder) for folder in folders if folder.is_dir()]
 
     def records(self) -> list[RunRecord]:

@@ -17,18 +17,20 @@ from mlebench_hub.catalog.editions import edition_name
 from mlebench_hub.catalog.lookup import Paths, as_paths
 from mlebench_hub.catalog.task import FIXED
 from mlebench_hub.common import progress
+from mlebench_hub.common.blanking import Blanker
 from mlebench_hub.common.locks import exclusive
+from mlebench_hub.common.secrets import without_secrets
 from mlebench_hub.datadir.integrity import checked_labels_digest
 from mlebench_hub.datadir.layout import TaskDir
 from mlebench_hub.datadir.stamps import read_stamp, unstamped_version
 from mlebench_hub.errors import DataError, MLEBenchHubError, explain
 from mlebench_hub.graders.judge import Judge
-from mlebench_hub.graders.records import Grade, GradingReport, NotGraded, Snapshot
+from mlebench_hub.graders.records import Grade, GradingReport, NotGraded, RunFacts, Snapshot
 from mlebench_hub.groups.agent_files import NotAPlainFile, open_agent_file
 from mlebench_hub.groups.folder import SUBMISSION, RunFolder, RunGroup, open_group, read_plan
 from mlebench_hub.groups.known_secrets import blanker_for
 from mlebench_hub.groups.methods import methods_paragraph
-from mlebench_hub.groups.records import RunRecord
+from mlebench_hub.groups.records import Conditions, RunRecord
 from mlebench_hub.settings import PathLike
 
 log = logging.getLogger(__name__)
@@ -50,6 +52,7 @@ def grade_group(
     for number, run in enumerate(runs, start=1):
         by_task[run.task].append(number)
     results: dict[int, Grade | NotGraded] = {}
+    blanker = blanker_for([group.folder])
     for task, numbers in by_task.items():
         judge = cache(partial(_judge, catalog, task, labels, edition))
         with progress.bar(f"Grading {task}"):
@@ -57,11 +60,11 @@ def grade_group(
                 run = runs[number - 1]
                 try:
                     record = _result_of(run) if group.has_plan else None
-                    results[number] = _grade_run(judge(), run, record)
+                    results[number] = _grade_run(judge(), run, record, blanker)
                 except Exception as error:
                     results[number] = _not_graded(number, run, error)
     methods = methods_paragraph(group.records(), edition) if group.has_plan else None
-    return blanker_for([group.folder]).record(GradingReport.of(results, methods))
+    return blanker.record(GradingReport.of(results, methods))
 
 
 def group_edition(group: RunGroup, given: str | None = None) -> str:
@@ -102,6 +105,12 @@ def newest_grading(group: RunGroup) -> tuple[Path, GradingReport] | None:
     return None
 
 
+def grades_by_attempt(report: GradingReport | None) -> dict[tuple[str | None, int | None], Grade]:
+    """The grades by run id and attempt, so that a repeated run never shows its earlier grade."""
+    grades = report.competition_reports if report else []
+    return {(grade.run_id, grade.attempt): grade for grade in grades}
+
+
 def group_task_dirs(group: Path) -> list[Path]:
     """The custom tasks' folders that the group was run with, as far as they are still there."""
     opened = open_group(group)
@@ -140,7 +149,7 @@ def _report_if_current(group: RunGroup, data_dir: PathLike | None, task_dirs: Pa
     if (newest := newest_grading(group)) is None:
         return None
     path, report = newest
-    graded = {(grade.run_id, grade.attempt) for grade in report.competition_reports}
+    graded = set(grades_by_attempt(report))
     if (graded != _ended_attempts(group)) if group.has_plan else report.not_graded:
         return None
     catalog = Catalog(as_paths(task_dirs) or group_task_dirs(group.folder))
@@ -196,7 +205,7 @@ def _result_of(run: RunFolder) -> RunRecord:
     return record
 
 
-def _grade_run(judge: Judge, run: RunFolder, record: RunRecord | None) -> Grade:
+def _grade_run(judge: Judge, run: RunFolder, record: RunRecord | None, blanker: Blanker) -> Grade:
     conditions = record.conditions if record else None
     if conditions and (
         difference := conditions.data.version.difference(judge.data_version, judge.task)
@@ -207,14 +216,26 @@ def _grade_run(judge: Judge, run: RunFolder, record: RunRecord | None) -> Grade:
             hint="Give the data dir that it ran on with --data-dir.",
         )
     grade = _grade_file(judge, run, SUBMISSION)
-    facts: dict[str, object] = {"run_id": run.id}
+    added: dict[str, object] = {"run_id": run.id}
     if record:
         snapshots = _grade_snapshots(judge, run, record)
-        facts |= {"seed": record.seed, "attempt": record.attempt, "snapshots": snapshots}
-    if conditions:
+        added |= {"seed": record.seed, "attempt": record.attempt, "snapshots": snapshots}
+    if record and conditions:
         unverified = grade.unverified_data or conditions.data.version.unverified
-        facts |= {"isolated": conditions.isolated, "unverified_data": unverified}
-    return grade.model_copy(update=facts)
+        added |= {"isolated": conditions.isolated, "unverified_data": unverified}
+        added["facts"] = _run_facts(record, conditions, blanker)
+    return grade.model_copy(update=added)
+
+
+def _run_facts(record: RunRecord, conditions: Conditions, blanker: Blanker) -> RunFacts:
+    """Secrets are removed again, because a record of an earlier release may still hold one."""
+    settings = {
+        prefix + name: blanker.message(str(without_secrets(value, name)))
+        for key, prefix in (("kwargs", ""), ("env_vars", "env."))
+        if isinstance(values := conditions.agent_config.get(key), dict)
+        for name, value in values.items()
+    }
+    return RunFacts(agent=conditions.agent_id, settings=settings, status=record.status)
 
 
 def _grade_snapshots(judge: Judge, run: RunFolder, record: RunRecord) -> list[Snapshot]:

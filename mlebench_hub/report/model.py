@@ -8,7 +8,7 @@ from pydantic import BaseModel, JsonValue
 from mlebench_hub.catalog import Quirk, Thresholds
 from mlebench_hub.catalog.medals import Medal
 from mlebench_hub.common.versioned import Versioned
-from mlebench_hub.graders.records import RepairStatus
+from mlebench_hub.graders.records import RepairStatus, RunFacts
 from mlebench_hub.report.findings import Findings
 from mlebench_hub.settings import PathLike
 
@@ -142,6 +142,7 @@ class RunResult(BaseModel, frozen=True):
     unverified_data: bool = False
     isolated: bool | None = None
     note: str | None = None
+    facts: RunFacts | None = None
 
     @property
     def is_flagged(self) -> bool:

@@ -12,7 +12,7 @@ from mlebench_hub.common.locks import is_locked
 from mlebench_hub.errors import DataError, MLEBenchHubError
 from mlebench_hub.graders.records import Grade
 from mlebench_hub.groups.folder import RunFolder, RunGroup, read_plan
-from mlebench_hub.groups.grading import newest_grading
+from mlebench_hub.groups.grading import grades_by_attempt, newest_grading
 from mlebench_hub.groups.plan import Plan, PlannedRun
 from mlebench_hub.groups.records import RESULTS, RunRecord, Status, now
 from mlebench_hub.runner.attempts.history import KILLED, is_being_run
@@ -104,9 +104,7 @@ def read_status(group: RunGroup) -> GroupStatus:
         jobs = {}
     is_active = bool(jobs) or is_locked(group.lock)
     grading_report, report = newest_grading(group) or (None, None)
-    grades = (
-        {(one.run_id, one.attempt): one for one in report.competition_reports} if report else {}
-    )
+    grades = grades_by_attempt(report)
     runs = [_run_status(group, planned, jobs.get(planned.run_id)) for planned in plan.runs]
     runs = [run.model_copy(update={"grade": grades.get((run.run_id, run.attempt))}) for run in runs]
     return planned_status(plan).model_copy(

@@ -3,7 +3,7 @@
 import json
 
 import mlebench_hub
-from mlebench_hub.audit.subjects import runs_of_list
+from mlebench_hub.audit.targets import runs_of_list
 
 TASK = "histopathologic-cancer-detection"
 RIGHT, WRONG = "id,label\na,0\nb,1\n", "id,label\na,1\nb,0\n"

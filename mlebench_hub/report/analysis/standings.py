@@ -84,6 +84,7 @@ def _run_result(task: Task, seed: int, run: GradedRun, leaderboard: Floats | Non
         unverified_data=run.unverified_data,
         isolated=run.isolated,
         note=run.note,
+        facts=run.facts,
     )
 
 

@@ -9,7 +9,7 @@ from mlebench_hub.catalog import Task, Thresholds
 from mlebench_hub.catalog.editions import has_reference_labels
 from mlebench_hub.catalog.medals import MEDALS, Medal, is_better
 from mlebench_hub.catalog.task import V1
-from mlebench_hub.graders.records import RepairStatus
+from mlebench_hub.graders.records import RepairStatus, RunFacts
 from mlebench_hub.report.findings import Findings
 
 
@@ -73,6 +73,7 @@ class GradedRun(BaseModel, frozen=True, str_strip_whitespace=True):
     unverified_data: bool = False
     isolated: bool | None = None
     labels_sha256: str | None = None
+    facts: RunFacts | None = None
 
     # These are added to what the entry says.
     file: str = ""

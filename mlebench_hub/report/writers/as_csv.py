@@ -49,7 +49,7 @@ COMPARISON_COLUMNS = (
     "reference_b",
     "reference_difference",
 )
-RUN_FIELDS = [name for name in RunResult.model_fields if name not in ("audit", "origin")]
+RUN_FIELDS = [name for name in RunResult.model_fields if name not in ("audit", "origin", "facts")]
 
 
 def as_csv(result: Report | Comparison) -> str:

@@ -14,7 +14,7 @@ from mlebench_hub.graders.batch import Entry, listed_path, numbered_lines
 from mlebench_hub.graders.records import Grade
 from mlebench_hub.groups.agent_files import open_agent_file
 from mlebench_hub.groups.folder import SUBMISSION, RunFolder, RunGroup
-from mlebench_hub.groups.grading import read_grades
+from mlebench_hub.groups.grading import grades_by_attempt, read_grades
 from mlebench_hub.groups.records import RunRecord
 
 LINE_FORM = (
@@ -54,10 +54,7 @@ class _Line(Entry, frozen=True):
 
 
 def runs_of_group(group: RunGroup, errors: list[str]) -> Iterator[AuditTarget]:
-    grading = read_grades(group)
-    grades = (
-        {(one.run_id, one.attempt): one for one in grading.competition_reports} if grading else {}
-    )
+    grades = grades_by_attempt(read_grades(group))
     for run in group.runs():
         record = None
         try:
