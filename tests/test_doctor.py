@@ -122,7 +122,7 @@ def test_a_key_works_before_any_rules_are_accepted(kaggle, monkeypatch):
 
 
 def test_a_service_that_never_answers_is_not_waited_for(monkeypatch):
-    monkeypatch.setattr(checks, "PATIENCE_SECONDS", 1)
+    monkeypatch.setattr(checks, "TIMEOUT_SECONDS", 1)
     with socket.create_server(("127.0.0.1", 0)) as mute:
         monkeypatch.setenv("DOCKER_HOST", f"tcp://127.0.0.1:{mute.getsockname()[1]}")
 

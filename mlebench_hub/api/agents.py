@@ -5,10 +5,8 @@ from collections.abc import Mapping
 from mlebench_hub.catalog.lookup import Paths
 from mlebench_hub.errors import UsageError
 from mlebench_hub.runner.agents import Agent, find_agent, lookup
-from mlebench_hub.runner.images.apptainer import ApptainerBuilder
-from mlebench_hub.runner.images.building import BASE, Builder, Image, build_agent, build_base
-from mlebench_hub.runner.images.docker import DockerBuilder
-from mlebench_hub.runner.sandboxes import find_engine
+from mlebench_hub.runner.images import find_builder
+from mlebench_hub.runner.images.building import BASE, Image, build_agent, build_base
 from mlebench_hub.settings import PathLike
 
 
@@ -36,18 +34,7 @@ def build_agent_image(
     if base and (parent or agent == BASE):
         raise UsageError(f"With --base, {BASE} is not built.", hint="Use either --base or --from.")
     found = None if agent == BASE else find_agent(agent, agent_dirs)
-    builder = _builder(sandbox, network)
+    builder = find_builder(sandbox, network)
     if found is None:
         return build_base(builder, image or BASE, parent, build_args or {})
     return build_agent(builder, found, image or found.image, base, parent, build_args or {})
-
-
-def _builder(sandbox: str, network: str | None) -> Builder:
-    engine = find_engine(sandbox)
-    if engine.name not in ("docker", "apptainer"):
-        raise UsageError(
-            f"The sandbox {engine.name} has no images: its agents use your own Python.",
-            hint="Install what the agent needs there, or build for docker or apptainer.",
-        )
-    engine.check()
-    return DockerBuilder(network) if engine.name == "docker" else ApptainerBuilder()

@@ -8,12 +8,12 @@ from collections.abc import Iterable, Iterator
 from typing import Any, TypeVar
 from urllib.parse import quote, quote_plus
 
-from pydantic import BaseModel
+from pydantic import BaseModel, JsonValue
+
+from mlebench_hub.common.secrets import MIN_KEY_LENGTH, WELL_KNOWN_KEY, typed_secrets
 
 HIDDEN = "[secret]"
 SHORTEST_SECRET = 4  # to hide a shorter value would garble a log, and give it away
-SHORTEST_WORD = 8  # a stand-in such as EMPTY or test must not be struck from an agent's code
-WELL_KNOWN_KEY = r"\b(?:sk-|hf_|gh[opsu]_|github_pat_|AIza)(?=[a-z_-]*[A-Z\d])[\w-]{16,}"
 
 # The fields of grades and findings that can quote an agent.
 _QUOTING_FIELD = re.compile(r"(.*_)?errors?|note|message|reason|text")
@@ -79,19 +79,10 @@ class Blanker:
 
     def _ending(self, text: str) -> str:
         for form in self._forms:
-            start = text.find(form[:SHORTEST_WORD], -len(form))
+            start = text.find(form[:MIN_KEY_LENGTH], -len(form))
             if start >= 0 and form.startswith(text[start:]):
                 return text[:start] + HIDDEN
         return text
-
-
-def without_stand_ins(secrets: Iterable[str]) -> list[str]:
-    """A short word or number is in many files by chance, and protects nothing."""
-    return [
-        secret
-        for secret in secrets
-        if len(secret) >= SHORTEST_WORD or not (secret.isalpha() or re.fullmatch(r"[\d.]*", secret))
-    ]
 
 
 def _forms(secret: str) -> set[str]:
@@ -99,4 +90,15 @@ def _forms(secret: str) -> set[str]:
     raw = os.fsencode(secret)
     forms = {secret, json.dumps(secret)[1:-1], repr(secret)[1:-1], secret.replace('"', '""')}
     forms |= {html.escape(secret), quote(raw), quote(raw, safe=""), quote_plus(raw)}
-    return forms | ({secret.lower()} if len(secret) >= 2 * SHORTEST_WORD else set())
+    return forms | ({secret.lower()} if len(secret) >= 2 * MIN_KEY_LENGTH else set())
+
+
+def without_secrets(value: JsonValue, key: str = "") -> JsonValue:
+    """A `${{ secrets.NAME }}` stays: it gives nothing away."""
+    if isinstance(value, dict):
+        return {name: without_secrets(item, name) for name, item in value.items()}
+    if isinstance(value, list):
+        return [without_secrets(item, key) for item in value]
+    for secret in sorted(typed_secrets(value, key), key=len, reverse=True):
+        value = str(value).replace(secret, HIDDEN)
+    return value

@@ -188,3 +188,8 @@ def walk(root: Path, prefix: str = "") -> Iterator[tuple[str, os.DirEntry[str]]]
 
 def has_files(folder: Path) -> bool:
     return any(names for _, _, names in os.walk(folder, followlinks=True))
+
+
+def real_path(path: Path | str) -> Path:
+    """Like `Path.resolve`, but a loop of links is no error."""
+    return Path(os.path.realpath(path))

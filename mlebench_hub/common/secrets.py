@@ -2,14 +2,14 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from pydantic import JsonValue
 
-from mlebench_hub.common.blanking import HIDDEN, SHORTEST_WORD, WELL_KNOWN_KEY
-
 LARGEST_KEY_FILE = 1 << 20
+MIN_KEY_LENGTH = 8  # a placeholder such as EMPTY or test must not be blanked in an agent's code
+WELL_KNOWN_KEY = r"\b(?:sk-|hf_|gh[opsu]_|github_pat_|AIza)(?=[a-z_-]*[A-Z\d])[\w-]{16,}"
 
 _REFERENCE = re.compile(r"\$\{\{\s*secrets\.(\w+)\s*\}\}")
 _SECRET_NAME = re.compile(
@@ -69,7 +69,7 @@ def typed_secrets(value: JsonValue, key: str = "") -> Iterator[str]:
     elif isinstance(value, list):
         for item in value:
             yield from typed_secrets(item, key)
-    elif isinstance(value, str) or (isinstance(value, int) and len(str(value)) >= SHORTEST_WORD):
+    elif isinstance(value, str) or (isinstance(value, int) and len(str(value)) >= MIN_KEY_LENGTH):
         text = _REFERENCE.sub(" ", str(value))
         found = ["".join(groups) for groups in _SECRET_TEXT.findall(text)]
         if is_secret_name(key) and text == str(value) and text:
@@ -81,7 +81,7 @@ def typed_secrets(value: JsonValue, key: str = "") -> Iterator[str]:
 
 def long_typed_secrets(value: JsonValue, key: str = "") -> set[str]:
     """Without stand-ins such as EMPTY."""
-    return {text for text in typed_secrets(value, key) if len(text) >= SHORTEST_WORD}
+    return {text for text in typed_secrets(value, key) if len(text) >= MIN_KEY_LENGTH}
 
 
 def secrets_in_file(path: Path) -> set[str]:
@@ -110,20 +110,19 @@ def is_key_file(path: Path) -> bool:
     )
 
 
-def without_secrets(value: JsonValue, key: str = "") -> JsonValue:
-    """A `${{ secrets.NAME }}` stays: it gives nothing away."""
-    if isinstance(value, dict):
-        return {name: without_secrets(item, name) for name, item in value.items()}
-    if isinstance(value, list):
-        return [without_secrets(item, key) for item in value]
-    for secret in sorted(typed_secrets(value, key), key=len, reverse=True):
-        value = str(value).replace(secret, HIDDEN)
-    return value
-
-
 def _looks_random(word: str) -> bool:
     """Unlike a model's name, a key has a long unbroken part, or keeps changing its kind of sign."""
     if re.search(r"[\da-f-]{32}|[^\W_]{24}", word) and re.search(r"\d[^\W\d]|[^\W\d]\d", word):
         return True
     changes = re.findall(r"\d(?=[A-Za-z])|[A-Za-z](?=\d)|[a-z](?=[A-Z])", word)
     return len(changes) >= len(word) / 3
+
+
+def without_placeholders(secrets: Iterable[str]) -> list[str]:
+    """A short word or number is in many files by chance, and protects nothing."""
+    return [
+        secret
+        for secret in secrets
+        if len(secret) >= MIN_KEY_LENGTH
+        or not (secret.isalpha() or re.fullmatch(r"[\d.]*", secret))
+    ]

@@ -14,7 +14,7 @@ from mlebench_hub.common.parallel import core_count
 from mlebench_hub.demo.models import reference_models, write_submission
 from mlebench_hub.demo.tasks import TARGETS, write_task_folders
 from mlebench_hub.errors import MLEBenchHubError, UsageError
-from mlebench_hub.runner.sandboxes import find_engine
+from mlebench_hub.runner.sandboxes import engine_for_trusted_agent
 from mlebench_hub.settings import PathLike
 
 FIRST = "--task-dir tasks --data-dir first-data"
@@ -70,12 +70,10 @@ def run_demo(folder: PathLike | None = None) -> Path:
 
 
 def _sandbox() -> str:
-    try:
-        find_engine("bubblewrap").check()
-    except MLEBenchHubError as error:
+    name, error = engine_for_trusted_agent()
+    if error:
         _say(f"{error.message} So it runs as a plain process, which suits only a trusted agent.")
-        return "process"
-    return "bubblewrap"
+    return name
 
 
 def _empty_folder(folder: PathLike | None) -> Path:

@@ -15,7 +15,7 @@ from typing import Literal, NamedTuple
 
 from mlebench_hub.errors import MLEBenchHubError, explain
 
-PATIENCE_SECONDS = 30
+TIMEOUT_SECONDS = 30
 
 # Nobody needs everything, so only what is set up and does not work has "failed".
 Status = Literal["ok", "warning", "missing", "unchecked", "failed"]
@@ -39,7 +39,7 @@ Probe = Callable[[], Finding]
 
 
 def run_checks(probes: Mapping[str, Probe]) -> list[Check]:
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    deadline = time.monotonic() + TIMEOUT_SECONDS
     with ExitStack() as stack:
         pipes = {name: stack.enter_context(_started(probe)) for name, probe in probes.items()}
         return [Check(name, *_finding(pipe, deadline)) for name, pipe in pipes.items()]
@@ -77,7 +77,7 @@ def _answer(probe: Probe, sender: Connection) -> None:
 
 def _finding(pipe: Connection, deadline: float) -> Finding:
     if not pipe.poll(max(0, deadline - time.monotonic())):
-        message = f"There was no answer in {PATIENCE_SECONDS} s."
+        message = f"There was no answer in {TIMEOUT_SECONDS} s."
         return Finding("unchecked", message, "Check the service and the way to it, and try again.")
     try:
         finding: Finding = pipe.recv()

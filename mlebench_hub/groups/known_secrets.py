@@ -5,8 +5,14 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from mlebench_hub.common.blanking import SHORTEST_WORD, Blanker, without_stand_ins
-from mlebench_hub.common.secrets import host_variables, is_secret_name, secrets_in_folder
+from mlebench_hub.common.blanking import Blanker
+from mlebench_hub.common.secrets import (
+    MIN_KEY_LENGTH,
+    host_variables,
+    is_secret_name,
+    secrets_in_folder,
+    without_placeholders,
+)
 from mlebench_hub.errors import MLEBenchHubError
 from mlebench_hub.groups.folder import PLAN, RunGroup, read_plan
 from mlebench_hub.groups.records import RunRecord
@@ -21,7 +27,7 @@ def secrets_of(group: RunGroup, records: Iterable[RunRecord]) -> list[str]:
     found = {os.environ.get(name, "") for name in declared_names(records)}
     with suppress(MLEBenchHubError, OSError):
         found |= secrets_in_folder(Path(read_plan(group).setup.agent.rpartition(":")[0]))
-    return without_stand_ins(sorted(found))
+    return without_placeholders(sorted(found))
 
 
 def blanker_for(paths: Iterable[str | Path | None]) -> Blanker:
@@ -29,7 +35,7 @@ def blanker_for(paths: Iterable[str | Path | None]) -> Blanker:
     found = [
         value
         for name, value in os.environ.items()
-        if is_secret_name(name) and len(value) >= SHORTEST_WORD and not os.path.exists(value)
+        if is_secret_name(name) and len(value) >= MIN_KEY_LENGTH and not os.path.exists(value)
     ]
     places = {Path(os.path.abspath(os.path.expanduser(path))) for path in paths if path}
     for folder in {folder for place in places for folder in (place, *place.parents)}:

@@ -14,7 +14,7 @@ import pytest
 
 from mlebench_hub.errors import UsageError
 from mlebench_hub.groups.plan import Mount
-from mlebench_hub.runner.sandboxes import find_engine, nvidia_devices
+from mlebench_hub.runner.sandboxes import bubblewrap, find_engine
 from mlebench_hub.runner.sandboxes.base import EngineFault, Exit
 from support.cases import ROOT
 from support.engines import require
@@ -39,7 +39,7 @@ def two_gpus(tmp_path, monkeypatch):
     for uuid, minor in (("GPU-aaa", 3), ("GPU-bbb", 2)):
         (card := tmp_path / "driver" / uuid).mkdir(parents=True)
         (card / "information").write_text(f"GPU UUID: \t {uuid}\nDevice Minor: \t {minor}\n")
-    monkeypatch.setattr(nvidia_devices, "DRIVER", tmp_path / "driver")
+    monkeypatch.setattr(bubblewrap, "DRIVER", tmp_path / "driver")
 
 
 def test_engines_are_found_by_any_spelling():
@@ -116,8 +116,8 @@ def test_only_the_leased_gpu_is_offered(bench, two_gpus):
 
 
 def test_a_gpu_s_device_file_is_found_through_the_driver(two_gpus):
-    assert nvidia_devices.device_files([]) == []
-    files = nvidia_devices.device_files(["1"])
+    assert bubblewrap.device_files([]) == []
+    files = bubblewrap.device_files(["1"])
     assert [name for name in files if name[-1].isdigit()] == ["/dev/nvidia2"]
     assert {"/dev/nvidiactl", "/dev/nvidia-uvm"} < set(files)
 

@@ -10,7 +10,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from mlebench_hub.common.blanking import without_stand_ins
+from mlebench_hub.common.secrets import without_placeholders
 from mlebench_hub.errors import UsageError, explain
 from mlebench_hub.groups.folder import RunFolder
 from mlebench_hub.groups.records import RunRecord, Status, Worker, now
@@ -95,7 +95,7 @@ class Attempt:
         if launch is None:
             return self._stopped()
         self._update_record(conditions=launch.conditions)
-        self._secrets = without_stand_ins(launch.spec.secrets)
+        self._secrets = without_placeholders(launch.spec.secrets)
         snapshots = Snapshots(self._run, launch.completeness)
         sandbox = self._launcher.engine.create(launch.spec)
         time_limit = launch.conditions.limits.time_limit_seconds

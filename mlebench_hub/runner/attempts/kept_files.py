@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import IO
 
 from mlebench_hub.catalog import Catalog
-from mlebench_hub.common.blanking import SHORTEST_WORD, Blanker
+from mlebench_hub.common.blanking import Blanker
 from mlebench_hub.common.files import BLOCK, atomic_writer
+from mlebench_hub.common.secrets import MIN_KEY_LENGTH
 from mlebench_hub.graders.judge import Judge
 from mlebench_hub.groups.agent_files import open_agent_file
 from mlebench_hub.groups.folder import SUBMISSION, RunFolder, RunGroup, read_plan
@@ -118,7 +119,7 @@ class _KeptFiles:
                 finally:
                     draft.unlink(missing_ok=True)
             with _open(path) as file:
-                if len(secret) >= SHORTEST_WORD and blanker.is_in(_blocks(file)):
+                if len(secret) >= MIN_KEY_LENGTH and blanker.is_in(_blocks(file)):
                     _close(path)
 
     def _scores_alike(self, path: Path, draft: Path, secret: str, is_header_only: bool) -> bool:

@@ -16,7 +16,7 @@ from mlebench_hub.groups.plan import Placement, Plan, Setup
 from mlebench_hub.groups.profile import warn_of_deviations
 from mlebench_hub.runner.executors import base
 from mlebench_hub.runner.executors.base import Check, Executor, PlacementOptions, Step
-from mlebench_hub.runner.machine.gpus import ALL_GPUS, GpuPool, every_gpu, parse_gpus
+from mlebench_hub.runner.machine.gpus import ALL_GPUS, GpuPool, available_gpus, parse_gpus
 from mlebench_hub.runner.machine.hardware import this_machine
 from mlebench_hub.runner.sandboxes import find_engine
 
@@ -43,7 +43,7 @@ class LocalExecutor(Executor):
     ) -> tuple[Placement, int]:
         """Without a list of GPUs, all of the machine's are used if anything asks for one."""
         if options.get("gpus") is None and (has_profile if asked is None else asked):
-            placement = placement.model_copy(update={"gpus": every_gpu()})
+            placement = placement.model_copy(update={"gpus": available_gpus()})
             if not placement.gpus and asked == ALL_GPUS:
                 log.warning("The container config asks for all GPUs, and this machine shows none.")
         if asked is None:

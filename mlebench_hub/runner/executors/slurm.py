@@ -26,7 +26,7 @@ from mlebench_hub.groups.profile import warn_of_deviations
 from mlebench_hub.runner.executors import base
 from mlebench_hub.runner.executors import slurm_commands as commands
 from mlebench_hub.runner.executors.base import Check, Executor, Job, PlacementOptions, Step
-from mlebench_hub.runner.machine.gpus import ALL_GPUS, allotted_gpus
+from mlebench_hub.runner.machine.gpus import ALL_GPUS, allocated_gpus
 
 log = logging.getLogger(__name__)
 
@@ -127,7 +127,7 @@ def _run_job(folder: Path, run_id: str) -> None:
     group, run = RunGroup(folder), RunFolder(folder / run_id)
     plan = read_plan(group)
     # In a job without GPUs, CUDA_VISIBLE_DEVICES is whatever the submitting shell had.
-    gpus = allotted_gpus() if plan.setup.limits.gpus or "SLURM_JOB_GPUS" in os.environ else []
+    gpus = allocated_gpus() if plan.setup.limits.gpus or "SLURM_JOB_GPUS" in os.environ else []
     node = Node(
         scratch_root=Path(os.environ.get("SLURM_TMPDIR") or tempfile.gettempdir()),
         lease_gpus=lambda _: nullcontext(gpus),

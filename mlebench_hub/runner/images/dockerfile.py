@@ -13,7 +13,7 @@ from dockerfile_parse import DockerfileParser
 from mlebench_hub.common.files import link_or_copy, read_user_text
 from mlebench_hub.common.secrets import is_key_file
 from mlebench_hub.errors import UsageError
-from mlebench_hub.runner.sandboxes.home import blank_configs
+from mlebench_hub.runner.sandboxes.agent_copy import blank_configs
 
 LARGEST_DOCKERFILE = 1 << 18  # characters
 

@@ -20,7 +20,7 @@ ALL_GPUS = -1
 def parse_gpus(text: str) -> list[str]:
     """From `0,1,2`, `0-3`, `all`, `none` or UUIDs, each once."""
     if text.strip().lower() == "all":
-        if found := every_gpu():
+        if found := available_gpus():
             return found
         raise UsageError("This machine shows no GPU.", hint="See `mlebench-hub doctor`.")
     names = []
@@ -38,14 +38,14 @@ def parse_gpus(text: str) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def every_gpu() -> list[str]:
+def available_gpus() -> list[str]:
     """Those of the machine, unless CUDA_VISIBLE_DEVICES allots us only some."""
     if "CUDA_VISIBLE_DEVICES" in os.environ:
-        return allotted_gpus()
+        return allocated_gpus()
     return [str(gpu.index) for gpu in list_gpus()]
 
 
-def allotted_gpus() -> list[str]:
+def allocated_gpus() -> list[str]:
     names = (name.strip() for name in os.environ.get("CUDA_VISIBLE_DEVICES", "").split(","))
     return [name for name in names if name not in ("", "-1", "NoDevFiles")]
 

@@ -10,7 +10,7 @@ from mlebench_hub.common.files import read_user_text
 from mlebench_hub.common.wording import first_error
 from mlebench_hub.errors import UsageError
 from mlebench_hub.runner.machine.gpus import ALL_GPUS
-from mlebench_hub.runner.sandboxes.docker_requests import ACCEPTED
+from mlebench_hub.runner.sandboxes.docker_requests import ALLOWED_ARGUMENTS
 
 FORM = 'Write it like {"gpus": 1, "mem_limit": "64g", "shm_size": "4g", "nano_cpus": 4e9}.'
 
@@ -33,7 +33,7 @@ class ContainerConfig(BaseModel, frozen=True, extra="allow"):
         return {
             name: value
             for name, value in (self.model_extra or {}).items()
-            if value or (value is not None and name in ACCEPTED)
+            if value or (value is not None and name in ALLOWED_ARGUMENTS)
         }
 
 

@@ -23,7 +23,7 @@ from mlebench_hub.runner.executors import executor_of
 from mlebench_hub.runner.executors.base import Check
 from mlebench_hub.runner.planning.requirements import unmet_requirements
 from mlebench_hub.runner.sandboxes import find_engine
-from mlebench_hub.runner.sandboxes.home import check_agent_folder
+from mlebench_hub.runner.sandboxes.agent_copy import check_agent_folder
 from mlebench_hub.runner.sandboxes.mounts import check_mount
 
 log = logging.getLogger(__name__)

@@ -36,3 +36,12 @@ def default_engine(image: str | None, agent: "Agent") -> "Engine":
             if engine.image_digest(engine.find_image(None, agent)):
                 return engine
     return find_engine("docker" if agent.dockerfile else "bubblewrap")
+
+
+def engine_for_trusted_agent() -> tuple[str, MLEBenchHubError | None]:
+    """The name of an engine that needs no image, and the reason if it is not an isolated one."""
+    try:
+        find_engine("bubblewrap").check()
+    except MLEBenchHubError as error:
+        return "process", error
+    return "bubblewrap", None

@@ -7,7 +7,7 @@ import subprocess
 from functools import lru_cache
 from pathlib import Path
 
-from mlebench_hub.common.files import digest_of
+from mlebench_hub.common.files import digest_of, real_path
 from mlebench_hub.errors import UsageError
 from mlebench_hub.groups.plan import Setup
 from mlebench_hub.runner.agents import Agent, sif_path
@@ -18,7 +18,6 @@ from mlebench_hub.runner.sandboxes.child_process import (
     ChildProcessSandbox,
     require_program,
 )
-from mlebench_hub.runner.sandboxes.secret_paths import real
 from mlebench_hub.runner.sandboxes.supervised import last_lines
 
 ISOLATION = (
@@ -139,7 +138,7 @@ def _mount(source: Path, target: str, is_writable: bool) -> str:
 
 
 def _image_path(image: str | None) -> Path:
-    if not image or not os.path.exists(path := real(os.path.expanduser(image))):
+    if not image or not os.path.exists(path := real_path(os.path.expanduser(image))):
         raise UsageError(
             f"There is no Apptainer image at {image}." if image else "Apptainer needs an image.",
             hint="Build it with `mlebench-hub agent build AGENT --sandbox apptainer`, "

@@ -1,22 +1,25 @@
 """bubblewrap: no daemon and no image. The agent gets the system's programs and this Python."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
+from mlebench_hub.common.files import real_path
 from mlebench_hub.errors import UsageError
-from mlebench_hub.runner.sandboxes import home, host_python, limits, nvidia_devices, probe
+from mlebench_hub.runner.machine.hardware import list_gpus
+from mlebench_hub.runner.sandboxes import home, host_python, limits, probe
 from mlebench_hub.runner.sandboxes.base import RUNTIME_DIR, Engine, EngineFault, RunSpec, Sandbox
 from mlebench_hub.runner.sandboxes.child_process import (
     KERNEL_FILES,
     ChildProcessSandbox,
     require_program,
 )
-from mlebench_hub.runner.sandboxes.secret_paths import real, secret_places
+from mlebench_hub.runner.sandboxes.secret_paths import secret_places
 from mlebench_hub.runner.sandboxes.supervised import last_lines
 
 UID = "1000"
@@ -41,6 +44,8 @@ OWN_SETTINGS = {
 SYSTEM_PATH = "/usr/local/cuda/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 Argument = str | Path
+DRIVER = Path("/proc/driver/nvidia/gpus")
+SHARED_DEVICES = ("nvidiactl", "nvidia-uvm", "nvidia-uvm-tools", "nvidia-modeset")
 
 
 class BubblewrapEngine(Engine):
@@ -63,7 +68,7 @@ class BubblewrapEngine(Engine):
         return subprocess.check_output([_program(), "--version"], text=True).split()[-1]
 
     def visible_gpus(self, spec: RunSpec) -> list[str]:
-        return probe.leased(probe.list_gpus(self, spec), nvidia_devices.uuids(spec.gpus))
+        return probe.leased(probe.list_gpus(self, spec), uuids(spec.gpus))
 
     def create(self, spec: RunSpec) -> Sandbox:
         return BubblewrapSandbox(spec)
@@ -102,14 +107,14 @@ class BubblewrapSandbox(ChildProcessSandbox):
         }
 
     def fixed_environment(self) -> dict[str, str]:
-        return probe.cuda_variables(nvidia_devices.uuids(self.spec.gpus))
+        return probe.cuda_variables(uuids(self.spec.gpus))
 
     def _devices(self) -> Iterator[Argument]:
         yield from ("--dev", "/dev")
         if (shm := self.spec.limits.shm) and _can_size_tmpfs(_program()):
             yield from ("--size", str(shm))
         yield from ("--tmpfs", "/dev/shm")
-        for device in nvidia_devices.device_files(self.spec.gpus):
+        for device in device_files(self.spec.gpus):
             yield from ("--dev-bind-try", device, device)
         if self.spec.gpus and (tool := shutil.which("nvidia-smi")):
             shutil.copy(tool, self.runtime_dir / "bin")  # it may lie in a folder that is not shown
@@ -131,7 +136,7 @@ class BubblewrapSandbox(ChildProcessSandbox):
             yield from _masks(folder, secret)
         for link in host_python.links():
             if not _lies_in(link, shown):
-                yield from ("--symlink", real(link), link)
+                yield from ("--symlink", real_path(link), link)
 
     def _run_folders(self) -> Iterator[Argument]:
         for source, target, is_writable in home.binds(self.spec):
@@ -140,7 +145,7 @@ class BubblewrapSandbox(ChildProcessSandbox):
 
 def _masks(folder: Path, secret: list[Path]) -> Iterator[Argument]:
     """Cover the secret places that lie inside a folder which is shown."""
-    source = real(folder)
+    source = real_path(folder)
     if source in secret:
         raise UsageError(
             f"The agent would see {source}, which holds both Python and the data or the runs.",
@@ -169,3 +174,24 @@ def _program() -> str:
 def _can_size_tmpfs(program: str) -> bool:
     usage = subprocess.run([program, "--help"], capture_output=True, text=True, check=False)
     return "--size" in usage.stdout
+
+
+def uuids(gpus: Sequence[str]) -> list[str]:
+    """An index would change its meaning where the other GPUs are hidden."""
+    known = {str(gpu.index): gpu.uuid for gpu in list_gpus()} if gpus else {}
+    return [known.get(gpu, gpu) for gpu in gpus]
+
+
+def device_files(gpus: Sequence[str]) -> list[str]:
+    """The number in /dev/nvidiaN is the driver's own, and need not be nvidia-smi's index."""
+    if not gpus:
+        return []
+    minors = {}
+    for path in DRIVER.glob("*/information"):
+        facts = dict(re.findall(r"^([^:\n]+):\s*(.*)$", path.read_text(), re.MULTILINE))
+        minors[facts.get("GPU UUID", "")] = facts.get("Device Minor")
+    own = [
+        next((minor for full, minor in minors.items() if full.startswith(uuid)), gpu)
+        for gpu, uuid in zip(gpus, uuids(gpus), strict=True)
+    ]
+    return [f"/dev/{name}" for name in (*(f"nvidia{minor}" for minor in own), *SHARED_DEVICES)]

@@ -16,7 +16,7 @@ from mlebench_hub.runner.sandboxes.base import RUNTIME_DIR, RunSpec
 LABEL = "mlebench-hub.run"
 NO_GPUS = {"NVIDIA_VISIBLE_DEVICES": "void"}  # a CUDA image says "all", and a runtime may obey
 # Besides the limits, these arguments leave the isolation whole.
-ACCEPTED = (
+ALLOWED_ARGUMENTS = (
     *("blkio_weight", "cgroup_parent", "cpu_period", "cpu_quota", "cpu_shares", "cpuset_cpus"),
     *("cpuset_mems", "dns", "dns_opt", "dns_search", "hostname", "labels"),
     *("mem_reservation", "mem_swappiness", "memswap_limit", "pids_limit", "platform"),
@@ -86,9 +86,9 @@ def _for_the_sdk(value: Any) -> Any:
 
 
 def require_isolation(docker_arguments: Iterable[str]) -> None:
-    known = ("gpus", "mem_limit", "shm_size", "nano_cpus", *ACCEPTED)
+    known = ("gpus", "mem_limit", "shm_size", "nano_cpus", *ALLOWED_ARGUMENTS)
     for name in docker_arguments:
-        if name not in ACCEPTED:
+        if name not in ALLOWED_ARGUMENTS:
             hint = INSTEAD.get(name) or did_you_mean(name, known)
             raise UsageError(
                 f"The container config sets {quote(name)}, which is not among the settings known "

@@ -6,7 +6,7 @@ import site
 import sys
 from pathlib import Path
 
-from mlebench_hub.runner.sandboxes.secret_paths import real
+from mlebench_hub.common.files import real_path
 
 
 def folders() -> list[Path]:
@@ -14,7 +14,7 @@ def folders() -> list[Path]:
     named = {sys.prefix, sys.exec_prefix, sys.base_prefix, sys.base_exec_prefix}
     if variables():
         named.add(site.getusersitepackages())
-    return sorted({path for name in named for path in (Path(name), real(name))})
+    return sorted({path for name in named for path in (Path(name), real_path(name))})
 
 
 def installers_settings() -> list[Path]:
@@ -29,7 +29,7 @@ def links() -> list[Path]:
     while path.is_symlink():
         found.append(path)
         path = Path(os.path.normpath(path.parent / path.readlink()))
-    return found if path == real(path) else [*found, path]
+    return found if path == real_path(path) else [*found, path]
 
 
 def variables() -> dict[str, str]:
@@ -42,6 +42,6 @@ def write_commands(folder: Path) -> None:
     """Supply `python` and `python3` where the environment has neither, or means another by them."""
     folder.mkdir(exist_ok=True)
     for name in ("python", "python3"):
-        if real(Path(sys.executable).with_name(name)) != real(sys.executable):
+        if real_path(Path(sys.executable).with_name(name)) != real_path(sys.executable):
             (folder / name).write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} "$@"\n')
             (folder / name).chmod(0o755)

@@ -5,12 +5,13 @@ import posixpath
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
+from mlebench_hub.common.files import real_path
 from mlebench_hub.common.wording import quote
 from mlebench_hub.errors import UsageError
 from mlebench_hub.groups.plan import Mount
 from mlebench_hub.runner.sandboxes.base import OUTPUTS, RUNTIME_DIR
 from mlebench_hub.runner.sandboxes.label_search import LabelSearch
-from mlebench_hub.runner.sandboxes.secret_paths import labels_at, real, secret_places
+from mlebench_hub.runner.sandboxes.secret_paths import labels_at, secret_places
 
 OWN_PLACES = (
     *(f"/home/{name}" for name in ("data", *OUTPUTS, "instructions.txt", "validate_submission.sh")),
@@ -39,14 +40,14 @@ def parse_mount(text: str) -> Mount:
             f"The target {quote(target)} is not an absolute path.",
             hint=f"Give one, as in --mount {typed}:/weights",
         )
-    mount = Mount(real(source), posixpath.normpath(f"/{target.lstrip('/')}"))
+    mount = Mount(real_path(source), posixpath.normpath(f"/{target.lstrip('/')}"))
     _check_target(PurePosixPath(mount.target))
     return mount
 
 
 def check_mount(mount: Mount, hidden: Sequence[Path] = ()) -> None:
     """Refuse a folder that is, holds, lies in or links to labels, credentials or `hidden`."""
-    source, secret = real(mount.source), secret_places(hidden)
+    source, secret = real_path(mount.source), secret_places(hidden)
     _check_place(source, source, secret)
     search = LabelSearch(hidden)
     for folder, child in zip(
@@ -59,7 +60,7 @@ def check_mount(mount: Mount, hidden: Sequence[Path] = ()) -> None:
         if what := labels_at(path) or search.at(path):
             raise _refusal(source, f"{what}, {path}")
         if entry.is_symlink():
-            if not (destination := real(path)).is_relative_to(source):
+            if not (destination := real_path(path)).is_relative_to(source):
                 _check_place(source, destination, secret)
         elif not entry.is_file() and not entry.is_dir():
             # Read-only or not, a socket such as Docker's is a way out of the sandbox.

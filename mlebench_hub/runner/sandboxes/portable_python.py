@@ -8,10 +8,10 @@ import sys
 from functools import cache
 from pathlib import Path
 
+from mlebench_hub.common.files import real_path
 from mlebench_hub.errors import UsageError
 from mlebench_hub.runner.sandboxes import init, init_files
 from mlebench_hub.runner.sandboxes.base import RUNTIME_DIR, EngineFault
-from mlebench_hub.runner.sandboxes.secret_paths import real
 
 # Prints the files of the modules that `init` needs. Each is compiled already, for a quick start.
 LIST_MODULES = """
@@ -51,7 +51,7 @@ def install(runtime_dir: Path) -> list[str]:
 
 @cache
 def _files(python: str) -> dict[str, Path]:
-    binaries = {"bin/python": real(python)}
+    binaries = {"bin/python": real_path(python)}
     files = {"init.py": Path(init.__file__), "init_files.py": Path(init_files.__file__)}
     for line in _output(python, "-I", "-S", "-c", LIST_MODULES, init.__file__).splitlines():
         module, path, compiled = line.split("\t")

@@ -5,11 +5,11 @@ import platform
 import sys
 from pathlib import Path
 
+from mlebench_hub.common.files import real_path
 from mlebench_hub.errors import UsageError
 from mlebench_hub.runner.sandboxes import home, host_python, limits, probe
 from mlebench_hub.runner.sandboxes.base import Engine, RunSpec, Sandbox
 from mlebench_hub.runner.sandboxes.child_process import ChildProcessSandbox, require_program
-from mlebench_hub.runner.sandboxes.secret_paths import real
 
 PASSED_ON = ("LANG", "LC_ALL", "LD_LIBRARY_PATH", "TZ")
 
@@ -28,7 +28,7 @@ class ProcessEngine(Engine):
 
     def create(self, spec: RunSpec) -> Sandbox:
         for mount in spec.setup.mounts:
-            if real(mount.target) != real(mount.source):
+            if real_path(mount.target) != real_path(mount.source):
                 raise UsageError(
                     f"A plain process cannot show {mount.source} at {mount.target}.",
                     hint="Leave out the target, or choose a real sandbox.",
@@ -45,7 +45,7 @@ class ProcessSandbox(ChildProcessSandbox):
         self.home_inside = str(self.home)
         for folder in self.outputs:
             (self.home / folder.name).symlink_to(folder)
-        (self.home / "data").symlink_to(real(self.spec.data))
+        (self.home / "data").symlink_to(real_path(self.spec.data))
         host_python.write_commands(self.runtime_dir / "bin")
         return [sys.executable, "-P", self.runtime_dir / "init.py"]
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from mlebench_hub import settings
 from mlebench_hub.catalog.builtin import builtin_tasks
+from mlebench_hub.common.files import real_path
 from mlebench_hub.store.repos import SUFFIXES
 
 CREDENTIALS = (
@@ -22,11 +23,6 @@ SECRET_PLACE_VARIABLES = (
 LINKED_PARTS = ("*", "*/raw", "*/*.zip", "*/prepared", "*/prepared/private")
 
 
-def real(path: Path | str) -> Path:
-    """Like `Path.resolve`, but a loop of links is no error."""
-    return Path(os.path.realpath(path))
-
-
 def secret_places(hidden: Iterable[Path]) -> list[Path]:
     """The real paths of `hidden`, the Hub's caches and the user's credentials."""
     home = Path.home()
@@ -38,7 +34,7 @@ def secret_places(hidden: Iterable[Path]) -> list[Path]:
     for place in (*hidden, settings.data_dir()):
         places.append(place)
         places += [part for parts in LINKED_PARTS for part in _linked_parts(place, parts)]
-    return sorted({real(place) for place in places if os.path.exists(place)})
+    return sorted({real_path(place) for place in places if os.path.exists(place)})
 
 
 def _linked_parts(place: Path, pattern: str) -> list[Path]:

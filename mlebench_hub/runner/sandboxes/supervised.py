@@ -11,11 +11,12 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
+from mlebench_hub.common.files import real_path
 from mlebench_hub.groups.logs import CONSOLE_LOG
 from mlebench_hub.runner.sandboxes import home, init
+from mlebench_hub.runner.sandboxes.agent_copy import copy_agent
 from mlebench_hub.runner.sandboxes.base import OUTPUTS, EngineFault, Exit, RunSpec
 from mlebench_hub.runner.sandboxes.console_log import ConsoleLog
-from mlebench_hub.runner.sandboxes.secret_paths import real
 from mlebench_hub.runner.services.loopback import Loopback
 from mlebench_hub.runner.services.serving import hang_up
 
@@ -29,7 +30,7 @@ class SupervisedSandbox(ABC):
 
     def __init__(self, spec: RunSpec) -> None:
         self.spec = spec
-        self.folder = real(spec.scratch) / "sandbox"
+        self.folder = real_path(spec.scratch) / "sandbox"
         self.home = self.folder / "home"
         self.cleanup = ExitStack()
         self._control: socket.socket | None = None
@@ -103,7 +104,7 @@ class SupervisedSandbox(ABC):
             folder.mkdir(parents=True, exist_ok=True)
         if not spec.setup.retain:
             self.cleanup.callback(home.remove, self.folder)
-        home.copy_agent(spec, self.home / "agent")
+        copy_agent(spec, self.home / "agent")
         home.write_texts(self.home)
         console = ConsoleLog(spec.run_dir / CONSOLE_LOG, spec.secrets)
         self.cleanup.callback(console.close)
@@ -123,7 +124,7 @@ class SupervisedSandbox(ABC):
 
     @property
     def outputs(self) -> list[Path]:
-        return [real(self.spec.run_dir) / name for name in OUTPUTS]
+        return [real_path(self.spec.run_dir) / name for name in OUTPUTS]
 
     def _run(self, control: socket.socket, loopback: Loopback, console: ConsoleLog) -> None:
         spec, inside = self.spec, self.home_inside

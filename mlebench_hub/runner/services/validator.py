@@ -34,12 +34,12 @@ class ValidatorServer:
         """`validate` says why a file is invalid, in words that are safe for the agent."""
         self._validate = validate
         self._largest_upload = largest_upload
-        self._turn = threading.Lock()
-        self._rate = threading.Lock()
-        self._rested_at = 0.0
 
     def open(self, loopback: Loopback) -> dict[str, str]:
         self._upload = loopback.scratch / "submission.csv"
+        self._turn = threading.Lock()
+        self._rate = threading.Lock()
+        self._rested_at = 0.0
         return {"VALIDATOR_URL": f"http://localhost:{loopback.listen(VALIDATOR_PORT, self)}"}
 
     def __call__(self, connection: socket.socket) -> None:

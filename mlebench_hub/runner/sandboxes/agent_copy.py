@@ -1,0 +1,67 @@
+"""The copy of an agent's folder that a sandbox or an image gets, without labels or keys."""
+
+import logging
+import os
+import shutil
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from mlebench_hub.common.blanking import Blanker
+from mlebench_hub.common.files import read_blocks, real_path, write_atomically
+from mlebench_hub.common.secrets import is_key_file, secrets_in_file
+from mlebench_hub.errors import DataError, UsageError
+from mlebench_hub.runner.sandboxes.base import RunSpec
+from mlebench_hub.runner.sandboxes.home import run_system_tool
+from mlebench_hub.runner.sandboxes.label_search import LabelSearch
+from mlebench_hub.runner.sandboxes.secret_paths import labels_at, secret_places
+
+log = logging.getLogger(__name__)
+
+
+def check_agent_folder(folder: Path, hidden: Sequence[Path]) -> None:
+    """Refuse labels among the files that a sandbox would get."""
+    left_out, search = set(secret_places(hidden)), LabelSearch(hidden)
+    for path in filter(is_key_file, sorted(folder.glob("*"))):
+        log.info("%s stays out of the sandbox. Pass keys in env_vars of config.yaml.", path)
+    pending = [real_path(folder)]
+    while pending:
+        if what := search.at(path := pending.pop()):
+            raise UsageError(
+                f"The agent's folder holds {what}: {path}.", hint="Move that out of the folder."
+            )
+        if os.path.isdir(path) and os.access(path, os.R_OK | os.X_OK):
+            inside = (one for one in path.iterdir() if not _is_left_out(one, left_out))
+            pending += [one for one in inside if not one.is_symlink()]
+
+
+def _is_left_out(path: Path, places: set[Path]) -> bool:
+    is_special = not (path.is_symlink() or path.is_file() or path.is_dir())
+    return is_special or path in places or is_key_file(path) or labels_at(path) is not None
+
+
+def copy_agent(spec: RunSpec, into: Path) -> None:
+    """Copy the agent's folder, but for any data, runs or credentials that it happens to hold."""
+    left_out = {*secret_places(spec.hidden), real_path(spec.scratch), real_path(spec.run_dir)}
+
+    def ignore(folder: str, names: list[str]) -> list[str]:
+        return [name for name in names if _is_left_out(Path(folder, name), left_out)]
+
+    try:
+        shutil.copytree(real_path(spec.agent_dir), into, symlinks=True, ignore=ignore)
+    except shutil.Error as error:
+        _, _, reason = error.args[0][0]
+        raise DataError(
+            f"Cannot copy the agent's folder: {reason}.",
+            hint="Check its permissions, and the space in scratch.",
+        ) from None
+    run_system_tool("chmod", "-R", "u+rwX", into)  # an installed agent may be read-only
+    blank_configs(into, spec.withheld_keys)
+
+
+def blank_configs(copy: Path, keys: Iterable[str]) -> None:
+    """In a copy of an agent's folder: its config, backups of that, and its git remote."""
+    git = [] if (copy / ".git").is_symlink() else [copy / ".git" / "config"]
+    blanker = Blanker(set(keys).union(*map(secrets_in_file, git)))
+    for path in filter(os.path.isfile, [*copy.glob("*config*.y*ml*"), *git]):
+        if blanker.is_in(read_blocks(path)):
+            write_atomically(path, b"".join(blanker.blocks(read_blocks(path))))
