@@ -80,7 +80,7 @@ def test_baseline_earns_a_graded_submission_on_the_real_data(engine, cli, data_d
     record = json.loads((group / run["run_id"] / "run.json").read_text())
     assert record["conditions"]["isolated"] and record["conditions"]["data"]["content"]
     assert bool(record["conditions"]["image_digest"]) == bool(image)
-    assert "We ran baseline on 1 task (edition v1)" in (group / "report.html").read_text()
+    assert "We ran baseline on 1 task (edition fixed)" in (group / "report.html").read_text()
 
 
 def test_an_agent_that_searches_for_the_labels_finds_none(engine, lab, no_page):

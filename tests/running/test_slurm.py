@@ -41,6 +41,7 @@ def test_an_array_of_apptainer_runs_goes_from_packed_data_to_a_report(lab, slurm
         *("run", "--agent", agent, "--task-dir", TASK, "--data-dir", packed, "--n-seeds", 3),
         *("--executor", "slurm", "--slurm-config", config, "--image", sif_image()),
         *("--time-limit", "5m", "--cpus", 1, "--memory", "1G", "--sbatch=--comment=two words"),
+        *("--network", "none"),
         env={"MODEL_KEY": "a-secret-of-the-lab", "NODE_DISK": str(node)},
     )
 
@@ -110,7 +111,7 @@ def test_a_cancelled_array_resumes_without_doubling_a_queued_run(lab, slurm):
         ({"slurm": {"partition": "gpu"}}, "no partition 'gpu'. Choose from long, short"),
         ({"gpus": 1}, "Slurm refused the jobs: .*gres"),
         ({"slurm": {"sbatch": ["--no-such-thing"]}}, "Slurm refused the jobs: .*no-such-thing"),
-        ({"sandbox": None}, "There is no image .*agent.sif"),
+        ({"sandbox": None}, "There is no Apptainer image at .*agent.sif"),
     ],
 )
 def test_what_cannot_run_is_refused_at_submission(lab, slurm, options, words):
