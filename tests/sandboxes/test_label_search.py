@@ -49,7 +49,7 @@ def test_each_task_s_download_is_known_under_any_name(task, tmp_path):
                     (tmp_path / name).write_bytes(archive.extractfile(member).read())
                 case ["raw", name, *_]:
                     (tmp_path / name).mkdir(exist_ok=True)
-    assert LabelSearch([]).at(tmp_path)
+    assert LabelSearch([]).find(tmp_path)
 
 
 @needs_shared
@@ -57,7 +57,7 @@ def test_so_are_real_downloads_zipped_or_not(tmp_path, data_dir):
     downloads = list(SHARED.glob("real/*/raw.zip"))
     assert downloads
     copy, search = tmp_path / "archive.bin", LabelSearch([])
-    assert [path for path in downloads if not search.at(shutil.copy(path, copy))] == []
+    assert [path for path in downloads if not search.find(shutil.copy(path, copy))] == []
     with zipfile.ZipFile(SHARED / "real/spaceship-titanic/raw.zip") as archive:
         archive.extractall(tmp_path / "shown/a")
     assert_refused(tmp_path / "shown", data_dir, "spaceship-titanic")

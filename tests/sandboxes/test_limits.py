@@ -6,11 +6,12 @@ import sys
 from contextlib import ExitStack
 
 PIN = """
-import os, sys, psutil
+import contextlib, os, sys, psutil
 from mlebench_hub.runner.sandboxes import limits
 os.sched_getaffinity = lambda _: {int(core) for core in sys.argv[1:]}
 psutil.Process.cpu_affinity = lambda _, cores: print(*cores, flush=True)
-with limits.pinned(psutil.Process(), 1):
+with contextlib.ExitStack() as claims:
+    limits.pin_to_cores(psutil.Process(), 1, claims)
     sys.stdin.read()
 """
 

@@ -11,7 +11,7 @@ from mlebench_hub.errors import UsageError
 from mlebench_hub.runner.agents import Agent
 from mlebench_hub.runner.images.dockerfile import Dockerfile
 from mlebench_hub.runner.sandboxes.label_search import LabelSearch
-from mlebench_hub.runner.sandboxes.secret_paths import labels_at
+from mlebench_hub.runner.sandboxes.secret_paths import labels_by_name
 
 log = logging.getLogger(__name__)
 
@@ -92,9 +92,10 @@ def _require_no_labels(dockerfile: Dockerfile) -> None:
     """`COPY . /home/agent` would put them where no sandbox can hide them."""
     search = LabelSearch([])
     for name in dockerfile.context_files():
-        if what := labels_at(dockerfile.context / name) or search.at(dockerfile.context / name):
+        path = dockerfile.context / name
+        if what := labels_by_name(path) or search.find(path):
             raise UsageError(
-                f"The image could get {what}: {dockerfile.context / name}.",
+                f"The image could get {what}: {path}.",
                 hint="Move the data out of the agent's folder, or list it in .dockerignore.",
             )
 

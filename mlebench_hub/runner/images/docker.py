@@ -11,7 +11,7 @@ from mlebench_hub import settings
 from mlebench_hub.errors import MLEBenchHubError
 from mlebench_hub.runner.images.building import Image
 from mlebench_hub.runner.images.dockerfile import Dockerfile
-from mlebench_hub.runner.sandboxes.docker import connect, engine_faults
+from mlebench_hub.runner.sandboxes.docker import connect, docker_errors
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +24,7 @@ class DockerBuilder:
         self._network = "none" if settings.is_offline() else network
 
     def has(self, image: str) -> bool:
-        with engine_faults():
+        with docker_errors():
             try:
                 self._client.images.get(image)
             except ImageNotFound:
@@ -35,7 +35,7 @@ class DockerBuilder:
         """Docker is the judge."""
 
     def build(self, dockerfile: Dockerfile, image: str) -> Image:
-        with engine_faults():
+        with docker_errors():
             try:
                 fault = self._build(dockerfile, image)
             except APIError as error:

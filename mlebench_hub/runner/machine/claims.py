@@ -2,12 +2,13 @@
 
 import errno
 import socket
+from contextlib import ExitStack
 
 
-def claim(name: str) -> socket.socket | None:
-    """Hold a name until the socket is closed, or its process dies. None, if another holds it.
+def claim(name: str, claims: ExitStack) -> bool:
+    """Hold a name until `claims` is closed or the process dies. False if it is already held.
 
-    The name is in Linux's abstract namespace. Unlike a lock file, that serves all users alike.
+    The name is an abstract Unix socket's. Unlike a lock file, that works across all users.
     """
     holder = socket.socket(socket.AF_UNIX)
     try:
@@ -16,5 +17,6 @@ def claim(name: str) -> socket.socket | None:
         holder.close()
         if error.errno != errno.EADDRINUSE:
             raise
-        return None
-    return holder
+        return False
+    claims.enter_context(holder)
+    return True

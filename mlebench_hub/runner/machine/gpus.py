@@ -18,11 +18,11 @@ ALL_GPUS = -1
 
 
 def parse_gpus(text: str) -> list[str]:
-    """From `0,1,2`, `0-3`, `all`, `none` or UUIDs, each once."""
+    """Parse `0,1,2`, `0-3`, `all`, `none` or UUIDs into a list without repeats."""
     if text.strip().lower() == "all":
         if found := available_gpus():
             return found
-        raise UsageError("This machine shows no GPU.", hint="See `mlebench-hub doctor`.")
+        raise UsageError("No GPU is visible on this machine.", hint="See `mlebench-hub doctor`.")
     names = []
     for name in [] if text.strip().lower() == "none" else text.replace(",", " ").split():
         first, dash, last = name.partition("-")
@@ -39,7 +39,7 @@ def parse_gpus(text: str) -> list[str]:
 
 
 def available_gpus() -> list[str]:
-    """Those of the machine, unless CUDA_VISIBLE_DEVICES allots us only some."""
+    """All the GPUs of this machine, unless CUDA_VISIBLE_DEVICES restricts them."""
     if "CUDA_VISIBLE_DEVICES" in os.environ:
         return allocated_gpus()
     return [str(gpu.index) for gpu in list_gpus()]
@@ -51,13 +51,13 @@ def allocated_gpus() -> list[str]:
 
 
 class GpuPool:
-    """Some GPUs of this machine, which other commands may want too."""
+    """The GPUs that runs may lease. Other commands on this machine may lease them too."""
 
     def __init__(self, names: Sequence[str], per_run: int) -> None:
         present = list_gpus() if names else ()
         self._gpus = list(dict.fromkeys(_find(name, present) for name in names))
         self._per_run = per_run
-        self._taking = threading.Lock()
+        self._lock = threading.Lock()
         if per_run > len(self._gpus):
             raise UsageError(
                 f"Each run needs {pluralize(per_run, 'GPU')}, and {len(self._gpus)} can be used.",
@@ -66,12 +66,12 @@ class GpuPool:
 
     @contextmanager
     def lease(self, stop: threading.Event) -> Iterator[list[str] | None]:
-        """Wait for enough free GPUs, and hold them. None, if `stop` came first."""
+        """Wait for enough free GPUs, and hold them. Yields None if `stop` is set first."""
         with ExitStack() as held:
-            with self._taking:
+            with self._lock:
                 names = self._take(held)
                 if names is None:
-                    log.info("Waiting for a GPU, as other runs have them all.")
+                    log.info("Waiting for a GPU, because other runs are using them all.")
                 while names is None and not stop.wait(POLL_SECONDS):
                     names = self._take(held)
             yield names
@@ -81,8 +81,7 @@ class GpuPool:
         names: list[str] = []
         with ExitStack() as taken:
             for gpu in self._gpus:
-                if len(names) < self._per_run and (holder := claim(gpu.uuid)):
-                    taken.enter_context(holder)
+                if len(names) < self._per_run and claim(gpu.uuid, taken):
                     names.append(str(gpu.index))
             if len(names) < self._per_run:
                 return None

@@ -1,4 +1,4 @@
-"""What this machine offers a run: CPUs, memory and NVIDIA GPUs."""
+"""This machine's hardware: CPUs, memory and NVIDIA GPUs."""
 
 import os
 import platform
@@ -11,14 +11,11 @@ from mlebench_hub.common.parallel import core_count
 from mlebench_hub.common.wording import quote
 from mlebench_hub.errors import MLEBenchHubError
 
-NVIDIA_SMI_SECONDS = 20
-_GPU_QUERY = (
-    "--query-gpu=index,uuid,name,memory.total,driver_version",
-    "--format=csv,noheader,nounits",
-)
+NVIDIA_SMI_TIMEOUT = 20
+_GPU_FIELDS = "index,uuid,name,memory.total,driver_version"
 
 
-class DriverFault(MLEBenchHubError):
+class DriverError(MLEBenchHubError):
     """`nvidia-smi` is installed, and does not work."""
 
     def __init__(self, what: str) -> None:
@@ -42,17 +39,13 @@ class Hardware(BaseModel, frozen=True):
 
 
 def this_machine() -> Hardware:
-    """Never fails: behind a broken driver there are no GPUs. `list_gpus` says why."""
+    """With a broken driver, it lists no GPUs. Call `list_gpus` to get the driver's error."""
     try:
         gpus = list_gpus()
-    except DriverFault:
+    except DriverError:
         gpus = ()
-    return Hardware(
-        architecture=platform.machine(),
-        cpus=core_count(),
-        memory=os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"),
-        gpus=gpus,
-    )
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return Hardware(architecture=platform.machine(), cpus=core_count(), memory=memory, gpus=gpus)
 
 
 def list_gpus() -> tuple[Gpu, ...]:
@@ -61,26 +54,26 @@ def list_gpus() -> tuple[Gpu, ...]:
         return ()
     try:
         done = subprocess.run(
-            ["nvidia-smi", *_GPU_QUERY],
+            ["nvidia-smi", f"--query-gpu={_GPU_FIELDS}", "--format=csv,noheader,nounits"],
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
             errors="replace",
-            timeout=NVIDIA_SMI_SECONDS,
+            timeout=NVIDIA_SMI_TIMEOUT,
         )
     except subprocess.TimeoutExpired:
-        raise DriverFault(f"gave no answer in {NVIDIA_SMI_SECONDS} s") from None
+        raise DriverError(f"gave no answer in {NVIDIA_SMI_TIMEOUT} s") from None
     except OSError as error:
-        raise DriverFault(f"cannot be started ({error.strerror})") from None
+        raise DriverError(f"cannot be started ({error.strerror})") from None
     if done.returncode:
-        raise DriverFault(f"failed with {quote((done.stdout + done.stderr).strip())}")
-    return tuple(_parsed(line) for line in done.stdout.splitlines() if line.strip())
+        raise DriverError(f"failed with {quote((done.stdout + done.stderr).strip())}")
+    return tuple(_parse_gpu(line) for line in done.stdout.splitlines() if line.strip())
 
 
-def _parsed(line: str) -> Gpu:
+def _parse_gpu(line: str) -> Gpu:
     try:
         index, uuid, name, mebibytes, driver = (cell.strip() for cell in line.split(","))
         memory = int(mebibytes) << 20 if mebibytes.isdecimal() else None
         return Gpu(index=int(index), uuid=uuid, name=name, memory=memory, driver=driver)
     except ValueError:
-        raise DriverFault(f"lists a GPU as {quote(line)}, which cannot be read") from None
+        raise DriverError(f"lists a GPU as {quote(line)}, which cannot be read") from None

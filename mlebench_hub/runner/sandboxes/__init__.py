@@ -1,4 +1,4 @@
-"""The places where an agent can run. One suite of tests holds them all to `base.Sandbox`."""
+"""The sandboxes that an agent can run in. One test suite checks them all."""
 
 from contextlib import suppress
 from pkgutil import resolve_name
@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from mlebench_hub.runner.agents import Agent
     from mlebench_hub.runner.sandboxes.base import Engine
 
-ENGINES = {  # each is imported at its first use
+ENGINES = {  # each is imported when it is first used
     "docker": "docker:DockerEngine",
     "bubblewrap": "bubblewrap:BubblewrapEngine",
     "apptainer": "apptainer:ApptainerEngine",
@@ -21,7 +21,7 @@ ALIASES = {"bwrap": "bubblewrap", "singularity": "apptainer"}
 
 
 def find_engine(name: str) -> "Engine":
-    """The engine of that name. Whether it works on this machine is for its `check` to say."""
+    """The engine of that name. Call its `check` to learn whether it works on this machine."""
     known = ALIASES.get(name.strip().lower()) or one_of("sandbox", name, ENGINES)
     engine: Engine = resolve_name(f"{__name__}.{ENGINES[known]}")()
     return engine

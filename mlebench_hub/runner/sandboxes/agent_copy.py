@@ -13,38 +13,38 @@ from mlebench_hub.errors import DataError, UsageError
 from mlebench_hub.runner.sandboxes.base import RunSpec
 from mlebench_hub.runner.sandboxes.home import run_system_tool
 from mlebench_hub.runner.sandboxes.label_search import LabelSearch
-from mlebench_hub.runner.sandboxes.secret_paths import labels_at, secret_places
+from mlebench_hub.runner.sandboxes.secret_paths import labels_by_name, paths_with_secrets
 
 log = logging.getLogger(__name__)
 
 
 def check_agent_folder(folder: Path, hidden: Sequence[Path]) -> None:
     """Refuse labels among the files that a sandbox would get."""
-    left_out, search = set(secret_places(hidden)), LabelSearch(hidden)
+    excluded, search = set(paths_with_secrets(hidden)), LabelSearch(hidden)
     for path in filter(is_key_file, sorted(folder.glob("*"))):
         log.info("%s stays out of the sandbox. Pass keys in env_vars of config.yaml.", path)
     pending = [real_path(folder)]
     while pending:
-        if what := search.at(path := pending.pop()):
+        if what := search.find(path := pending.pop()):
             raise UsageError(
                 f"The agent's folder holds {what}: {path}.", hint="Move that out of the folder."
             )
         if os.path.isdir(path) and os.access(path, os.R_OK | os.X_OK):
-            inside = (one for one in path.iterdir() if not _is_left_out(one, left_out))
-            pending += [one for one in inside if not one.is_symlink()]
+            children = (child for child in path.iterdir() if not child.is_symlink())
+            pending += [child for child in children if not _is_excluded(child, excluded)]
 
 
-def _is_left_out(path: Path, places: set[Path]) -> bool:
+def _is_excluded(path: Path, excluded: set[Path]) -> bool:
     is_special = not (path.is_symlink() or path.is_file() or path.is_dir())
-    return is_special or path in places or is_key_file(path) or labels_at(path) is not None
+    return is_special or path in excluded or is_key_file(path) or labels_by_name(path) is not None
 
 
 def copy_agent(spec: RunSpec, into: Path) -> None:
-    """Copy the agent's folder, but for any data, runs or credentials that it happens to hold."""
-    left_out = {*secret_places(spec.hidden), real_path(spec.scratch), real_path(spec.run_dir)}
+    """Copy the agent's folder, except for any data, runs or credentials in it."""
+    excluded = {*paths_with_secrets(spec.hidden), real_path(spec.scratch), real_path(spec.run_dir)}
 
     def ignore(folder: str, names: list[str]) -> list[str]:
-        return [name for name in names if _is_left_out(Path(folder, name), left_out)]
+        return [name for name in names if _is_excluded(Path(folder, name), excluded)]
 
     try:
         shutil.copytree(real_path(spec.agent_dir), into, symlinks=True, ignore=ignore)
@@ -59,7 +59,7 @@ def copy_agent(spec: RunSpec, into: Path) -> None:
 
 
 def blank_configs(copy: Path, keys: Iterable[str]) -> None:
-    """In a copy of an agent's folder: its config, backups of that, and its git remote."""
+    """Blank the keys in a copied agent's config, the config's backups and the git remote."""
     git = [] if (copy / ".git").is_symlink() else [copy / ".git" / "config"]
     blanker = Blanker(set(keys).union(*map(secrets_in_file, git)))
     for path in filter(os.path.isfile, [*copy.glob("*config*.y*ml*"), *git]):

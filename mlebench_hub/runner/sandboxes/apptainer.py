@@ -16,20 +16,18 @@ from mlebench_hub.runner.sandboxes.base import RUNTIME_DIR, Engine, EngineFault,
 from mlebench_hub.runner.sandboxes.child_process import (
     KERNEL_FILES,
     ChildProcessSandbox,
+    host_environment,
     require_program,
 )
 from mlebench_hub.runner.sandboxes.supervised import last_lines
 
 ISOLATION = (
     *("--containall", "--no-init", "--no-eval", "--no-privs", "--net", "--network", "none"),
-    # A site binds its shared disks into every container, and the labels lie on those.
+    # A cluster binds its shared disks into every container, and the labels are on those disks.
     *("--no-mount", "bind-paths,cwd,home,hostfs"),
 )
-# Not APPTAINER_BIND, APPTAINERENV_* and the like, which would bring the host in.
-PASSED_ON = (
-    *("APPTAINER_CACHEDIR", "APPTAINER_CONFIGDIR", "APPTAINER_TMPDIR", "HOME", "LD_LIBRARY_PATH"),
-    "PATH",
-)
+# APPTAINER_BIND, APPTAINERENV_* and the like are left out, as they would expose the host.
+INHERITED_VARIABLES = ("APPTAINER_CACHEDIR", "APPTAINER_CONFIGDIR", "APPTAINER_TMPDIR", "HOME")
 
 
 class ApptainerEngine(Engine):
@@ -40,9 +38,8 @@ class ApptainerEngine(Engine):
     def check(self) -> str:
         done = subprocess.run([program(), "--version"], capture_output=True, text=True, check=False)
         if done.returncode or not done.stdout.strip():
-            raise EngineFault(
-                f"Apptainer does not work: {last_lines(done.stderr)}.", hint="Install it again."
-            )
+            message = f"Apptainer does not work: {last_lines(done.stderr)}."
+            raise EngineFault(message, hint="Install it again.")
         return done.stdout.split()[-1]
 
     def find_image(self, given: str | None, agent: Agent) -> str | None:
@@ -72,47 +69,38 @@ class ApptainerSandbox(ChildProcessSandbox):
     def command(self) -> list[str | Path]:
         init = portable_python.install(self.runtime_dir)
         (self.runtime_dir / "hosts").write_text("127.0.0.1 localhost\n")
-        self._keep_image_home(init)
-        binds = [
-            (self.home, "/home", True),
-            (self.runtime_dir / "hosts", "/etc/hosts", False),
-            *home.binds(self.spec),
-        ]
+        self._copy_image_home(init)
+        binds = [(self.home, "/home", True), (self.runtime_dir / "hosts", "/etc/hosts", False)]
+        binds += home.binds(self.spec)
         return [*self._exec(binds, with_gpus=bool(self.spec.gpus)), *init]
 
     def engine_environment(self) -> dict[str, str]:
-        passed_on = {name: os.environ[name] for name in PASSED_ON if name in os.environ}
-        return {"APPTAINER_TMPDIR": str(self.folder), **passed_on}
+        inherited = host_environment(*INHERITED_VARIABLES, "LD_LIBRARY_PATH", "PATH")
+        return {"APPTAINER_TMPDIR": str(self.folder), **inherited}
 
-    def environment(self) -> dict[str, str]:
-        return {"HOME": f"/home/{home.USER}", "USER": home.USER}
+    def agent_environment(self) -> dict[str, str]:
+        return {"HOME": f"/home/{home.USER}", "USER": home.USER} | super().agent_environment()
 
-    def fixed_environment(self) -> dict[str, str]:
-        return probe.cuda_variables(self.spec.gpus)
-
-    def _keep_image_home(self, init: list[str]) -> None:
-        """An image is read-only, so its /home is copied to scratch, under the agent's folder."""
+    def _copy_image_home(self, init: list[str]) -> None:
+        """An image is read-only, so its /home is copied to scratch. The agent's own files win."""
         done = subprocess.run(
             [*self._exec([(self.home, "/.home", True)]), *init, "--copy", "/home", "/.home"],
             stdin=subprocess.DEVNULL,
             capture_output=True,
             env=self.engine_environment(),
             cwd=self.folder,
-            check=False,
         )
         if done.returncode and b"fuse" in done.stderr and not self._must_unpack:
             self._must_unpack = True  # this user may not mount the image
-            self._keep_image_home(init)
+            self._copy_image_home(init)
         elif done.returncode:
-            said = last_lines(done.stderr.decode(errors="replace"))
+            reason = last_lines(done.stderr.decode(errors="replace"))
             raise EngineFault(
-                f"Apptainer cannot run {self.spec.setup.image}: {said}.",
+                f"Apptainer cannot run {self.spec.setup.image}: {reason}.",
                 hint="Check that `apptainer exec --net --network none IMAGE true` works here.",
             )
 
-    def _exec(
-        self, binds: list[tuple[Path, str, bool]], with_gpus: bool = False
-    ) -> list[str | Path]:
+    def _exec(self, binds: list[home.Bind], with_gpus: bool = False) -> list[str | Path]:
         return [
             *(program(), "--quiet", "exec", *ISOLATION),
             *(_confine_root() if os.geteuid() == 0 else []),
@@ -125,8 +113,8 @@ class ApptainerSandbox(ChildProcessSandbox):
 
 
 def _confine_root() -> list[str]:
-    shown = [_mount(Path(path), path, False) for path in KERNEL_FILES if os.path.exists(path)]
-    return ["--userns", "--no-mount", "sys", *shown]
+    mounts = [_mount(Path(path), path, False) for path in KERNEL_FILES if os.path.exists(path)]
+    return ["--userns", "--no-mount", "sys", *mounts]
 
 
 def _mount(source: Path, target: str, is_writable: bool) -> str:
@@ -148,7 +136,8 @@ def _image_path(image: str | None) -> Path:
 
 
 @lru_cache
-def _digest(path: Path, size: int, changed: int) -> str:
+def _digest(path: Path, size: int, mtime: int) -> str:
+    """`size` and `mtime` only serve as the cache's key."""
     return f"sha256:{digest_of(path)}"
 
 

@@ -1,4 +1,4 @@
-"""What the runner asks of a sandbox. Time limits and retries are the runner's, written once."""
+"""The interfaces of engines and sandboxes. The runner handles time limits and retries itself."""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -15,7 +15,7 @@ from mlebench_hub.runner.services.loopback import Service
 log = logging.getLogger(__name__)
 
 OUTPUTS = ("submission", "logs", "code")  # in /home for the agent, and in the run's folder for us
-RUNTIME_DIR = "/.sandbox"  # where a sandbox finds its first process
+RUNTIME_DIR = "/.sandbox"  # holds the code of the sandbox's first process
 
 
 class EngineFault(MLEBenchHubError):
@@ -24,7 +24,7 @@ class EngineFault(MLEBenchHubError):
 
 @dataclass(frozen=True, kw_only=True)
 class RunSpec:
-    name: str  # unique to this attempt, and fit to name a container
+    name: str  # unique to this attempt, and valid as a container name
     setup: Setup
     limits: RunLimits  # those of `setup` that the engine is to enforce here
     services: Sequence[Service]
@@ -35,7 +35,7 @@ class RunSpec:
     data: Path  # the task's public side
     run_dir: Path  # gets submission/, logs/, code/ and console.log
     scratch: Path  # an empty folder on disk, for /tmp, $HOME and /home/agent
-    hidden: Sequence[Path] = ()  # must stay out of sight, even inside a folder that is shown
+    hidden: Sequence[Path] = ()  # the agent must not see these, even inside a mounted folder
     secrets: Sequence[str] = field(default=(), repr=False)  # blanked in console.log
     withheld_keys: Sequence[str] = field(default=(), repr=False)  # blanked in the agent's config
     gpus: Sequence[str] = ()
@@ -57,7 +57,7 @@ class Sandbox(Protocol):
         """None while the agent still runs."""
 
     def stop(self, grace_seconds: float) -> None:
-        """TERM, then KILL, the whole process tree, and clear up. Harmless to repeat."""
+        """Send TERM and then KILL to the process tree, and clean up. It is safe to repeat."""
 
 
 class Engine(Protocol):
@@ -65,7 +65,7 @@ class Engine(Protocol):
 
     name: str
     is_isolated: bool
-    enforces: frozenset[str]  # the fields of `RunLimits` that it can hold an agent to
+    enforces: frozenset[str]  # the fields of `RunLimits` that it can enforce
 
     def check(self) -> str:
         """The engine's version, or an error that says how to get it working."""
@@ -84,7 +84,7 @@ class Engine(Protocol):
             )
 
     def image_digest(self, image: str | None) -> str | None:
-        """A missing image is an error."""
+        """Identify the image's content. A missing image is an error."""
         return None
 
     def visible_gpus(self, spec: RunSpec) -> list[str]:

@@ -17,9 +17,10 @@ from mlebench_hub.runner.sandboxes.base import RUNTIME_DIR, Engine, EngineFault,
 from mlebench_hub.runner.sandboxes.child_process import (
     KERNEL_FILES,
     ChildProcessSandbox,
+    host_environment,
     require_program,
 )
-from mlebench_hub.runner.sandboxes.secret_paths import secret_places
+from mlebench_hub.runner.sandboxes.secret_paths import paths_with_secrets
 from mlebench_hub.runner.sandboxes.supervised import last_lines
 
 UID = "1000"
@@ -27,25 +28,25 @@ ISOLATION = (
     *("--unshare-all", "--unshare-user", "--uid", UID, "--gid", UID, "--cap-drop", "ALL"),
     *("--hostname", "sandbox", "--new-session", "--as-pid-1"),
 )
-PROGRAMS = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")
-# Not all of /etc, where package indexes and proxies keep their passwords.
-SETTINGS = (
+SYSTEM_DIRS = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")
+# The rest of /etc stays hidden, because it may hold passwords of package indexes and proxies.
+ETC_FILES = (
     *("alternatives", "ca-certificates", "fonts", "ld.so.cache", "ld.so.conf", "ld.so.conf.d"),
-    *("localtime", "matplotlibrc", "R", "mime.types", "OpenCL", "os-release"),
-    *("pki/ca-trust", "pki/tls/cert.pem"),
-    *("pki/tls/certs", "protocols", "services", "ssl/cert.pem", "ssl/certs", "ssl/openssl.cnf"),
+    *("localtime", "matplotlibrc", "R", "mime.types", "OpenCL", "os-release", "protocols"),
+    *("pki/ca-trust", "pki/tls/cert.pem", "pki/tls/certs", "services"),
+    *("ssl/cert.pem", "ssl/certs", "ssl/openssl.cnf"),
 )
-OWN_SETTINGS = {
+GENERATED_ETC_FILES = {
     "passwd": f"{home.USER}:x:{UID}:{UID}::/home/{home.USER}:/bin/bash\n",
     "group": f"{home.USER}:x:{UID}:\n",
     "hosts": "127.0.0.1 localhost sandbox\n",
     "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files\n",
 }
 SYSTEM_PATH = "/usr/local/cuda/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-
-Argument = str | Path
 DRIVER = Path("/proc/driver/nvidia/gpus")
 SHARED_DEVICES = ("nvidiactl", "nvidia-uvm", "nvidia-uvm-tools", "nvidia-modeset")
+
+Argument = str | Path
 
 
 class BubblewrapEngine(Engine):
@@ -58,8 +59,8 @@ class BubblewrapEngine(Engine):
 
     def check(self) -> str:
         whole_machine = ("--ro-bind", "/", "/", "--proc", "/proc")
-        trial = [_program(), *ISOLATION, *whole_machine, "/bin/sh", "-c", ":"]
-        done = subprocess.run(trial, capture_output=True, text=True, check=False)
+        command = [_program(), *ISOLATION, *whole_machine, "/bin/sh", "-c", ":"]
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
         if done.returncode:
             raise EngineFault(
                 f"bubblewrap cannot make a sandbox here: {last_lines(done.stderr)}.",
@@ -81,33 +82,25 @@ class BubblewrapSandbox(ChildProcessSandbox):
         return [
             *(_program(), *ISOLATION, "--proc", "/proc", *self._devices()),
             *("--bind", self.home, "/home", "--bind", self.folder / "tmp", "/tmp"),
-            *(
-                "--bind",
-                self.folder / "var-tmp",
-                "/var/tmp",
-                "--ro-bind",
-                self.runtime_dir,
-                RUNTIME_DIR,
-            ),
-            *self._system(),
-            *self._run_folders(),
+            *("--bind", self.folder / "var-tmp", "/var/tmp"),
+            *("--ro-bind", self.runtime_dir, RUNTIME_DIR, *self._system(), *self._run_folders()),
             *("--remount-ro", "/", "--chdir", "/home"),
             *(sys.executable, "-I", "-S", f"{RUNTIME_DIR}/init.py"),
         ]
 
     def engine_environment(self) -> dict[str, str]:
-        libraries = os.environ.get("LD_LIBRARY_PATH")
         return {
             **host_python.variables(),
-            **({"LD_LIBRARY_PATH": libraries} if libraries else {}),
+            **host_environment("LD_LIBRARY_PATH"),
             "PATH": f"{RUNTIME_DIR}/bin:{Path(sys.executable).parent}:{SYSTEM_PATH}",
             "HOME": f"/home/{home.USER}",
             "USER": home.USER,
             "LANG": "C.UTF-8",
         }
 
-    def fixed_environment(self) -> dict[str, str]:
-        return probe.cuda_variables(uuids(self.spec.gpus))
+    def agent_environment(self) -> dict[str, str]:
+        gpus = ",".join(uuids(self.spec.gpus))
+        return super().agent_environment() | {"CUDA_VISIBLE_DEVICES": gpus}
 
     def _devices(self) -> Iterator[Argument]:
         yield from ("--dev", "/dev")
@@ -117,25 +110,25 @@ class BubblewrapSandbox(ChildProcessSandbox):
         for device in device_files(self.spec.gpus):
             yield from ("--dev-bind-try", device, device)
         if self.spec.gpus and (tool := shutil.which("nvidia-smi")):
-            shutil.copy(tool, self.runtime_dir / "bin")  # it may lie in a folder that is not shown
+            shutil.copy(tool, self.runtime_dir / "bin")  # its own folder may not be mounted
 
     def _system(self) -> Iterator[Argument]:
-        for name, text in OWN_SETTINGS.items():
+        for name, text in GENERATED_ETC_FILES.items():
             (self.runtime_dir / name).write_text(text)
             yield from ("--ro-bind", self.runtime_dir / name, f"/etc/{name}")
-        for path in (*KERNEL_FILES, *(f"/etc/{name}" for name in SETTINGS)):
+        for path in (*KERNEL_FILES, *(f"/etc/{name}" for name in ETC_FILES)):
             yield from ("--ro-bind-try", path, path)
-        shown: list[Path] = []
-        own = (self.spec.scratch, self.spec.run_dir)
-        secret = secret_places([*self.spec.hidden, *own, *host_python.installers_settings()])
-        for folder in (*map(Path, PROGRAMS), *host_python.folders()):
-            if folder.parent == folder or not folder.is_dir() or _lies_in(folder, shown):
+        mounted: list[Path] = []
+        hidden = [*self.spec.hidden, self.spec.scratch, self.spec.run_dir]
+        secret = paths_with_secrets([*hidden, *host_python.installer_configs()])
+        for folder in (*map(Path, SYSTEM_DIRS), *host_python.folders()):
+            if folder.parent == folder or not folder.is_dir() or _is_inside(folder, mounted):
                 continue
-            shown.append(folder)
+            mounted.append(folder)
             yield from ("--ro-bind", folder, folder)
             yield from _masks(folder, secret)
         for link in host_python.links():
-            if not _lies_in(link, shown):
+            if not _is_inside(link, mounted):
                 yield from ("--symlink", real_path(link), link)
 
     def _run_folders(self) -> Iterator[Argument]:
@@ -144,25 +137,25 @@ class BubblewrapSandbox(ChildProcessSandbox):
 
 
 def _masks(folder: Path, secret: list[Path]) -> Iterator[Argument]:
-    """Cover the secret places that lie inside a folder which is shown."""
+    """Hide the secret paths that are inside a mounted folder."""
     source = real_path(folder)
     if source in secret:
         raise UsageError(
             f"The agent would see {source}, which holds both Python and the data or the runs.",
             hint="Keep the data and the runs in folders of their own.",
         )
-    covered: list[Path] = []
-    for place in sorted(secret):
-        if source in place.parents and not _lies_in(place, covered):
-            covered.append(place)
-            inside = folder / place.relative_to(source)
-            if place.is_dir():
+    masked: list[Path] = []
+    for path in sorted(secret):
+        if source in path.parents and not _is_inside(path, masked):
+            masked.append(path)
+            inside = folder / path.relative_to(source)
+            if path.is_dir():
                 yield from ("--tmpfs", inside, "--remount-ro", inside)
             else:
                 yield from ("--ro-bind", os.devnull, inside)
 
 
-def _lies_in(path: Path, folders: list[Path]) -> bool:
+def _is_inside(path: Path, folders: list[Path]) -> bool:
     return any(path.is_relative_to(folder) for folder in folders)
 
 
@@ -177,21 +170,21 @@ def _can_size_tmpfs(program: str) -> bool:
 
 
 def uuids(gpus: Sequence[str]) -> list[str]:
-    """An index would change its meaning where the other GPUs are hidden."""
+    """The GPUs' UUIDs. An index would mean another GPU in a sandbox that hides some of them."""
     known = {str(gpu.index): gpu.uuid for gpu in list_gpus()} if gpus else {}
     return [known.get(gpu, gpu) for gpu in gpus]
 
 
 def device_files(gpus: Sequence[str]) -> list[str]:
-    """The number in /dev/nvidiaN is the driver's own, and need not be nvidia-smi's index."""
+    """The N of /dev/nvidiaN comes from the driver, and can differ from nvidia-smi's index."""
     if not gpus:
         return []
     minors = {}
     for path in DRIVER.glob("*/information"):
-        facts = dict(re.findall(r"^([^:\n]+):\s*(.*)$", path.read_text(), re.MULTILINE))
-        minors[facts.get("GPU UUID", "")] = facts.get("Device Minor")
-    own = [
+        fields = dict(re.findall(r"^([^:\n]+):\s*(.*)$", path.read_text(), re.MULTILINE))
+        minors[fields.get("GPU UUID", "")] = fields.get("Device Minor")
+    numbers = [
         next((minor for full, minor in minors.items() if full.startswith(uuid)), gpu)
         for gpu, uuid in zip(gpus, uuids(gpus), strict=True)
     ]
-    return [f"/dev/{name}" for name in (*(f"nvidia{minor}" for minor in own), *SHARED_DEVICES)]
+    return [f"/dev/{name}" for name in (*(f"nvidia{minor}" for minor in numbers), *SHARED_DEVICES)]

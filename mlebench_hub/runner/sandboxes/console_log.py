@@ -30,17 +30,17 @@ class ConsoleLog:
         self._thread.join(timeout=5)
 
     def _copy(self) -> None:
-        room, tail, left_out = HEAD, bytearray(), 0
+        head_left, tail, omitted = HEAD, bytearray(), 0
         for block in self._blanker.blocks(iter(lambda: os.read(self._reader, BLOCK), b"")):
-            head = block[:room]
+            head = block[:head_left]
             self._write(head)
-            room -= len(head)
+            head_left -= len(head)
             tail += block[len(head) :]
             if (excess := len(tail) - TAIL) > 0:
                 del tail[:excess]
-                left_out += excess
-        if left_out:
-            self._write(f"\n[{left_out:,} bytes are left out]\n".encode())
+                omitted += excess
+        if omitted:
+            self._write(f"\n[{omitted:,} bytes are left out]\n".encode())
         self._write(bytes(tail))
         self._log.close()
         os.close(self._reader)

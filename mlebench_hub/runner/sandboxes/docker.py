@@ -1,4 +1,4 @@
-"""Docker, through its SDK. The daemon must be this machine's, as the run's folders are bound."""
+"""Docker, through its SDK. The daemon must be local, since the run's folders are bind mounts."""
 
 import os
 import socket
@@ -18,26 +18,12 @@ from mlebench_hub.common.wording import quote
 from mlebench_hub.errors import UsageError
 from mlebench_hub.groups.plan import Setup
 from mlebench_hub.runner.agents import Agent
-from mlebench_hub.runner.sandboxes import home, portable_python, probe
-from mlebench_hub.runner.sandboxes.base import (
-    OUTPUTS,
-    RUNTIME_DIR,
-    Engine,
-    EngineFault,
-    RunSpec,
-    Sandbox,
-)
-from mlebench_hub.runner.sandboxes.docker_requests import (
-    LABEL,
-    container_arguments,
-    require_isolation,
-)
-from mlebench_hub.runner.sandboxes.supervised import SupervisedSandbox, last_lines
+from mlebench_hub.runner.sandboxes import docker_requests, home, portable_python, probe
+from mlebench_hub.runner.sandboxes.base import OUTPUTS, RUNTIME_DIR, Engine, EngineFault, RunSpec
+from mlebench_hub.runner.sandboxes.supervised import EXIT_TIMEOUT, SupervisedSandbox, last_lines
 
-DAEMON_SECONDS = 600
-ENDING_SECONDS = 10
-HAND_BACK_SECONDS = 300  # for a great many output files
-HINT = "Start Docker and check that `docker info` works as you, or pass --sandbox bubblewrap."
+DAEMON_TIMEOUT = 600  # seconds
+CHOWN_TIMEOUT = 300  # seconds; there may be a great many output files
 
 
 class DockerEngine(Engine):
@@ -46,44 +32,43 @@ class DockerEngine(Engine):
     enforces = frozenset({"cpus", "memory", "shm"})
 
     def check(self) -> str:
-        with engine_faults(), closing(connect()) as client:
+        with docker_errors(), closing(connect()) as client:
             return str(client.version()["Version"])
 
     def find_image(self, given: str | None, agent: Agent) -> str | None:
         return given or agent.image
 
     def check_setup(self, setup: Setup) -> None:
-        require_isolation(setup.container_config)
+        docker_requests.require_isolation(setup.container_config)
 
     def image_digest(self, image: str | None) -> str | None:
-        with engine_faults(), closing(connect()) as client:
+        with docker_errors(), closing(connect()) as client:
             return str(_inspect_image(client, image)["Id"])
 
     def visible_gpus(self, spec: RunSpec) -> list[str]:
         return probe.list_gpus(self, spec)
 
-    def create(self, spec: RunSpec) -> Sandbox:
+    def create(self, spec: RunSpec) -> "DockerSandbox":
         return DockerSandbox(spec)
 
     def remove_leftovers(self, name: str) -> None:
-        with engine_faults(), closing(connect()) as client:
-            filters: dict[str, Any] = {"label": f"{LABEL}={name}"}
+        with docker_errors(), closing(connect()) as client:
+            filters: dict[str, Any] = {"label": f"{docker_requests.LABEL}={name}"}
             for container in client.containers.list(all=True, filters=filters, ignore_removed=True):
                 with suppress(NotFound):
-                    _end(container, patience=1)
+                    _end(container, timeout=1)
                     container.remove(force=True, v=True)
 
 
 class DockerSandbox(SupervisedSandbox):
-    """/tmp, $HOME and /home/agent are the container's own, so they keep what the image has."""
+    """/tmp, $HOME and /home/agent are inside the container, so they keep the image's files."""
 
     def launch(self) -> socket.socket:
-        runtime_dir = self.folder / "kit"
-        command = portable_python.install(runtime_dir)
+        command = portable_python.install(self.runtime_dir)
         command += [f"{RUNTIME_DIR}/control", *(f"/home/{name}" for name in OUTPUTS)]
-        with engine_faults(), _listening(runtime_dir, "control") as listener:
+        with docker_errors(), _listening(self.runtime_dir, "control") as listener:
             self._client = self.cleanup.enter_context(closing(connect()))
-            self._container = self._create(runtime_dir, command)
+            self._container = self._create(command)
             if not self.spec.setup.retain:
                 self.cleanup.callback(self._remove)
             with tempfile.TemporaryFile(dir=self.folder) as archive:
@@ -94,39 +79,38 @@ class DockerSandbox(SupervisedSandbox):
                 with suppress(TimeoutError):
                     return listener.accept()[0]
                 if not _state(self._container)["Running"]:
-                    raise self.fault("The container did not start")
+                    raise self.engine_fault("The container did not start")
 
-    def environment(self) -> dict[str, str]:
-        """The image's LD_PRELOAD is kept from `init`, whose libraries are the host's."""
+    def agent_environment(self) -> dict[str, str]:
+        """The image's LD_PRELOAD is for the agent alone, since `init` uses the host's libraries."""
         variables = (text.partition("=") for text in self._image.get("Env") or ())
-        return {name: value for name, _, value in variables if name == "LD_PRELOAD"}
-
-    def job_settings(self) -> dict[str, Any]:
-        return {
-            "users": [home.USER, self._image.get("User") or "0"],
-            "read_only": [target for _, target, writable in home.binds(self.spec) if not writable],
-        }
+        preload = {name: value for name, _, value in variables if name == "LD_PRELOAD"}
+        return preload | super().agent_environment()
 
     def finish(self) -> None:
         with suppress(DockerException, RequestException):  # `_remove` reports a dead daemon
-            _end(self._container, patience=ENDING_SECONDS)
+            _end(self._container, timeout=EXIT_TIMEOUT)
 
     def error_output(self) -> str:
-        with engine_faults():
+        with docker_errors():
             _wait(self._container)
             return bytes(self._container.logs(tail=5)).decode(errors="replace")
 
     def ran_out_of_memory(self, code: int) -> bool:
-        with engine_faults():
+        with docker_errors():
             _wait(self._container)
             return bool(_state(self._container)["OOMKilled"])
 
-    def _create(self, runtime_dir: Path, command: list[str]) -> Container:
+    def _create(self, command: list[str]) -> Container:
         image = _inspect_image(self._client, self.spec.setup.image)
         self._image = image.get("Config") or {}
+        self.job_settings = {
+            "users": [home.USER, self._image.get("User") or "0"],
+            "read_only": [target for _, target, writable in home.binds(self.spec) if not writable],
+        }
         cpus = self._client.info()["NCPU"]
         try:
-            arguments = container_arguments(self.spec, runtime_dir, cpus)
+            arguments = docker_requests.container_arguments(self.spec, self.runtime_dir, cpus)
             return self._client.containers.create(image["Id"], entrypoint=command, **arguments)
         except (DockerException, TypeError, ValueError) as error:
             if isinstance(error, APIError) and error.status_code != 400:
@@ -137,16 +121,16 @@ class DockerSandbox(SupervisedSandbox):
             ) from None
 
     def _remove(self) -> None:
-        with engine_faults(), suppress(NotFound):
+        with docker_errors(), suppress(NotFound):
             self._container.remove(force=True, v=True)
 
 
 def connect() -> docker.DockerClient:
-    return docker.from_env(timeout=DAEMON_SECONDS)
+    return docker.from_env(timeout=DAEMON_TIMEOUT)
 
 
 @contextmanager
-def engine_faults() -> Iterator[None]:
+def docker_errors() -> Iterator[None]:
     try:
         yield
     except APIError as error:
@@ -154,11 +138,10 @@ def engine_faults() -> Iterator[None]:
         hint = "Install the NVIDIA Container Toolkit." if is_about_gpus else "See the daemon's log."
         raise EngineFault(f"Docker failed: {_reason(error)}.", hint=hint) from None
     except (DockerException, RequestException) as error:
-        is_denied = "Permission denied" in str(error)
-        why = (
-            "You may not use the Docker daemon" if is_denied else "Docker's daemon does not answer"
-        )
-        raise EngineFault(f"{why}.", hint=HINT) from None
+        hint = "Start Docker so that `docker info` works for you, or pass --sandbox bubblewrap."
+        if "Permission denied" in str(error):
+            raise EngineFault("You may not use the Docker daemon.", hint=hint) from None
+        raise EngineFault("The Docker daemon does not answer.", hint=hint) from None
 
 
 def _reason(error: Exception) -> str:
@@ -180,7 +163,7 @@ def _inspect_image(client: docker.DockerClient, image: str | None) -> dict[str, 
 
 @contextmanager
 def _listening(folder: Path, name: str) -> Iterator[socket.socket]:
-    """Binds by way of a descriptor, as a socket's path may have only 107 bytes."""
+    """Bind through a file descriptor, because a socket's path is limited to 107 bytes."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         with socket.socket(socket.AF_UNIX) as listener:
@@ -199,14 +182,14 @@ def _state(container: Container) -> dict[str, Any]:
     return dict(container.attrs["State"])
 
 
-def _wait(container: Container, seconds: int = ENDING_SECONDS) -> None:
+def _wait(container: Container, timeout: int = EXIT_TIMEOUT) -> None:
     with suppress(RequestException):
-        container.wait(timeout=seconds)
+        container.wait(timeout=timeout)
 
 
-def _end(container: Container, patience: int) -> None:
-    """If `init` was killed, it is started again: it finds no runner, and hands the outputs back."""
-    _wait(container, patience)
+def _end(container: Container, timeout: int) -> None:
+    """If `init` was killed, start it again. It then only restores the outputs' ownership."""
+    _wait(container, timeout)
     state = _state(container)
     if state["Running"] or state["ExitCode"]:
         with suppress(APIError):
@@ -214,4 +197,4 @@ def _end(container: Container, patience: int) -> None:
         _wait(container)
         with suppress(APIError):
             container.start()
-            _wait(container, HAND_BACK_SECONDS)
+            _wait(container, CHOWN_TIMEOUT)

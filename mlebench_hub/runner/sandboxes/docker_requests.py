@@ -1,4 +1,4 @@
-"""What a run asks of Docker, as arguments of the SDK's `containers.create`."""
+"""The arguments that a run passes to the Docker SDK's `containers.create`."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -14,31 +14,28 @@ from mlebench_hub.runner.sandboxes import home
 from mlebench_hub.runner.sandboxes.base import RUNTIME_DIR, RunSpec
 
 LABEL = "mlebench-hub.run"
-NO_GPUS = {"NVIDIA_VISIBLE_DEVICES": "void"}  # a CUDA image says "all", and a runtime may obey
-# Besides the limits, these arguments leave the isolation whole.
+NO_GPUS = {"NVIDIA_VISIBLE_DEVICES": "void"}  # overrides the "all" that CUDA images set
+# Besides the limits, a container config may set these, which do not weaken the isolation.
 ALLOWED_ARGUMENTS = (
     *("blkio_weight", "cgroup_parent", "cpu_period", "cpu_quota", "cpu_shares", "cpuset_cpus"),
     *("cpuset_mems", "dns", "dns_opt", "dns_search", "hostname", "labels"),
     *("mem_reservation", "mem_swappiness", "memswap_limit", "pids_limit", "platform"),
     *("runtime", "storage_opt", "ulimits"),
 )
-INSTEAD = {
-    "device_requests": "Use --gpus.",
-    "devices": "Use --gpus.",
+ALTERNATIVES = {
+    **dict.fromkeys(["device_requests", "devices"], "Use --gpus."),
+    **dict.fromkeys(["mounts", "volumes"], "Use --mount."),
+    **dict.fromkeys(["network", "network_mode"], "Use --network or --allow-host."),
+    "network_disabled": "Use --network or --allow-host.",
     "image": "Use --image.",
     "ipc_mode": "Set shm_size.",
-    "mounts": "Use --mount.",
-    "network": "Use --network or --allow-host.",
-    "network_disabled": "Use --network or --allow-host.",
-    "network_mode": "Use --network or --allow-host.",
     "privileged": "Set it in the agent's config.yaml.",
-    "volumes": "Use --mount.",
 }
 
 
 def container_arguments(spec: RunSpec, runtime_dir: Path, machine_cpus: int) -> dict[str, Any]:
-    config = {name: _for_the_sdk(value) for name, value in spec.setup.container_config.items()}
-    requests = gpu_requests(spec)
+    config = {name: _int_if_whole(value) for name, value in spec.setup.container_config.items()}
+    binds = [(runtime_dir, RUNTIME_DIR, False), *home.binds(spec)]
     return {
         **_limits(spec.limits, machine_cpus),
         **config,
@@ -46,13 +43,10 @@ def container_arguments(spec: RunSpec, runtime_dir: Path, machine_cpus: int) -> 
         "labels": {**config.get("labels", {}), LABEL: spec.name},
         "mounts": [
             Mount(target, str(source), type="bind", read_only=not is_writable)
-            for source, target, is_writable in [
-                (runtime_dir, RUNTIME_DIR, False),
-                *home.binds(spec),
-            ]
+            for source, target, is_writable in binds
         ],
-        "device_requests": requests,
-        "environment": {"LD_PRELOAD": "", **({} if requests else NO_GPUS)},
+        "device_requests": gpu_requests(spec),
+        "environment": {"LD_PRELOAD": "", **({} if spec.gpus else NO_GPUS)},
         "network_mode": "bridge" if spec.setup.network.mode == "open" else "none",
         "privileged": spec.privileged,
         "cap_drop": ["MKNOD", "NET_RAW"],
@@ -66,21 +60,21 @@ def container_arguments(spec: RunSpec, runtime_dir: Path, machine_cpus: int) -> 
 
 
 def gpu_requests(spec: RunSpec) -> list[DeviceRequest]:
-    """As `docker run --gpus '"device=0,2"'` makes them."""
+    """The same requests as `docker run --gpus '"device=0,2"'` makes."""
     return [DeviceRequest(device_ids=list(spec.gpus), capabilities=[["gpu"]])] if spec.gpus else []
 
 
 def _limits(limits: RunLimits, machine_cpus: int) -> dict[str, int]:
     # Docker's own 64 MB is too little for PyTorch's data loaders; half is Linux's default.
-    chosen = {"shm_size": limits.shm or psutil.virtual_memory().total // 2}
+    arguments = {"shm_size": limits.shm or psutil.virtual_memory().total // 2}
     if limits.cpus:
-        chosen["nano_cpus"] = round(min(limits.cpus, machine_cpus) * 1e9)  # Docker refuses more
+        arguments["nano_cpus"] = round(min(limits.cpus, machine_cpus) * 1e9)  # Docker refuses more
     if limits.memory:
-        chosen["mem_limit"] = chosen["memswap_limit"] = limits.memory
-    return chosen
+        arguments["mem_limit"] = arguments["memswap_limit"] = limits.memory
+    return arguments
 
 
-def _for_the_sdk(value: Any) -> Any:
+def _int_if_whole(value: Any) -> Any:
     """JSON's `4e9` is a float, which the SDK refuses."""
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
@@ -89,7 +83,7 @@ def require_isolation(docker_arguments: Iterable[str]) -> None:
     known = ("gpus", "mem_limit", "shm_size", "nano_cpus", *ALLOWED_ARGUMENTS)
     for name in docker_arguments:
         if name not in ALLOWED_ARGUMENTS:
-            hint = INSTEAD.get(name) or did_you_mean(name, known)
+            hint = ALTERNATIVES.get(name) or did_you_mean(name, known)
             raise UsageError(
                 f"The container config sets {quote(name)}, which is not among the settings known "
                 "to keep an agent isolated.",

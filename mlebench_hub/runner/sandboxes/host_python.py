@@ -10,14 +10,14 @@ from mlebench_hub.common.files import real_path
 
 
 def folders() -> list[Path]:
-    """Where the interpreter and its packages lie, by the names that they are known by."""
+    """The folders of the interpreter and its packages, both with and without resolving links."""
     named = {sys.prefix, sys.exec_prefix, sys.base_prefix, sys.base_exec_prefix}
     if variables():
         named.add(site.getusersitepackages())
     return sorted({path for name in named for path in (Path(name), real_path(name))})
 
 
-def installers_settings() -> list[Path]:
+def installer_configs() -> list[Path]:
     """Files in those folders that often hold the password of a package index."""
     names = (".condarc", "conda-meta/state", "pip.conf")
     return [Path(prefix, name) for prefix in (sys.prefix, sys.base_prefix) for name in names]
@@ -33,13 +33,13 @@ def links() -> list[Path]:
 
 
 def variables() -> dict[str, str]:
-    """What `pip install --user` put in place must be found under another $HOME too."""
+    """Packages from `pip install --user` must still be found when $HOME changes."""
     is_used = site.ENABLE_USER_SITE and site.getusersitepackages() in sys.path
     return {"PYTHONUSERBASE": site.getuserbase()} if is_used else {}
 
 
 def write_commands(folder: Path) -> None:
-    """Supply `python` and `python3` where the environment has neither, or means another by them."""
+    """Add the commands `python` and `python3`, unless they already start this interpreter."""
     folder.mkdir(exist_ok=True)
     for name in ("python", "python3"):
         if real_path(Path(sys.executable).with_name(name)) != real_path(sys.executable):

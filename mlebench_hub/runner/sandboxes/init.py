@@ -1,7 +1,7 @@
-"""The first process of every sandbox. It obeys the runner, and ends everything once that is gone.
+"""The first process of every sandbox. It kills all others when the runner disconnects.
 
 It runs as a script, inside images that have no Python (see `portable_python`), so it imports
-little, and of ours only `init_files`. Each order is one byte on a Unix socket.
+few modules, and only `init_files` of ours. Each command is one byte on a Unix socket.
 """
 
 import json
@@ -23,7 +23,7 @@ else:
 MAKE_SOCKET = b"s"  # answered with a socket of the sandbox's network
 RUN = b"r"  # comes with the console and a pipe for the exit code; a line of JSON follows
 TERMINATE = b"t"
-TICK_SECONDS = 0.05
+POLL_SECONDS = 0.05
 PR_SET_CHILD_SUBREAPER = 36
 
 
@@ -31,44 +31,47 @@ class Init:
     def __init__(self, control: socket.socket) -> None:
         self._control = control
         self._agent: subprocess.Popen[bytes] | None = None
-        self._report: int | None = None
+        self._exit_pipe: int | None = None
         self._code: int | None = None
         self._is_terminating = False
 
     def serve(self) -> None:
-        """Until the agent ends or the runner hangs up. After TERM, every process has its grace."""
+        """Serve until the runner disconnects, or the agent (after TERM, every process) exits."""
         while (self._reap() and self._is_terminating) or self._code is None:
-            if select.select([self._control], [], [], TICK_SECONDS)[0] and not self._obey():
+            if (
+                select.select([self._control], [], [], POLL_SECONDS)[0]
+                and not self._handle_command()
+            ):
                 return
 
     def kill_all(self) -> None:
         while self._reap():
             signal_all(signal.SIGKILL)
-            time.sleep(TICK_SECONDS / 10)
+            time.sleep(POLL_SECONDS / 10)
 
-    def report(self) -> None:
-        if self._report is not None and self._code is not None:
-            os.write(self._report, b"%d" % self._code)
+    def write_exit_code(self) -> None:
+        if self._exit_pipe is not None and self._code is not None:
+            os.write(self._exit_pipe, b"%d" % self._code)
 
-    def _obey(self) -> bool:
-        order, descriptors, _, _ = socket.recv_fds(self._control, 1, 2)
-        if order == MAKE_SOCKET:
-            with socket.socket() as made:
-                socket.send_fds(self._control, [MAKE_SOCKET], [made.fileno()])
-        elif order == RUN:
-            console, self._report = descriptors
+    def _handle_command(self) -> bool:
+        command, descriptors, _, _ = socket.recv_fds(self._control, 1, 2)
+        if command == MAKE_SOCKET:
+            with socket.socket() as new_socket:
+                socket.send_fds(self._control, [MAKE_SOCKET], [new_socket.fileno()])
+        elif command == RUN:
+            console, self._exit_pipe = descriptors
             self._run(console)
             self._control.sendall(RUN)
-        elif order == TERMINATE:
+        elif command == TERMINATE:
             self._is_terminating = True
             signal_all(signal.SIGTERM)
             signal_all(signal.SIGCONT)
-        return bool(order)
+        return bool(command)
 
     def _run(self, console: int) -> None:
         with self._control.makefile("rb") as lines:
             job = json.loads(lines.readline())
-        user = init_files.set_up_user(job["users"], job["read_only"]) if job["users"] else None
+        user = init_files.set_up_user(job["users"], job["read_only"]) if "users" in job else None
         self._agent = subprocess.Popen(
             job["command"],
             cwd=job["folder"],
@@ -80,7 +83,7 @@ class Init:
             group=user.gid if user else None,
             extra_groups=user.groups if user else None,
             start_new_session=True,
-            preexec_fn=volunteer_for_oom_killer,
+            preexec_fn=raise_oom_score,
         )
         os.close(console)
 
@@ -97,7 +100,7 @@ class Init:
 
 
 def signal_all(number: int) -> None:
-    if os.getpid() == 1:  # so the sandbox has a process namespace, and -1 ends at its walls
+    if os.getpid() == 1:  # the sandbox has its own PID namespace, so -1 reaches nothing outside
         with suppress(OSError):
             os.kill(-1, number)
         return
@@ -108,22 +111,22 @@ def signal_all(number: int) -> None:
             process.send_signal(number)
 
 
-def adopt_orphans() -> None:
+def become_subreaper() -> None:
     if os.getpid() != 1 and sys.platform == "linux":
         import ctypes
 
         ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
-def volunteer_for_oom_killer() -> None:
+def raise_oom_score() -> None:
     with suppress(OSError), open("/proc/self/oom_score_adj", "w") as score:
         score.write("1000")
 
 
 def main(address: str = "", *outputs: str) -> None:
-    """Orders come on standard input, or else from the socket at `address`."""
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # which process 1 does not receive
-    adopt_orphans()
+    """Read commands from the socket at `address`, or else from standard input."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # process 1 ignores signals with no handler
+    become_subreaper()
     control = socket.socket(socket.AF_UNIX) if address else socket.socket(fileno=0)
     init = Init(control)
     try:
@@ -135,7 +138,7 @@ def main(address: str = "", *outputs: str) -> None:
         for folder in outputs:
             init_files.restore_ownership(folder, os.stat(os.path.dirname(address)))
     with suppress(BrokenPipeError):
-        init.report()
+        init.write_exit_code()
 
 
 if __name__ == "__main__":
@@ -146,5 +149,5 @@ if __name__ == "__main__":
             main(*sys.argv[1:])
     except OSError as error:
         sys.exit(f"{error.filename}: {error.strerror}" if error.filename else str(error))
-    except ImportError:  # only a plain process has the libraries to do without one
+    except ImportError:  # psutil and ctypes, which only a plain process has
         sys.exit("it has no process namespace of its own")

@@ -1,56 +1,44 @@
-"""Limits without cgroups, which an ordinary user cannot make."""
+"""CPU and memory limits without cgroups, which an ordinary user cannot create."""
 
-import math
 import os
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from itertools import count
 
 import psutil
 
 from mlebench_hub.runner.machine.claims import claim
 
-# Only Linux can pin a process to cores, or tell shared memory from its own.
+# Only Linux can pin a process to cores, or tell its shared memory from its private memory.
 ENFORCED = frozenset({"cpus", "memory"} if psutil.LINUX else ())
-SHORTEST_PAUSE = 0.05
-PAUSE_PER_LOOK = 30  # so that watching takes a thirtieth of a core, however large the tree
+MIN_POLL_SECONDS = 0.05
+IDLE_RATIO = 30  # so that watching takes a thirtieth of a core, however large the tree
 
 
-def family(root: psutil.Process) -> list[psutil.Process]:
+def process_tree(root: psutil.Process) -> list[psutil.Process]:
     try:
         return [root, *root.children(recursive=True)]
     except psutil.Error:
         return []
 
 
-@contextmanager
-def pinned(root: psutil.Process, cpus: float) -> Iterator[None]:
-    """Keep a process tree on those cores that the fewest other runs, of any command, use."""
+def pin_to_cores(root: psutil.Process, cpus: float, claims: ExitStack) -> None:
+    """Pin a process tree to the cores that the fewest other runs on this machine use."""
     if "cpus" not in ENFORCED:
-        yield
         return
-    with ExitStack() as held:
-        cores = _claim_cores(math.ceil(cpus), held)
-        for process in family(root):
-            with suppress(psutil.Error):
-                process.cpu_affinity(cores)
-        yield
-
-
-def _claim_cores(wanted: int, held: ExitStack) -> list[int]:
-    """A core has a first seat, a second and so on. No second is taken while a first is free."""
-    usable, seats = sorted(os.sched_getaffinity(0)), count()
+    usable = sorted(os.sched_getaffinity(0))
+    # A run takes a core's second slot only when no core has its first slot free, and so on.
+    slots = ((core, slot) for slot in count() for core in usable)
     cores: list[int] = []
-    while len(cores) < min(wanted, len(usable)):
-        seat = next(seats)
-        for core in usable:
-            is_wanted = len(cores) < wanted and core not in cores
-            if is_wanted and (holder := claim(f"core-{core}-{seat}")):
-                held.enter_context(holder)
-                cores.append(core)
-    return cores
+    while len(cores) < min(cpus, len(usable)):
+        core, slot = next(slots)
+        if core not in cores and claim(f"core-{core}-{slot}", claims):
+            cores.append(core)
+    for process in process_tree(root):
+        with suppress(psutil.Error):
+            process.cpu_affinity(cores)
 
 
 class MemoryWatch:
@@ -58,41 +46,41 @@ class MemoryWatch:
 
     def __init__(self, root: psutil.Process, limit: int | None, kill: Callable[[], None]) -> None:
         self._was_exceeded = False
-        self._earlier_kills = _kernel_kills()
+        self._earlier_kills = _oom_kill_count()
         self._is_closed = threading.Event()
         if limit and "memory" in ENFORCED:
             threading.Thread(target=self._watch, args=(root, limit, kill), daemon=True).start()
 
     def ran_out(self, *, was_killed: bool) -> bool:
         """The machine's memory or a Slurm job's can run out first, and then the kernel kills."""
-        return self._was_exceeded or (was_killed and _kernel_kills() > self._earlier_kills)
+        return self._was_exceeded or (was_killed and _oom_kill_count() > self._earlier_kills)
 
     def close(self) -> None:
         self._is_closed.set()
 
     def _watch(self, root: psutil.Process, limit: int, kill: Callable[[], None]) -> None:
-        pause = SHORTEST_PAUSE
+        pause = MIN_POLL_SECONDS
         while not self._is_closed.wait(pause):
             started = time.thread_time()
-            processes = family(root)
+            processes = process_tree(root)
             # The first sum is quick, but counts a page once for each worker that shares it.
             if (
-                _total(processes, "status", ("RssAnon:", "RssShmem:")) > limit
-                and _total(processes, "smaps_rollup", ("Pss_Anon:", "Pss_Shmem:")) > limit
+                _memory_used(processes, "status", ("RssAnon:", "RssShmem:")) > limit
+                and _memory_used(processes, "smaps_rollup", ("Pss_Anon:", "Pss_Shmem:")) > limit
             ):
                 self._was_exceeded = True
                 kill()
                 return
-            pause = max(SHORTEST_PAUSE, (time.thread_time() - started) * PAUSE_PER_LOOK)
+            pause = max(MIN_POLL_SECONDS, (time.thread_time() - started) * IDLE_RATIO)
 
 
-def _kernel_kills() -> int:
+def _oom_kill_count() -> int:
     with suppress(OSError), open("/proc/vmstat") as lines:
         return sum(int(line.split()[1]) for line in lines if line.startswith("oom_kill "))
     return 0
 
 
-def _total(processes: list[psutil.Process], file: str, fields: tuple[str, ...]) -> int:
+def _memory_used(processes: list[psutil.Process], file: str, fields: tuple[str, ...]) -> int:
     """Mapped files do not count: the kernel can drop their pages."""
     kilobytes = 0
     for process in processes:

@@ -1,9 +1,9 @@
-"""`--mount`: read-only folders for an agent, and the check that they give no labels away."""
+"""`--mount`: read-only folders for an agent, and the check that they expose no labels."""
 
 import os
 import posixpath
 from collections.abc import Iterator, Sequence
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from mlebench_hub.common.files import real_path
 from mlebench_hub.common.wording import quote
@@ -11,13 +11,13 @@ from mlebench_hub.errors import UsageError
 from mlebench_hub.groups.plan import Mount
 from mlebench_hub.runner.sandboxes.base import OUTPUTS, RUNTIME_DIR
 from mlebench_hub.runner.sandboxes.label_search import LabelSearch
-from mlebench_hub.runner.sandboxes.secret_paths import labels_at, secret_places
+from mlebench_hub.runner.sandboxes.secret_paths import labels_by_name, paths_with_secrets
 
-OWN_PLACES = (
+RESERVED_TREES = (
     *(f"/home/{name}" for name in ("data", *OUTPUTS, "instructions.txt", "validate_submission.sh")),
     *(RUNTIME_DIR, "/dev", "/proc", "/sys"),
 )
-NOT_TO_COVER = (
+REQUIRED_DIRS = (
     *("/bin", "/etc", "/lib", "/lib64", "/tmp", "/usr/bin"),
     *("/home/agent", "/home/nonroot"),
 )
@@ -29,65 +29,60 @@ def parse_mount(text: str) -> Mount:
     typed, _, target = (part.strip() for part in text.strip().removesuffix(":ro").partition(":"))
     source = Path(os.path.abspath(os.path.expanduser(typed)))
     if not typed or not os.path.isdir(source):
-        raise UsageError(
-            f"There is no folder {quote(typed)} to mount.", hint="Give --mount FOLDER[:TARGET]."
-        )
+        message = f"There is no folder {quote(typed)} to mount."
+        raise UsageError(message, hint="Give --mount FOLDER[:TARGET].")
     if target == "rw" or target.endswith(":rw"):
         raise UsageError("A mounted folder is always read-only.", hint="Leave out ':rw'.")
     target = target or str(source)
     if not target.startswith("/") or ":" in target or not target.isprintable():
-        raise UsageError(
-            f"The target {quote(target)} is not an absolute path.",
-            hint=f"Give one, as in --mount {typed}:/weights",
-        )
+        message = f"The target {quote(target)} is not an absolute path."
+        raise UsageError(message, hint=f"Give one, as in --mount {typed}:/weights")
     mount = Mount(real_path(source), posixpath.normpath(f"/{target.lstrip('/')}"))
-    _check_target(PurePosixPath(mount.target))
+    _check_target(Path(mount.target))
     return mount
 
 
 def check_mount(mount: Mount, hidden: Sequence[Path] = ()) -> None:
-    """Refuse a folder that is, holds, lies in or links to labels, credentials or `hidden`."""
-    source, secret = real_path(mount.source), secret_places(hidden)
-    _check_place(source, source, secret)
+    """Refuse a folder that would expose labels, credentials or `hidden`, even through a link."""
+    source, secret = real_path(mount.source), paths_with_secrets(hidden)
+    _check_path(source, source, secret)
     search = LabelSearch(hidden)
-    for folder, child in zip(
-        (source, *source.parents), (None, source, *source.parents), strict=False
-    ):
-        if what := search.around(folder, child.name if child else None):
-            raise _refusal(source, f"{what}, {folder}")
+    child = None
+    for folder in (source, *source.parents):
+        if what := search.in_folder(folder, child):
+            raise _exposure_error(source, f"{what}, {folder}")
+        child = folder.name
     for entry in _entries_below(source):
         path = Path(entry.path)
-        if what := labels_at(path) or search.at(path):
-            raise _refusal(source, f"{what}, {path}")
+        if what := labels_by_name(path) or search.find(path):
+            raise _exposure_error(source, f"{what}, {path}")
         if entry.is_symlink():
             if not (destination := real_path(path)).is_relative_to(source):
-                _check_place(source, destination, secret)
+                _check_path(source, destination, secret)
         elif not entry.is_file() and not entry.is_dir():
             # Read-only or not, a socket such as Docker's is a way out of the sandbox.
-            raise _refusal(source, f"the socket, pipe or device {path}")
+            raise _exposure_error(source, f"the socket, pipe or device {path}")
 
 
-def _check_target(target: PurePosixPath) -> None:
-    covers = any(PurePosixPath(place).is_relative_to(target) for place in OWN_PLACES + NOT_TO_COVER)
-    if covers or any(target.is_relative_to(place) for place in OWN_PLACES):
+def _check_target(target: Path) -> None:
+    hides = any(Path(path).is_relative_to(target) for path in RESERVED_TREES + REQUIRED_DIRS)
+    if hides or any(map(target.is_relative_to, RESERVED_TREES)):
         raise UsageError(
             f"Cannot mount a folder at {target}: the sandbox needs that path itself.",
             hint="Name another target, as in --mount FOLDER:/weights",
         )
 
 
-def _check_place(source: Path, place: Path, secret: Sequence[Path]) -> None:
-    # One model of a Hub cache is the usual home of pretrained weights, and holds no dataset.
+def _check_path(source: Path, place: Path, secret: Sequence[Path]) -> None:
+    # A model's folder in a Hub cache is allowed: it holds pretrained weights, and no dataset.
     is_model = any(part.startswith("models--") for part in place.parts)
     for hidden in secret:
         if hidden.is_relative_to(place) or (place.is_relative_to(hidden) and not is_model):
-            raise _refusal(source, f"{hidden}, where private labels or credentials may be")
-    for path in (place, *place.parents):
-        if what := labels_at(path):
-            raise _refusal(source, f"{what}, {path}")
-    for path in (place / "private", place / "prepared" / "private"):
-        if os.path.isdir(path) and (what := labels_at(path)):
-            raise _refusal(source, f"{what}, {path}")
+            raise _exposure_error(source, f"{hidden}, where private labels or credentials may be")
+    below = filter(os.path.isdir, (place / "private", place / "prepared" / "private"))
+    for path in (place, *place.parents, *below):
+        if what := labels_by_name(path):
+            raise _exposure_error(source, f"{what}, {path}")
 
 
 def _entries_below(folder: Path) -> Iterator[os.DirEntry[str]]:
@@ -107,5 +102,5 @@ def _entries_below(folder: Path) -> Iterator[os.DirEntry[str]]:
                 ) from None
 
 
-def _refusal(source: Path, what: str) -> UsageError:
+def _exposure_error(source: Path, what: str) -> UsageError:
     return UsageError(f"Cannot mount {source}: it would expose {what}.", hint=HINT)

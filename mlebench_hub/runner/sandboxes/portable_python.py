@@ -10,7 +10,7 @@ from pathlib import Path
 
 from mlebench_hub.common.files import real_path
 from mlebench_hub.errors import UsageError
-from mlebench_hub.runner.sandboxes import init, init_files
+from mlebench_hub.runner.sandboxes import init
 from mlebench_hub.runner.sandboxes.base import RUNTIME_DIR, EngineFault
 
 # Prints the files of the modules that `init` needs. Each is compiled already, for a quick start.
@@ -27,7 +27,7 @@ LOADER = re.compile(r"ld-.*\.so.*|ld64\.so.*")
 
 
 def install(runtime_dir: Path) -> list[str]:
-    """Fill the folder that is shown at `RUNTIME_DIR`. Returns the command that starts `init`."""
+    """Fill the folder that is mounted at `RUNTIME_DIR`. Returns the command that starts `init`."""
     for name, source in _files(sys.executable).items():
         (runtime_dir / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy2(source, runtime_dir / name)
@@ -38,31 +38,24 @@ def install(runtime_dir: Path) -> list[str]:
             hint="Put scratch on another disk, where programs may run.",
         )
     loader = [f"{RUNTIME_DIR}/ld.so", "--library-path", f"{RUNTIME_DIR}/lib"]
-    return [
-        *loader,
-        f"{RUNTIME_DIR}/bin/python",
-        "-I",
-        "-S",
-        "-B",
-        "-Xutf8",
-        f"{RUNTIME_DIR}/init.py",
-    ]
+    python = [f"{RUNTIME_DIR}/bin/python", "-I", "-S", "-B", "-Xutf8"]
+    return [*loader, *python, f"{RUNTIME_DIR}/init.py"]
 
 
 @cache
 def _files(python: str) -> dict[str, Path]:
     binaries = {"bin/python": real_path(python)}
-    files = {"init.py": Path(init.__file__), "init_files.py": Path(init_files.__file__)}
+    files: dict[str, Path] = {}
     for line in _output(python, "-I", "-S", "-c", LIST_MODULES, init.__file__).splitlines():
         module, path, compiled = line.split("\t")
         source = Path(path)
         depth = module.count(".") + source.name.startswith("__init__.")
-        place = Path("modules", *source.parts[-1 - depth :])
-        (binaries if source.suffix == ".so" else files)[str(place)] = source
+        target = Path("modules", *source.parts[-1 - depth :])
+        (binaries if source.suffix == ".so" else files)[str(target)] = source
         if source.name == "__init__.py":  # a package loads some of its modules late, or renamed
-            files |= {str(place.with_name(part.name)): part for part in source.parent.glob("*.py")}
+            files |= {str(target.with_name(part.name)): part for part in source.parent.glob("*.py")}
         if Path(compiled).is_file():
-            files[str(place.parent / "__pycache__" / Path(compiled).name)] = Path(compiled)
+            files[str(target.parent / "__pycache__" / Path(compiled).name)] = Path(compiled)
     for binary in binaries.values():
         for library in LIBRARY.finditer(_output("ldd", str(binary))):
             name = Path(library["name"] or library["path"]).name
@@ -76,6 +69,6 @@ def _output(*command: str) -> str:
         return subprocess.check_output(command, text=True, stderr=subprocess.DEVNULL)
     except (OSError, subprocess.CalledProcessError):
         raise EngineFault(
-            f"Cannot bring this Python into a container: {command[0]} failed.",
+            f"Cannot copy this Python into a container: {command[0]} failed.",
             hint="Containers need a Linux host, with ldd and a dynamically linked Python.",
         ) from None

@@ -1,4 +1,4 @@
-"""A short run of a script of our own, to learn what a sandbox is like from inside."""
+"""Finding out which GPUs a sandbox sees, by running nvidia-smi in it."""
 
 import re
 import tempfile
@@ -10,7 +10,7 @@ from mlebench_hub.groups.logs import CONSOLE_LOG
 from mlebench_hub.groups.plan import Network
 from mlebench_hub.runner.sandboxes.base import Engine, EngineFault, RunSpec
 
-PROBE_SECONDS = 120
+PROBE_TIMEOUT = 120  # seconds
 
 
 def list_gpus(engine: Engine, spec: RunSpec) -> list[str]:
@@ -18,42 +18,27 @@ def list_gpus(engine: Engine, spec: RunSpec) -> list[str]:
     spec.scratch.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=spec.scratch) as name:
         folder = Path(name)
-        (folder / "agent").mkdir()
-        (folder / "agent" / "start.sh").write_text("exec nvidia-smi -L\n")
-        sandbox = engine.create(
-            replace(
-                spec,
-                agent_dir=folder / "agent",
-                start_script="start.sh",
-                arguments=(),
-                data=folder / "agent",
-                run_dir=folder / "run",
-                scratch=folder / "scratch",
-                services=(),
-                setup=spec.setup.model_copy(update={"network": Network(), "retain": False}),
-            )
-        )
+        (agent_dir := folder / "agent").mkdir()
+        (agent_dir / "start.sh").write_text("exec nvidia-smi -L\n")
+        setup = spec.setup.model_copy(update={"network": Network(), "retain": False})
+        spec = replace(spec, agent_dir=agent_dir, start_script="start.sh", arguments=())
+        spec = replace(spec, data=agent_dir, run_dir=folder / "run", scratch=folder / "scratch")
+        sandbox = engine.create(replace(spec, setup=setup, services=()))
         try:
             sandbox.start()
-            if sandbox.wait(PROBE_SECONDS) is None:
-                raise EngineFault(
-                    "nvidia-smi hangs inside the sandbox.", hint="Check the GPUs and their driver."
-                )
+            if sandbox.wait(PROBE_TIMEOUT) is None:
+                message = "nvidia-smi hangs inside the sandbox."
+                raise EngineFault(message, hint="Check the GPUs and their driver.")
         finally:
             sandbox.stop(0)
-        printed = (folder / "run" / CONSOLE_LOG).read_text(errors="replace")
+        printed = (spec.run_dir / CONSOLE_LOG).read_text(errors="replace")
     return re.findall(r"^GPU \d+:.*", printed, re.MULTILINE)
 
 
 def leased(listing: list[str], gpus: Sequence[str]) -> list[str]:
-    """Of a list of all the machine's GPUs, those that are named by index or by UUID."""
+    """The lines of `listing` that are about `gpus`, which are indexes or UUIDs."""
     return [
         line
         for line in listing
         if any(line.startswith(f"GPU {gpu}:") or f"(UUID: {gpu}" in line for gpu in gpus)
     ]
-
-
-def cuda_variables(gpus: Sequence[str]) -> dict[str, str]:
-    """Without the order, CUDA would number the cards by speed, not as nvidia-smi does."""
-    return {"CUDA_VISIBLE_DEVICES": ",".join(gpus), "CUDA_DEVICE_ORDER": "PCI_BUS_ID"}

@@ -9,9 +9,11 @@ from mlebench_hub.common.files import real_path
 from mlebench_hub.errors import UsageError
 from mlebench_hub.runner.sandboxes import home, host_python, limits, probe
 from mlebench_hub.runner.sandboxes.base import Engine, RunSpec, Sandbox
-from mlebench_hub.runner.sandboxes.child_process import ChildProcessSandbox, require_program
-
-PASSED_ON = ("LANG", "LC_ALL", "LD_LIBRARY_PATH", "TZ")
+from mlebench_hub.runner.sandboxes.child_process import (
+    ChildProcessSandbox,
+    host_environment,
+    require_program,
+)
 
 
 class ProcessEngine(Engine):
@@ -30,14 +32,14 @@ class ProcessEngine(Engine):
         for mount in spec.setup.mounts:
             if real_path(mount.target) != real_path(mount.source):
                 raise UsageError(
-                    f"A plain process cannot show {mount.source} at {mount.target}.",
+                    f"A plain process cannot mount {mount.source} at {mount.target}.",
                     hint="Leave out the target, or choose a real sandbox.",
                 )
         return ProcessSandbox(spec)
 
 
 class ProcessSandbox(ChildProcessSandbox):
-    """Its /home is a folder in scratch, which the variables and the instructions name."""
+    """Its /home is a folder in scratch, and the variables and the instructions give its path."""
 
     has_own_network = False
 
@@ -50,22 +52,15 @@ class ProcessSandbox(ChildProcessSandbox):
         return [sys.executable, "-P", self.runtime_dir / "init.py"]
 
     def engine_environment(self) -> dict[str, str]:
-        path = (
-            self.runtime_dir / "bin",
-            Path(sys.executable).parent,
-            os.environ.get("PATH", os.defpath),
-        )
+        path = f"{self.runtime_dir}/bin:{Path(sys.executable).parent}"
         return {
-            **{name: os.environ[name] for name in PASSED_ON if name in os.environ},
+            **host_environment("LANG", "LC_ALL", "LD_LIBRARY_PATH", "TZ"),
             **host_python.variables(),
-            "PATH": os.pathsep.join(map(str, path)),
+            "PATH": f"{path}:{os.environ.get('PATH', os.defpath)}",
             "HOME": str(self.home / home.USER),
             "TMPDIR": str(self.folder / "tmp"),
         }
 
-    def fixed_environment(self) -> dict[str, str]:
-        return probe.cuda_variables(self.spec.gpus)
-
     def before_run(self, variables: dict[str, str]) -> None:
-        home.write_texts(self.home, self.home_inside, variables.get("VALIDATOR_URL"))
+        home.write_templates(self.home, self.home_inside, variables.get("VALIDATOR_URL"))
         super().before_run(variables)

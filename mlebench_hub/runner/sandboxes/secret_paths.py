@@ -1,4 +1,4 @@
-"""What an agent must never see: labels, the files that they come from, and credentials."""
+"""Recognising labels, raw data and credentials by their paths. `label_search` reads content."""
 
 import os
 import re
@@ -15,47 +15,46 @@ CREDENTIALS = (
     *(".aws", ".azure", ".config/gcloud", ".config/gh", ".config/kaggle", ".docker"),
     *(".git-credentials", ".huggingface", ".kaggle", ".kube", ".netrc", ".ssh"),
 )
-SECRET_PLACE_VARIABLES = (
+SECRET_PATH_VARIABLES = (
     *("HF_DATASETS_CACHE", "HF_HOME", "HF_HUB_CACHE", "HF_TOKEN_PATH", "HF_XET_CACHE"),
     *("HUGGINGFACE_HUB_CACHE", "KAGGLE_CONFIG_DIR"),
 )
-# A lab with several disks makes any of these a link that leads out of the data dir.
-LINKED_PARTS = ("*", "*/raw", "*/*.zip", "*/prepared", "*/prepared/private")
+# On a machine with several disks, any of these may be a link that leads out of the data dir.
+LINK_PATTERNS = ("*", "*/raw", "*/*.zip", "*/prepared", "*/prepared/private")
 
 
-def secret_places(hidden: Iterable[Path]) -> list[Path]:
+def paths_with_secrets(hidden: Iterable[Path]) -> list[Path]:
     """The real paths of `hidden`, the Hub's caches and the user's credentials."""
     home = Path.home()
-    places = [home / name for name in CREDENTIALS]
-    places.append(Path(os.environ.get("XDG_CACHE_HOME") or home / ".cache", "huggingface"))
-    places += [
-        Path(value).expanduser() for name in SECRET_PLACE_VARIABLES if (value := os.getenv(name))
+    paths = [home / name for name in CREDENTIALS]
+    paths.append(Path(os.environ.get("XDG_CACHE_HOME") or home / ".cache", "huggingface"))
+    paths += [
+        Path(value).expanduser() for name in SECRET_PATH_VARIABLES if (value := os.getenv(name))
     ]
-    for place in (*hidden, settings.data_dir()):
-        places.append(place)
-        places += [part for parts in LINKED_PARTS for part in _linked_parts(place, parts)]
-    return sorted({real_path(place) for place in places if os.path.exists(place)})
+    for path in (*hidden, settings.data_dir()):
+        paths.append(path)
+        paths += [link for pattern in LINK_PATTERNS for link in _task_links(path, pattern)]
+    return sorted({real_path(path) for path in paths if os.path.exists(path)})
 
 
-def _linked_parts(place: Path, pattern: str) -> list[Path]:
-    """Only tasks' links count: others, such as one to pretrained weights, hide nothing."""
+def _task_links(path: Path, pattern: str) -> list[Path]:
+    """Only links in task folders count. Others, such as one to weights, need not be hidden."""
     return [
-        part
-        for part in place.glob(pattern)
-        if os.path.islink(part) and _is_task_folder(place / part.relative_to(place).parts[0])
+        link
+        for link in path.glob(pattern)
+        if os.path.islink(link) and _is_task_folder(path / link.relative_to(path).parts[0])
     ]
 
 
-def labels_at(path: Path) -> str | None:
-    """What a path is, if its name shows that it holds labels, whichever data dir it is part of."""
+def labels_by_name(path: Path) -> str | None:
+    """Describe the labels that a path holds, if its name shows them, in any data dir."""
     name, parent = path.name, path.parent
     if name == "private" and (parent.name == "prepared" or parent.name in _task_ids()):
         return "a task's private labels"
     if name == "raw" and _is_task_folder(parent):
         return "a task's raw data"
-    if path.suffix == ".zip" and (
-        path.stem in _task_ids() or (path.stem == parent.name and _is_task_folder(parent))
-    ):
+    is_task = path.stem in _task_ids() or (path.stem == parent.name and _is_task_folder(parent))
+    if path.suffix == ".zip" and is_task:
         return "a task's zip"
     if "_run-group_" in name:
         return "a run group"
@@ -66,8 +65,8 @@ def labels_at(path: Path) -> str | None:
     return None
 
 
-def download_at(path: Path) -> str | None:
-    """A task's zip as a browser or a failed `prepare` names it, which may be cut short."""
+def download_by_name(path: Path) -> str | None:
+    """Recognise a task's zip, even a partial one, as a browser or a failed `prepare` names it."""
     name = re.fullmatch(r"(.+?)( ?\(\d+\)| copy( \d+)?)?\.zip([.-].*)?", path.name, re.IGNORECASE)
     is_task = name and (
         name[1].lower() in map(str.lower, _task_ids())
