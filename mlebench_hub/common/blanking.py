@@ -13,7 +13,7 @@ from pydantic import BaseModel, JsonValue
 from mlebench_hub.common.secrets import MIN_KEY_LENGTH, WELL_KNOWN_KEY, typed_secrets
 
 HIDDEN = "[secret]"
-SHORTEST_SECRET = 4  # to hide a shorter value would garble a log, and give it away
+MIN_SECRET_LENGTH = 4  # blanking a shorter value would garble a log, and so reveal the value
 
 # The fields of grades and findings that can quote an agent.
 _QUOTING_FIELD = re.compile(r"(.*_)?errors?|note|message|reason|text")
@@ -25,35 +25,35 @@ class Blanker:
     def __init__(self, secrets: Iterable[str]) -> None:
         # Line by line, as a terminal may change the line ends.
         lines = {line.strip() for secret in secrets for line in secret.splitlines()}
-        forms = {form for line in lines if len(line) >= SHORTEST_SECRET for form in _forms(line)}
+        forms = {form for line in lines if len(line) >= MIN_SECRET_LENGTH for form in _forms(line)}
         self._forms = sorted(forms, key=len, reverse=True)
         self._bytes = [os.fsencode(form) for form in self._forms]
         self._longest = max(map(len, self._bytes), default=0)
 
     def is_in(self, blocks: Iterable[bytes]) -> bool:
-        held = b""
+        buffer = b""
         for block in blocks:
-            held = held[-self._longest :] + block
-            if any(form in held for form in self._bytes):
+            buffer = buffer[-self._longest :] + block
+            if any(form in buffer for form in self._bytes):
                 return True
         return False
 
     def blocks(self, blocks: Iterable[bytes]) -> Iterator[bytes]:
         pattern = re.compile(b"|".join(map(re.escape, self._bytes)) or b"(?!)")
-        held = b""
+        buffer = b""
         for block in blocks:
-            held += block
+            buffer += block
             # What could be the start of a secret waits for the next block.
-            cut = max(len(held) - self._longest, held.rfind(b"\n") + 1)
-            if any(form in held for form in self._bytes):
-                for match in pattern.finditer(held):
+            cut = max(len(buffer) - self._longest, buffer.rfind(b"\n") + 1)
+            if any(form in buffer for form in self._bytes):
+                for match in pattern.finditer(buffer):
                     if match.start() < cut < match.end():
                         cut = match.end()
-                yield pattern.sub(HIDDEN.encode(), held[:cut])
+                yield pattern.sub(HIDDEN.encode(), buffer[:cut])
             else:
-                yield held[:cut]
-            held = held[cut:]
-        yield pattern.sub(HIDDEN.encode(), held)
+                yield buffer[:cut]
+            buffer = buffer[cut:]
+        yield pattern.sub(HIDDEN.encode(), buffer)
 
     def text(self, text: str) -> str:
         for form in self._forms:
@@ -61,9 +61,9 @@ class Blanker:
         return text
 
     def message(self, text: str) -> str:
-        """Also a key that nobody declared, and the start of a secret in a shortened quotation."""
-        *cut_short, rest = self.text(text).split("...")
-        return re.sub(WELL_KNOWN_KEY, HIDDEN, "...".join([*map(self._ending, cut_short), rest]))
+        """Like `text`, but also blanks undeclared keys and secrets that `...` cuts short."""
+        *truncated, rest = self.text(text).split("...")
+        return re.sub(WELL_KNOWN_KEY, HIDDEN, "...".join([*map(self._blank_end, truncated), rest]))
 
     def record(self, value: Record, field: str = "") -> Record:
         """A grade or an audit with its messages blanked. Ids, paths and figures stay."""
@@ -77,7 +77,7 @@ class Blanker:
             result = self.message(value)
         return result  # type: ignore[no-any-return]
 
-    def _ending(self, text: str) -> str:
+    def _blank_end(self, text: str) -> str:
         for form in self._forms:
             start = text.find(form[:MIN_KEY_LENGTH], -len(form))
             if start >= 0 and form.startswith(text[start:]):
@@ -86,7 +86,7 @@ class Blanker:
 
 
 def _forms(secret: str) -> set[str]:
-    """As programs write it into JSON, CSV, HTML, an address or a host name."""
+    """The secret as programs write it into JSON, CSV, HTML, a URL or a host name."""
     raw = os.fsencode(secret)
     forms = {secret, json.dumps(secret)[1:-1], repr(secret)[1:-1], secret.replace('"', '""')}
     forms |= {html.escape(secret), quote(raw), quote(raw, safe=""), quote_plus(raw)}
@@ -94,7 +94,7 @@ def _forms(secret: str) -> set[str]:
 
 
 def without_secrets(value: JsonValue, key: str = "") -> JsonValue:
-    """A `${{ secrets.NAME }}` stays: it gives nothing away."""
+    """Blank the secrets in a config. A `${{ secrets.NAME }}` stays, as it reveals nothing."""
     if isinstance(value, dict):
         return {name: without_secrets(item, name) for name, item in value.items()}
     if isinstance(value, list):

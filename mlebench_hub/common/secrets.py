@@ -1,13 +1,13 @@
-"""Telling an agent's secrets: those it takes from the host, and those typed into its folder."""
+"""Recognising an agent's secrets: references to the host's, and keys typed into its folder."""
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from pydantic import JsonValue
 
-LARGEST_KEY_FILE = 1 << 20
+MAX_KEY_FILE_LENGTH = 1 << 20
 MIN_KEY_LENGTH = 8  # a placeholder such as EMPTY or test must not be blanked in an agent's code
 WELL_KNOWN_KEY = r"\b(?:sk-|hf_|gh[opsu]_|github_pat_|AIza)(?=[a-z_-]*[A-Z\d])[\w-]{16,}"
 
@@ -17,7 +17,7 @@ _SECRET_NAME = re.compile(
     r"|^(anthropic|comet|gemini|github|groq|hf|huggingface|kaggle|neptune|openai|wandb)$",
     re.IGNORECASE,
 )
-# Names that sound like a secret's, or whose values look like one.
+# Names of ordinary settings that would otherwise be mistaken for secrets.
 _HARMLESS_NAME = re.compile(
     r"(^|[_.-])(cache|group|id|index|label|metric|primary|sort|target)[_.-]key$"
     r"|(^|[_.-])(bos|cls|end|eos|mask|max|pad|sep|start|stop|unk)[_.-]token$"
@@ -62,7 +62,7 @@ def is_secret_name(name: str) -> bool:
 
 
 def typed_secrets(value: JsonValue, key: str = "") -> Iterator[str]:
-    """What stands under a secret's name, or looks like a key under any name."""
+    """The values that have a secret's name, or that look like a key under any name."""
     if isinstance(value, dict):
         for name, item in value.items():
             yield from typed_secrets(item, str(name))
@@ -80,16 +80,16 @@ def typed_secrets(value: JsonValue, key: str = "") -> Iterator[str]:
 
 
 def long_typed_secrets(value: JsonValue, key: str = "") -> set[str]:
-    """Without stand-ins such as EMPTY."""
+    """Like `typed_secrets`, but without short placeholders such as EMPTY."""
     return {text for text in typed_secrets(value, key) if len(text) >= MIN_KEY_LENGTH}
 
 
 def secrets_in_file(path: Path) -> set[str]:
-    """Of any file of `NAME=value` or `name: value` settings, its comments included."""
+    """The secrets in a file of `NAME=value` or `name: value` settings, and in its comments."""
     if not os.path.isfile(path) or not os.access(path, os.R_OK):
         return set()
     with path.open(encoding="utf-8-sig", errors="replace") as stream:
-        text = _REFERENCE.sub("$", stream.read(LARGEST_KEY_FILE))
+        text = _REFERENCE.sub("$", stream.read(MAX_KEY_FILE_LENGTH))
     found = long_typed_secrets(re.findall(rf"{WELL_KNOWN_KEY}|://\S+@", text))
     for name, value in _SETTING.findall(text):
         if not value.strip("\"'").startswith(("$", "*", "&")):  # a variable, or YAML's alias
@@ -98,31 +98,27 @@ def secrets_in_file(path: Path) -> set[str]:
 
 
 def secrets_in_folder(folder: Path) -> set[str]:
-    """Those that are typed into an agent's config, or into a key file beside it."""
+    """The secrets that are typed into an agent's config, or into a key file beside it."""
     files = [*filter(is_key_file, folder.glob("*")), *folder.glob("config.y*")]
     return {secret for file in files for secret in secrets_in_file(file)}
 
 
 def is_key_file(path: Path) -> bool:
     """Whether it is a `.env` or the like. A folder of that name is a virtual environment."""
-    return path.name in _KEY_FOLDERS or bool(
-        _KEY_FILE.fullmatch(path.name) and not os.path.isdir(path)
-    )
+    is_key = bool(_KEY_FILE.fullmatch(path.name)) and not os.path.isdir(path)
+    return is_key or path.name in _KEY_FOLDERS
 
 
 def _looks_random(word: str) -> bool:
-    """Unlike a model's name, a key has a long unbroken part, or keeps changing its kind of sign."""
+    """Unlike a model's name, a key has a long unbroken part, or mixes letters and digits."""
     if re.search(r"[\da-f-]{32}|[^\W_]{24}", word) and re.search(r"\d[^\W\d]|[^\W\d]\d", word):
         return True
     changes = re.findall(r"\d(?=[A-Za-z])|[A-Za-z](?=\d)|[a-z](?=[A-Z])", word)
     return len(changes) >= len(word) / 3
 
 
-def without_placeholders(secrets: Iterable[str]) -> list[str]:
+def without_placeholders(secrets: Sequence[str]) -> list[str]:
     """A short word or number is in many files by chance, and protects nothing."""
-    return [
-        secret
-        for secret in secrets
-        if len(secret) >= MIN_KEY_LENGTH
-        or not (secret.isalpha() or re.fullmatch(r"[\d.]*", secret))
-    ]
+    short = {text for text in secrets if len(text) < MIN_KEY_LENGTH}
+    placeholders = {text for text in short if text.isalpha() or re.fullmatch(r"[\d.]*", text)}
+    return [text for text in secrets if text not in placeholders]

@@ -1,1 +1,1 @@
-"""Finding out what works on this machine, and how to mend the rest."""
+"""Finding out what works on this machine, and how to fix the rest."""

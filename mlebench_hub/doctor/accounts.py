@@ -1,4 +1,4 @@
-"""Checks of the Kaggle and Hub accounts, and of the repos. None quotes a token."""
+"""Checks of the Kaggle and Hub accounts, and of the repos. No message quotes a token."""
 
 import os
 from pathlib import Path
@@ -9,8 +9,8 @@ from mlebench_hub.errors import RepoError
 from mlebench_hub.settings import PathLike
 
 SMALL_TASK = "spaceship-titanic"
-_GO_ONLINE = "Unset MLEBENCH_HUB_OFFLINE and HF_HUB_OFFLINE to try it."
-_LOG_IN = "Log in with `hf auth login`, or set HF_TOKEN."
+_OFFLINE_HINT = "Unset MLEBENCH_HUB_OFFLINE and HF_HUB_OFFLINE to try it."
+_LOGIN_HINT = "Log in with `hf auth login`, or set HF_TOKEN."
 
 
 def kaggle() -> Finding:
@@ -23,7 +23,9 @@ def kaggle() -> Finding:
             "KAGGLE_API_TOKEN or ~/.kaggle/access_token.",
         )
     if settings.is_offline():
-        return Finding("unchecked", f"Credentials are in {source}; we are offline.", _GO_ONLINE)
+        return Finding(
+            "unchecked", f"Credentials are in {source}; offline mode is on.", _OFFLINE_HINT
+        )
 
     from mlebench_hub.catalog import Catalog
     from mlebench_hub.prepare.kaggle_client import Kaggle
@@ -46,23 +48,25 @@ def hub() -> Finding:
     variables = ("HF_OIDC_RESOURCE", "HF_TOKEN", "HUGGING_FACE_HUB_TOKEN")
     source = _first_set(*variables) or _first_file(Path(constants.HF_TOKEN_PATH))
     if source is None:
-        return Finding("missing", "No token was found. Repos on the Hub need one.", _LOG_IN)
+        return Finding("missing", "No token was found. Repos on the Hub need one.", _LOGIN_HINT)
     if settings.is_offline() or constants.HF_HUB_OFFLINE:
-        return Finding("unchecked", f"A token is in {source}; we are offline.", _GO_ONLINE)
+        return Finding("unchecked", f"A token is in {source}; offline mode is on.", _OFFLINE_HINT)
     try:
         account = whoami()
     except errors.HfHubHTTPError as error:
         if error.response.status_code in (401, 403):
-            return Finding("failed", f"The Hub refuses the token in {source}.", _LOG_IN)
+            return Finding("failed", f"The Hub refuses the token in {source}.", _LOGIN_HINT)
         message = f"The Hub answered with the error {error.response.status_code}."
         return Finding("unchecked", message, "Try again later.")
     except (httpx2.LocalProtocolError, errors.LocalTokenNotFoundError, UnicodeError):
-        return Finding("failed", f"The token in {source} is not one line of plain text.", _LOG_IN)
+        return Finding(
+            "failed", f"The token in {source} is not one line of plain text.", _LOGIN_HINT
+        )
     except (httpx2.HTTPError, ValueError):
         return Finding("unchecked", "The Hub cannot be reached.", "Check the network.")
     role = account.get("auth", {}).get("accessToken", {}).get("role")
-    may = {"read": ", with a token that can pull but not push"}.get(role, "")
-    return Finding("ok", f"Logged in as {account['name']}{may}.")
+    note = ", with a token that can pull but not push" if role == "read" else ""
+    return Finding("ok", f"Logged in as {account['name']}{note}.")
 
 
 def repos(repo: PathLike) -> Finding:
@@ -76,14 +80,14 @@ def repos(repo: PathLike) -> Finding:
     if seen["private"] == "public":
         message = f"{stores['private'].name} holds the labels, and anyone can read it."
         return Finding("failed", message, "Make it private now.")
-    if lacking := [stores[side].name for side in seen if seen[side] == "missing"]:
-        message = f"Cannot find, or may not read, {' and '.join(lacking)}."
+    if missing := [stores[side].name for side in seen if seen[side] == "missing"]:
+        message = f"Cannot find, or may not read, {' and '.join(missing)}."
         return Finding("missing", message, "Check --repo; `push` creates both repos.")
     return Finding("ok", f"{stores['public'].name} and {stores['private'].name} can be read.")
 
 
 def _kaggle_credentials() -> str | None:
-    """Where the client looks. It cannot be asked, as importing it sends a request."""
+    """Look where Kaggle's client does, without importing it, since that sends a request."""
     home = Path.home() / ".kaggle"
     config = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "kaggle"
     config = Path(os.environ.get("KAGGLE_CONFIG_DIR") or (home if home.exists() else config))

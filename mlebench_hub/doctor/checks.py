@@ -1,6 +1,6 @@
-"""Running checks side by side, each in a process that is ended if it takes too long.
+"""Running checks in parallel, each in a process that is killed if it takes too long.
 
-Clients wait for ever, and Kaggle's takes over standard output, so threads will not do.
+Threads cannot be used: the clients have no timeouts, and Kaggle's takes over standard output.
 """
 
 import multiprocessing
@@ -17,7 +17,7 @@ from mlebench_hub.errors import MLEBenchHubError, explain
 
 TIMEOUT_SECONDS = 30
 
-# Nobody needs everything, so only what is set up and does not work has "failed".
+# Nobody needs every part, so "failed" is only for a part that is set up and does not work.
 Status = Literal["ok", "warning", "missing", "unchecked", "failed"]
 
 
@@ -32,7 +32,7 @@ class Check:
     name: str
     status: Status
     message: str
-    hint: str  # how to mend it
+    hint: str  # how to fix it
 
 
 Probe = Callable[[], Finding]
@@ -41,8 +41,10 @@ Probe = Callable[[], Finding]
 def run_checks(probes: Mapping[str, Probe]) -> list[Check]:
     deadline = time.monotonic() + TIMEOUT_SECONDS
     with ExitStack() as stack:
-        pipes = {name: stack.enter_context(_started(probe)) for name, probe in probes.items()}
-        return [Check(name, *_finding(pipe, deadline)) for name, pipe in pipes.items()]
+        pipes = {
+            name: stack.enter_context(_run_in_process(probe)) for name, probe in probes.items()
+        }
+        return [Check(name, *_receive_finding(pipe, deadline)) for name, pipe in pipes.items()]
 
 
 def from_error(status: Status, error: MLEBenchHubError) -> Finding:
@@ -50,10 +52,10 @@ def from_error(status: Status, error: MLEBenchHubError) -> Finding:
 
 
 @contextmanager
-def _started(probe: Probe) -> Iterator[Connection]:
+def _run_in_process(probe: Probe) -> Iterator[Connection]:
     context = multiprocessing.get_context("fork")
     receiver, sender = context.Pipe(duplex=False)
-    process = context.Process(target=_answer, args=(probe, sender))
+    process = context.Process(target=_send_finding, args=(probe, sender))
     process.start()
     sender.close()
     try:
@@ -67,7 +69,7 @@ def _started(probe: Probe) -> Iterator[Connection]:
         receiver.close()
 
 
-def _answer(probe: Probe, sender: Connection) -> None:
+def _send_finding(probe: Probe, sender: Connection) -> None:
     os.setsid()  # so that the programs that it starts are ended with it
     try:
         sender.send(probe())
@@ -75,7 +77,7 @@ def _answer(probe: Probe, sender: Connection) -> None:
         sender.send(from_error("failed", explain(error)))
 
 
-def _finding(pipe: Connection, deadline: float) -> Finding:
+def _receive_finding(pipe: Connection, deadline: float) -> Finding:
     if not pipe.poll(max(0, deadline - time.monotonic())):
         message = f"There was no answer in {TIMEOUT_SECONDS} s."
         return Finding("unchecked", message, "Check the service and the way to it, and try again.")

@@ -14,7 +14,7 @@ from mlebench_hub.runner.executors.slurm_commands import partitions
 from mlebench_hub.runner.machine import hardware
 from mlebench_hub.runner.sandboxes import find_engine
 
-FEW_INODES = 1_000_000  # the largest image tasks have more files than that, each
+MIN_FREE_INODES = 1_000_000  # the largest image tasks have more files than that, each
 
 
 def sandbox(name: str) -> Finding:
@@ -70,7 +70,7 @@ def disk(data_dir: Path) -> Finding:
         return Finding("warning", f"{message} You may not write there.", hint)
     if status.f_blocks and free < lite:
         return Finding("warning", f"{message} All of Lite takes {format_size(lite)}.", hint)
-    if status.f_files and status.f_favail < FEW_INODES:
+    if status.f_files and status.f_favail < MIN_FREE_INODES:
         message += " Some image tasks have more files than that."
         return Finding("warning", message, "Get those with `pull --packed`.")
     return Finding("ok", message)

@@ -167,7 +167,7 @@ def test_the_base_is_built_once_and_agents_build_on_it(engine, folder, open_fold
         (parent / tool).write_text('#!/bin/sh\necho "${0##*/} $*" >> /opt/asked\n')
         (parent / tool).chmod(0o755)
     agent = folder(files={"requirements.txt": "six\n"})
-    with pytest.raises(UsageError, match="told to stay offline"):
+    with pytest.raises(UsageError, match="offline mode is on"):
         engine.build(agent)
 
     with monkeypatch.context() as online:

@@ -59,12 +59,12 @@ def test_the_baseline_gives_each_demo_task_the_form_that_it_wants(solve, tmp_pat
     write_task_folders(tasks := tmp_path / "tasks")
     mlebench_hub.prepare_tasks(data_dir=data_dir, task_dirs=tasks)
 
-    cancer, chances, _ = solve("breast-cancer", task_dirs=tasks)
-    diabetes, amounts, _ = solve("diabetes", task_dirs=tasks)
+    cancer, probabilities, _ = solve("breast-cancer", task_dirs=tasks)
+    diabetes, numbers, _ = solve("diabetes", task_dirs=tasks)
     digits, labels, _ = solve("digits", task_dirs=tasks)
 
-    assert cancer.score > 0.98 and chances["malignant"].nunique() > 50
-    assert diabetes.score < 60 and amounts["progression"].dtype == float
+    assert cancer.score > 0.98 and probabilities["malignant"].nunique() > 50
+    assert diabetes.score < 60 and numbers["progression"].dtype == float
     assert digits.score < 0.05 and set(labels["digit"]) == set(range(10))
 
 

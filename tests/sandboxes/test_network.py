@@ -14,7 +14,7 @@ from mlebench_hub.groups import logs
 from mlebench_hub.groups.logs import NetworkLog, read_connections
 from mlebench_hub.groups.plan import Network
 from mlebench_hub.runner.services import validator
-from mlebench_hub.runner.services.hosts import Address, parse_host, read_address
+from mlebench_hub.runner.services.hosts import Address, parse_address, parse_host
 from mlebench_hub.runner.services.loopback import Loopback
 from mlebench_hub.runner.services.site_proxy import site_proxy
 from support.sandboxes import LABEL, Bench, loopback_server
@@ -95,7 +95,7 @@ def test_an_upload_may_be_as_large_as_the_limit_and_no_larger(serve):
 
 
 def test_a_flood_of_validations_is_slowed_but_health_still_answers(serve, monkeypatch):
-    monkeypatch.setattr(validator, "SECONDS_BETWEEN", 3600)
+    monkeypatch.setattr(validator, "REFILL_SECONDS", 3600)
     with serve() as loopback:
         codes = [requests.post(loopback.url, files={"file": b"a"}).status_code for _ in range(22)]
         assert requests.get(loopback.url.replace("validate", "health")).ok
@@ -209,5 +209,5 @@ def test_what_is_no_host_is_refused(typed, words):
 
 @given(st.text("ab.:[]*1F@/ \n", max_size=12))
 def test_an_address_reads_back_as_itself(text):
-    if address := read_address(text):
-        assert read_address(str(address)) == address
+    if address := parse_address(text):
+        assert parse_address(str(address)) == address

@@ -28,12 +28,12 @@ class Agent:
 
     @property
     def locator(self) -> str:
-        """What finds this agent again, from any working directory."""
+        """A name with which `find_agent` finds this agent from any working directory."""
         return f"{self.folder}:{self.id}"
 
     @property
     def image(self) -> str:
-        """The folder's name, as far as Docker allows it."""
+        """The image's name: the folder's name, reduced to what Docker allows."""
         name = self.folder.name.lower()
         if re.fullmatch(r"[a-z0-9]+(([._]|__|-+)[a-z0-9]+)*", name):
             return name
@@ -79,18 +79,18 @@ class Agent:
         }
 
     def secrets(self) -> list[str]:
-        """The values to strike from logs, longest first."""
+        """The values to blank in logs, longest first."""
         from_host = {os.environ.get(name, "") for name in self.host_variables}
         found = from_host | self.keys_in_config | secrets.secrets_in_folder(self.folder)
         return sorted(found - {""}, key=lambda text: (-len(text), text))
 
     def withheld_keys(self) -> list[str]:
-        """The keys that are typed into the config, and are not for this variant."""
+        """The keys in the config that this variant is not given."""
         given = "\n".join(self.environment().values())
         return [key for key in self.keys_in_config if key not in given]
 
     def require_runnable(self) -> None:
-        """Refuse an agent whose secrets are unsafe or unset, or that lacks its privileges."""
+        """Refuse an agent with unsafe or unset secrets, or with privileges not granted."""
         self._require_no_secret_in_kwargs()
         self._require_secrets()
         if self.privileged and os.environ.get(ACCEPT_PRIVILEGED, "").lower() not in ("true", "1"):
@@ -120,7 +120,7 @@ class Agent:
 
 
 def sif_path(image: str) -> Path:
-    """Where an Apptainer image lies that is given by name, as Docker's are."""
+    """The path of an Apptainer image that is given by a Docker-style name."""
     default = platformdirs.user_cache_path() / "mlebench-hub" / "images"
     folder = Path(os.environ.get("MLEBENCH_HUB_IMAGE_DIR") or default)
     return folder.expanduser().absolute() / f"{re.sub('[/:]', '_', image)}.sif"

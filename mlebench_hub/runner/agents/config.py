@@ -13,9 +13,9 @@ from mlebench_hub.common.secrets import has_mistyped_reference
 from mlebench_hub.common.wording import did_you_mean, first_error, quote
 from mlebench_hub.errors import UsageError
 
-LARGEST_CONFIG = 1 << 18  # characters
-LARGEST_EXPANSION = 1 << 20  # characters, with every alias written out
-DEEPEST_NESTING = 20
+MAX_CONFIG_LENGTH = 1 << 18  # characters
+MAX_EXPANDED_LENGTH = 1 << 20  # characters, with every alias written out
+MAX_DEPTH = 20
 
 _VARIABLE = re.compile(r"[^=\s\0]+")
 
@@ -32,12 +32,12 @@ class Variant(BaseModel, frozen=True, coerce_numbers_to_str=True):
 
     @field_validator("kwargs_type", mode="before")
     @classmethod
-    def _in_any_case(cls, value: object) -> str:
+    def _lower_case(cls, value: object) -> str:
         return str(value).strip().lower()
 
     @field_validator("kwargs", "env_vars")
     @classmethod
-    def _name_secrets_rightly(cls, values: dict[str, JsonValue]) -> dict[str, JsonValue]:
+    def _check_secret_references(cls, values: dict[str, JsonValue]) -> dict[str, JsonValue]:
         for name, value in values.items():
             if has_mistyped_reference(value):
                 raise ValueError(f"{quote(name)} needs the form ${{{{ secrets.NAME }}}}")
@@ -45,7 +45,7 @@ class Variant(BaseModel, frozen=True, coerce_numbers_to_str=True):
 
     @field_validator("env_vars")
     @classmethod
-    def _are_variables(cls, variables: dict[str, JsonValue]) -> dict[str, JsonValue]:
+    def _check_variable_names(cls, variables: dict[str, JsonValue]) -> dict[str, JsonValue]:
         for name in variables:
             if not _VARIABLE.fullmatch(name):
                 raise ValueError(f"{quote(name.partition('=')[0])} needs the form NAME: value")
@@ -60,13 +60,13 @@ _Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.valu
 
 
 def read_entries(path: Path) -> dict[str, Any]:
-    """The file's agents by id, without the entries that only hold what these share."""
+    """The file's agents by id, without the entries that only hold shared settings."""
     text = read_user_text(path)
     try:
         anchored = _check_and_find_anchors(text, path)
         document = yaml.load(text, _Loader)
     except (yaml.YAMLError, ValueError) as error:
-        raise _not_yaml(error, path) from None
+        raise _yaml_error(error, path) from None
     if not isinstance(document, dict | None) or _has_agent_fields(document):
         raise UsageError(f"{path} names no agent.", hint=_form_hint(path))
     entries = {str(key).strip(): entry for key, entry in (document or {}).items()}
@@ -86,8 +86,8 @@ def parse_variant(agent_id: str, entry: object, path: Path) -> Variant:
         raise UsageError(f"{where} has no settings under it.", hint=_form_hint(path))
     fields = {str(key).lower(): value for key, value in (entry or {}).items() if value is not None}
     for name in fields.keys() - Variant.model_fields.keys():
-        if meant := did_you_mean(name, Variant.model_fields):
-            raise UsageError(f"{where} has the unknown setting {quote(name)}.", hint=meant)
+        if hint := did_you_mean(name, Variant.model_fields):
+            raise UsageError(f"{where} has the unknown setting {quote(name)}.", hint=hint)
     try:
         return Variant.model_validate(fields)
     except ValidationError as error:
@@ -100,7 +100,7 @@ def _has_agent_fields(entry: object) -> bool:
 
 def _check_and_find_anchors(text: str, path: Path) -> set[str]:
     """Refuse a file too large or deep to expand. Returns the top-level keys with an anchor."""
-    if len(text) > LARGEST_CONFIG:
+    if len(text) > MAX_CONFIG_LENGTH:
         raise UsageError(f"{path} is over the limit of 256 KiB.", hint="Move data to other files.")
     anchored, key, depth = set(), "", 0
     for event in yaml.parse(text, _Loader):
@@ -112,37 +112,37 @@ def _check_and_find_anchors(text: str, path: Path) -> set[str]:
                 anchored.add(key)
         elif isinstance(event, yaml.CollectionEndEvent):
             depth -= 1
-        if depth > DEEPEST_NESTING:
-            raise _too_deep(path)
+        if depth > MAX_DEPTH:
+            raise _depth_error(path)
     size = 0
-    for node in _expanded(yaml.compose(text, _Loader), path):
+    for node in _walk(yaml.compose(text, _Loader), path):
         size += 8 + (len(node.value) if isinstance(node, yaml.ScalarNode) else 0)
-        if size > LARGEST_EXPANSION:
+        if size > MAX_EXPANDED_LENGTH:
             message = f"The aliases in {path} expand past the limit of 1 MiB."
             raise UsageError(message, hint="Use fewer aliases inside one another.")
     return anchored
 
 
-def _expanded(node: yaml.Node | None, path: Path, depth: int = 0) -> Iterator[yaml.Node]:
-    if depth > DEEPEST_NESTING:
-        raise _too_deep(path)
-    if node is not None:
-        yield node
+def _walk(node: object, path: Path, depth: int = 0) -> Iterator[object]:
+    """Yield a node once for each alias that leads to it."""
+    if depth > MAX_DEPTH:
+        raise _depth_error(path)
+    yield node
     if isinstance(node, yaml.CollectionNode):
         for item in node.value:
             for child in item if isinstance(item, tuple) else (item,):
-                yield from _expanded(child, path, depth + 1)
+                yield from _walk(child, path, depth + 1)
 
 
-def _too_deep(path: Path) -> UsageError:
+def _depth_error(path: Path) -> UsageError:
     return UsageError(
-        f"{path} is nested more than {DEEPEST_NESTING} deep.",
-        hint="Flatten it, and check that no alias stands inside its own anchor.",
+        f"{path} is nested more than {MAX_DEPTH} deep.",
+        hint="Flatten it, and check that no alias is inside its own anchor.",
     )
 
 
-def _not_yaml(error: Exception, path: Path) -> UsageError:
-    """The library's own words quote the line, which may hold a secret."""
+def _yaml_error(error: Exception, path: Path) -> UsageError:
+    """The library's own message quotes the line, which may hold a secret."""
     if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
         where = f"{path}, line {error.problem_mark.line + 1},"
         return UsageError(

@@ -26,21 +26,21 @@ class AgentFolder:
 
     @cached_property
     def entries(self) -> dict[str, Any]:
-        """Without a config, or with one that is the agent's own business, the folder is bare."""
+        """A folder has one default variant if its config is missing or defines no agents."""
         entries = read_entries(self._config) if self._config.is_file() else {}
         return entries or {self.path.name: None}
 
     @cached_property
-    def _typed_keys(self) -> frozenset[str]:
-        if not any(self.entries.values()):  # the config is the agent's own business
+    def _keys_in_config(self) -> frozenset[str]:
+        if not any(self.entries.values()):  # the config defines no agents, so it is left alone
             return frozenset()
         entries = list(self.entries.values())
         return frozenset(long_typed_secrets(entries) | secrets_in_file(self._config))
 
-    def id_like(self, name: str) -> str | None:
+    def matching_id(self, name: str) -> str | None:
         """The id that is `name`, in any letter case."""
-        alike = (agent_id for agent_id in self.entries if agent_id.lower() == name.lower())
-        return name if name in self.entries else next(alike, None)
+        matches = (agent_id for agent_id in self.entries if agent_id.lower() == name.lower())
+        return name if name in self.entries else next(matches, None)
 
     def choose(self, variant: str = "") -> Agent:
         """The variant of that name, as `aide/dev` or `dev`; with no name, the main one."""
@@ -50,11 +50,11 @@ class AgentFolder:
             names = [variant, *(f"{family}/{variant}" for family in families)]
         else:
             names = main if len(main) == 1 else [self.path.name]
-        if agent_id := next(filter(None, map(self.id_like, names)), None):
+        if agent_id := next(filter(None, map(self.matching_id, names)), None):
             return self.agent(agent_id)
-        lack = f"no variant {quote(variant)}" if variant else "no main variant"
+        problem = f"no variant {quote(variant)}" if variant else "no main variant"
         raise UsageError(
-            f"{self.path} has {lack}; it has {quoted(self.entries, limit=10)}.",
+            f"{self.path} has {problem}; it has {quoted(self.entries, limit=10)}.",
             hint=f"Name one, as in {self.path}:{next(iter(self.entries))}",
         )
 
@@ -63,13 +63,13 @@ class AgentFolder:
         start = self._file(variant.start)
         if start is None:
             raise UsageError(
-                f"{self.path} lacks the start script {quote(variant.start)}.",
+                f"{self.path} has no start script {quote(variant.start)}.",
                 hint="Add it, or correct `start` in config.yaml.",
             )
         _check_script(start)
         dockerfile = self._file(variant.dockerfile or "Dockerfile")
         start_script = start.relative_to(self.path).as_posix()
-        return Agent(agent_id, self.path, start_script, dockerfile, variant, self._typed_keys)
+        return Agent(agent_id, self.path, start_script, dockerfile, variant, self._keys_in_config)
 
     def _file(self, written: str) -> Path | None:
         """The reference's paths start with the folder's name, which a copy may have changed."""
@@ -83,8 +83,8 @@ class AgentFolder:
 
 def _check_script(script: Path) -> None:
     with script.open("rb") as stream:
-        beginning = stream.read(1 << 16)
-    if beginning.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE)) or b"\r\n" in beginning:
+        head = stream.read(1 << 16)
+    if head.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE)) or b"\r\n" in head:
         raise UsageError(
             f"{script} has Windows line endings (CRLF) or a BOM, which bash cannot run.",
             hint="Convert it with dos2unix, or save it as plain UTF-8 with LF endings.",

@@ -22,7 +22,7 @@ LOCAL = Path("agents")  # as in the reference's checkout
 def find_agent(name_or_path: PathLike, agent_dirs: Paths = ()) -> Agent:
     """An agent by its id (`aide/dev`), or by its folder (`./mine`, `./mine:VARIANT`).
 
-    An id is sought in `agent_dirs`, then in `./agents`, then among the shipped agents.
+    An id is searched for in `agent_dirs`, then in `./agents`, then among the shipped agents.
     """
     name = os.fspath(name_or_path).strip()
     folders = list(_folders(agent_dirs))
@@ -35,7 +35,7 @@ def find_agent(name_or_path: PathLike, agent_dirs: Paths = ()) -> Agent:
     if is_path or (name and path.exists()):
         why = "is a file" if path.is_file() else "holds no start.sh"
         raise UsageError(
-            f"{path} is no agent's folder: it {why}.",
+            f"{path} is not an agent's folder: it {why}.",
             hint="Give the folder that holds start.sh, or see `mlebench-hub agent list`.",
         )
     ids = [agent_id for folder in folders for agent_id in _readable_ids(folder)]
@@ -47,7 +47,7 @@ def find_agent(name_or_path: PathLike, agent_dirs: Paths = ()) -> Agent:
 
 
 def all_agents(agent_dirs: Paths = ()) -> list[Agent]:
-    """Every agent that an id finds. One that is broken is left out with a warning."""
+    """Every agent that can be found by id. A broken one is left out with a warning."""
     agents: dict[str, Agent] = {}
     for folder in _folders(agent_dirs):
         try:
@@ -61,11 +61,11 @@ def all_agents(agent_dirs: Paths = ()) -> list[Agent]:
 
 def _by_id(name: str, folders: list[AgentFolder]) -> Agent | None:
     for folder in folders:
-        # A fault in the folder of that name is reported; one in its neighbours is not in the way.
+        # An error in the folder of that name is reported. Errors in other folders are ignored.
         if folder.path.name.lower() == name.lower():
             return folder.choose()
         is_named = folder.path.name.lower() == name.partition("/")[0].lower()
-        if (is_named or _readable_ids(folder)) and (agent_id := folder.id_like(name)):
+        if (is_named or _readable_ids(folder)) and (agent_id := folder.matching_id(name)):
             return folder.agent(agent_id)
     return None
 

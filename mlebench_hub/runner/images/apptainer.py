@@ -22,8 +22,13 @@ from mlebench_hub.runner.sandboxes.supervised import last_lines
 log = logging.getLogger(__name__)
 
 # A site's default binds have no mount points in an image that is still being built.
-_BINDS = ("APPTAINER_BIND", "APPTAINER_BINDPATH", "SINGULARITY_BIND", "SINGULARITY_BINDPATH")
-_LACKS_CAPABILITIES = "while permitted capability set is"  # what root is told inside a container
+_BIND_VARIABLES = (
+    "APPTAINER_BIND",
+    "APPTAINER_BINDPATH",
+    "SINGULARITY_BIND",
+    "SINGULARITY_BINDPATH",
+)
+_CAPABILITY_ERROR = "while permitted capability set is"  # the error for root in a container
 _DEFINITION = """\
 Bootstrap: {bootstrap}
 From: {parent}
@@ -53,7 +58,6 @@ class ApptainerBuilder:
             if parent.is_file() and not as_shell(dockerfile).strip():  # nothing to add to it
                 link_or_copy(parent.resolve(), scratch / "image.sif")
             else:
-                _lay_out(dockerfile, scratch)
                 _build(dockerfile, scratch)
             (scratch / "image.sif").replace(target)
         return Image(str(target), target.stat().st_size)
@@ -67,21 +71,17 @@ def _path_of(image: str) -> Path:
     return Path(image).expanduser().absolute() if _is_path(image) else sif_path(image)
 
 
-def _lay_out(dockerfile: Dockerfile, scratch: Path) -> None:
-    """Write the script and the context, which are all that the steps read."""
-    build = scratch / "build"
-    dockerfile.copy_context(build / "context", scratch)
-    script = (DATA / "steps.sh").read_text("utf-8") + as_shell(dockerfile)
-    (build / "build.sh").write_text(script, "utf-8")
-
-
 def _build(dockerfile: Dockerfile, scratch: Path) -> None:
+    # The build steps read nothing but this context and this script.
+    dockerfile.copy_context(scratch / "build" / "context", scratch)
+    script = (DATA / "steps.sh").read_text("utf-8") + as_shell(dockerfile)
+    (scratch / "build" / "build.sh").write_text(script, "utf-8")
     parent = _parent_of(dockerfile)
     failure = _run_build(parent, scratch, {})
-    if failure and _LACKS_CAPABILITIES in failure:
-        log.info("Root lacks some capabilities here, so we build in a user namespace.")
+    if failure and _CAPABILITY_ERROR in failure:
+        log.info("Root lacks some capabilities here, so the build is repeated in a user namespace.")
         if isinstance(parent, Path) and parent.is_file():
-            parent = _unpacked(parent, scratch)
+            parent = _unpack(parent, scratch)
         failure = _run_build(parent, scratch, {"APPTAINER_USERNS": "1"})
     if failure is not None:
         raise MLEBenchHubError(
@@ -109,8 +109,8 @@ def _run_build(parent: Path | str, scratch: Path, variables: dict[str, str]) -> 
         build=shlex.quote(str(scratch / "build")),
     )
     (scratch / "image.def").write_text(definition)
-    inherited = {name: value for name, value in os.environ.items() if name not in _BINDS}
-    last_lines: deque[str] = deque(maxlen=10)
+    inherited = {name: value for name, value in os.environ.items() if name not in _BIND_VARIABLES}
+    tail: deque[str] = deque(maxlen=10)
     with subprocess.Popen(
         [program(), "build", "image.sif", "image.def"],
         cwd=scratch,
@@ -123,11 +123,11 @@ def _run_build(parent: Path | str, scratch: Path, variables: dict[str, str]) -> 
     ) as process:
         for line in process.stdout or ():
             log.info("%s", line.rstrip())
-            last_lines.append(line)
-    return "".join(last_lines) if process.returncode else None
+            tail.append(line)
+    return "".join(tail) if process.returncode else None
 
 
-def _unpacked(image: Path, scratch: Path) -> Path:
+def _unpack(image: Path, scratch: Path) -> Path:
     """Apptainer unpacks a parent in a container of its own, which ignores APPTAINER_USERNS."""
     listing = subprocess.check_output([program(), "sif", "list", image], text=True)
     partition = re.search(r"\|(\d+)-\d+ *\|FS \(Squashfs/\*System", listing)

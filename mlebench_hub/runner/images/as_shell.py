@@ -1,7 +1,7 @@
 """A Dockerfile's steps as a shell script, for Apptainer, which reads no Dockerfiles.
 
-The script runs inside the parent image, whose variables only the shell there can expand.
-spython's converter will not do: it drops an ARG without a default, and copies before any RUN.
+The script runs inside the parent image, since only a shell there can expand its variables.
+spython's converter is unsuitable: it drops an ARG without a default, and copies before any RUN.
 """
 
 import json
@@ -27,28 +27,28 @@ _NOT_A_PLAIN_FILE = re.compile(r"://|^git@|\.(tar(\.\w+)?|tgz|tbz2|txz)$")
 
 
 class _Untranslatable(Exception):
-    pass
+    """Its message names the feature that has no translation."""
 
 
 def as_shell(dockerfile: Dockerfile) -> str:
     """The script calls the functions of `data/steps.sh`."""
     if len(dockerfile.parents) > 1 or dockerfile.parents == ["scratch"]:
-        raise _refusal(f"{dockerfile.path} has several stages, or none with a parent")
+        raise _unsupported(f"{dockerfile.path} has several stages, or none with a parent")
     given = dockerfile.arguments.items()
     proxies = {name: value for name, value in given if name.lower().endswith("_proxy")}
     lines = [f"export {name}={shlex.quote(value)}" for name, value in proxies.items()]
     for step in dockerfile.instructions:
         try:
-            commands = list(_translated(step, dockerfile))
-        except _Untranslatable as what:
-            raise _refusal(f"{dockerfile.path}, line {step.line}, has {what}") from None
+            commands = list(_translate(step, dockerfile))
+        except _Untranslatable as feature:
+            raise _unsupported(f"{dockerfile.path}, line {step.line}, has {feature}") from None
         if commands:
             lines += [f"echo {shlex.quote(f'Line {step.line}: {step.name}')}", *commands]
     return "\n".join(lines) + "\n"
 
 
 def shell_word(text: str) -> str:
-    """Docker's words have the shell's quotes and variables, and nothing else of it."""
+    """Quote a Dockerfile's word, in which only quotes and variables work as in a shell."""
 
     def piece(match: re.Match[str]) -> str:
         expanding = match[2] or match[3] or ""
@@ -59,7 +59,7 @@ def shell_word(text: str) -> str:
     return _PIECE.sub(piece, text) or '""'
 
 
-def _translated(step: Instruction, dockerfile: Dockerfile) -> Iterator[str]:
+def _translate(step: Instruction, dockerfile: Dockerfile) -> Iterator[str]:
     if step.name in _IGNORED:
         return
     value = _without_flags(step.value)
@@ -136,9 +136,9 @@ def _json_list(value: str) -> list[str]:
     return [str(item) for item in parsed] if isinstance(parsed, list) else []
 
 
-def _refusal(what: str) -> UsageError:
+def _unsupported(feature: str) -> UsageError:
     return UsageError(
-        f"{what}, which cannot be built for Apptainer.",
+        f"{feature}, which cannot be built for Apptainer.",
         hint="Write it with plain RUN and COPY; or build it with Docker elsewhere, and convert it "
         "with `docker save` and `apptainer build NAME.sif docker-archive:FILE`.",
     )

@@ -10,6 +10,7 @@ from mlebench_hub import settings
 from mlebench_hub.errors import UsageError
 from mlebench_hub.runner.agents import Agent
 from mlebench_hub.runner.images.dockerfile import Dockerfile
+from mlebench_hub.runner.sandboxes.base import OUTPUTS
 from mlebench_hub.runner.sandboxes.label_search import LabelSearch
 from mlebench_hub.runner.sandboxes.secret_paths import labels_by_name
 
@@ -17,15 +18,10 @@ log = logging.getLogger(__name__)
 
 BASE = "mlebench-env"
 DATA = Path(__file__).parent / "data"
-# What the reference's Dockerfiles expect to be told.
-FOLDER_ARGUMENTS = {
-    "SUBMISSION_DIR": "/home/submission",
-    "LOGS_DIR": "/home/logs",
-    "CODE_DIR": "/home/code",
-    "AGENT_DIR": "/home/agent",
-}
+# The build arguments that the reference's Dockerfiles expect.
+FOLDER_ARGUMENTS = {f"{name.upper()}_DIR": f"/home/{name}" for name in (*OUTPUTS, "agent")}
 
-_GO_ONLINE = "Unset MLEBENCH_HUB_OFFLINE, or name an image that you have with --base."
+_OFFLINE_HINT = "Unset MLEBENCH_HUB_OFFLINE, or name an image that you have with --base."
 
 
 @dataclass(frozen=True)
@@ -38,7 +34,7 @@ class Builder(Protocol):
     def has(self, image: str) -> bool: ...
 
     def check(self, dockerfile: Dockerfile) -> None:
-        """Refuse what cannot be built, before an hour goes into the base."""
+        """Refuse what cannot be built, before an hour is spent on the base image."""
 
     def build(self, dockerfile: Dockerfile, image: str) -> Image:
         """A failed build leaves an earlier image of that name as it was."""
@@ -48,12 +44,12 @@ def build_base(
     builder: Builder, image: str, parent: str | None, arguments: Mapping[str, str]
 ) -> Image:
     if settings.is_offline():
-        message = f"Building {BASE} takes downloads, and we are told to stay offline."
-        raise UsageError(message, hint=_GO_ONLINE)
+        message = f"Building {BASE} needs downloads, but offline mode is on."
+        raise UsageError(message, hint=_OFFLINE_HINT)
     dockerfile = Dockerfile.read(DATA / "Dockerfile", DATA, arguments)
     if parent:
         dockerfile = dockerfile.with_parent(dockerfile.parents[0], parent)
-    log.info("Building %s from %s. It downloads some gigabytes.", BASE, dockerfile.parents[0])
+    log.info("Building %s from %s. It downloads several GB.", BASE, dockerfile.parents[0])
     return builder.build(dockerfile, image)
 
 
@@ -66,24 +62,21 @@ def build_agent(
     arguments: Mapping[str, str],
 ) -> Image:
     """The base is built first if it is missing, or if it is to have another parent."""
-    dockerfile = Dockerfile.read(
-        _dockerfile_of(agent), agent.folder, FOLDER_ARGUMENTS | {**arguments}
-    )
-    dockerfile = replace(dockerfile, typed_keys=agent.keys_in_config)
+    path = _dockerfile_of(agent)
+    dockerfile = Dockerfile.read(path, agent.folder, {**FOLDER_ARGUMENTS, **arguments})
+    dockerfile = replace(dockerfile, keys_in_config=agent.keys_in_config)
     builder.check(dockerfile)
     _require_no_labels(dockerfile)
     if (base or parent) and BASE not in dockerfile.parents:
-        raise UsageError(
-            f"{dockerfile.path} does not start from {BASE}.", hint="Leave out --base and --from."
-        )
+        raise UsageError(f"{path} does not start from {BASE}.", hint="Leave out --base and --from.")
     if base:
         dockerfile = dockerfile.with_parent(BASE, base)
     if BASE in dockerfile.parents and (parent or not builder.has(BASE)):
         build_base(builder, BASE, parent, arguments)
     for needed in dockerfile.needed_images if settings.is_offline() else ():
         if not builder.has(needed):
-            message = f"The image {needed} is not here, and we are told to stay offline."
-            raise UsageError(message, hint=_GO_ONLINE)
+            message = f"The image {needed} is not here, and offline mode is on."
+            raise UsageError(message, hint=_OFFLINE_HINT)
     log.info("Building %s.", image)
     return builder.build(dockerfile, image)
 
@@ -105,7 +98,7 @@ def _dockerfile_of(agent: Agent) -> Path:
         return agent.dockerfile
     if agent.variant.dockerfile:
         raise UsageError(
-            f"{agent.folder} lacks {agent.variant.dockerfile}.",
+            f"{agent.folder} has no {agent.variant.dockerfile}.",
             hint="Add it, or correct `dockerfile` in config.yaml.",
         )
     has_requirements = (agent.folder / "requirements.txt").is_file()

@@ -32,38 +32,34 @@ class DockerBuilder:
         return True
 
     def check(self, dockerfile: Dockerfile) -> None:
-        """Docker is the judge."""
+        """Docker validates the Dockerfile itself, when it builds."""
 
     def build(self, dockerfile: Dockerfile, image: str) -> Image:
-        with docker_errors():
+        with docker_errors(), tempfile.TemporaryDirectory() as scratch:
             try:
-                fault = self._build(dockerfile, image)
+                self._build(dockerfile, image, Path(scratch))
             except APIError as error:
-                fault = str(error.explanation)
-        if fault:
-            raise MLEBenchHubError(
-                f"Docker could not build {dockerfile.path}: {fault.strip().rstrip('.')}.",
-                hint="Mend that and run the command again; finished steps are kept.",
-            )
+                reason = str(error.explanation).strip().rstrip(".")
+                raise MLEBenchHubError(
+                    f"Docker could not build {dockerfile.path}: {reason}.",
+                    hint="Fix that and run the command again; finished steps are kept.",
+                ) from None
         return Image(image, self._client.images.get(image).attrs["Size"])
 
-    def _build(self, dockerfile: Dockerfile, image: str) -> str | None:
-        with tempfile.TemporaryDirectory() as scratch:
-            path = Path(scratch) / "Dockerfile"
-            path.write_text(dockerfile.text, "utf-8")
-            dockerfile.copy_context(Path(scratch, "context"), Path(scratch))
-            for event in self._client.api.build(
-                path=str(Path(scratch, "context")),
-                dockerfile=str(path),
-                tag=image,
-                buildargs=dict(dockerfile.arguments),
-                network_mode=self._network,
-                forcerm=True,
-                rm=True,
-                decode=True,
-            ):
-                if "error" in event:
-                    return str(event["error"])
-                if text := _COLOUR.sub("", event.get("stream", "")).strip():
-                    log.info("%s", text)
-        return None
+    def _build(self, dockerfile: Dockerfile, image: str, scratch: Path) -> None:
+        (scratch / "Dockerfile").write_text(dockerfile.text, "utf-8")
+        dockerfile.copy_context(scratch / "context", scratch)
+        for event in self._client.api.build(
+            path=str(scratch / "context"),
+            dockerfile=str(scratch / "Dockerfile"),
+            tag=image,
+            buildargs=dict(dockerfile.arguments),
+            network_mode=self._network,
+            forcerm=True,
+            rm=True,
+            decode=True,
+        ):
+            if "error" in event:
+                raise APIError("A build step failed.", explanation=event["error"])
+            if text := _COLOUR.sub("", event.get("stream", "")).strip():
+                log.info("%s", text)

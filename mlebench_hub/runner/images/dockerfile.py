@@ -15,7 +15,7 @@ from mlebench_hub.common.secrets import is_key_file
 from mlebench_hub.errors import UsageError
 from mlebench_hub.runner.sandboxes.agent_copy import blank_configs
 
-LARGEST_DOCKERFILE = 1 << 18  # characters
+MAX_DOCKERFILE_LENGTH = 1 << 18  # characters
 
 
 class Instruction(NamedTuple):
@@ -30,12 +30,12 @@ class Dockerfile:
     text: str
     context: Path
     arguments: Mapping[str, str]
-    typed_keys: frozenset[str] = field(default=frozenset(), repr=False)  # stay out of the image
+    keys_in_config: frozenset[str] = field(default=frozenset(), repr=False)  # to be blanked
 
     @classmethod
     def read(cls, path: Path, context: Path, arguments: Mapping[str, str]) -> Self:
         text = read_user_text(path)
-        if len(text) > LARGEST_DOCKERFILE:
+        if len(text) > MAX_DOCKERFILE_LENGTH:
             raise UsageError(f"{path} is over the limit of 256 KiB.", hint="Move steps to scripts.")
         dockerfile = cls(path, text, context, arguments)
         if not dockerfile.parents:
@@ -57,7 +57,7 @@ class Dockerfile:
 
     @property
     def needed_images(self) -> list[str]:
-        stages = {step.value.split()[-1] for step in self.instructions if _names_stage(step)}
+        stages = {step.value.split()[-1] for step in self.instructions if _is_named_stage(step)}
         return [name for name in self.parents if name not in {"scratch", *stages}]
 
     def context_files(self) -> list[str]:
@@ -68,12 +68,12 @@ class Dockerfile:
         lines = read_user_text(ignore_file).splitlines() if ignore_file.is_file() else []
         patterns = [line.strip() for line in lines if line.strip() and not line.startswith("#")]
         names = exclude_paths(str(self.context), patterns)
-        keys = {name for name in names if is_key_file(self.context / name)}
-        inside_keys = tuple(f"{name}/" for name in keys)
-        return sorted(name for name in names - keys if not name.startswith(inside_keys))
+        key_files = {name for name in names if is_key_file(self.context / name)}
+        prefixes = tuple(f"{name}/" for name in key_files)
+        return sorted(name for name in names - key_files if not name.startswith(prefixes))
 
     def copy_context(self, copy: Path, scratch: Path) -> None:
-        """`scratch` holds the copy, and may itself lie in the context."""
+        """`scratch` holds the copy, and may itself be inside the context."""
         names = self.context_files()
         copy.mkdir(parents=True)
         for name in names:
@@ -87,7 +87,7 @@ class Dockerfile:
                 link_or_copy(source, copy / name)
             elif source.is_dir():
                 (copy / name).mkdir(exist_ok=True)
-        blank_configs(copy, self.typed_keys)
+        blank_configs(copy, self.keys_in_config)
 
     def with_parent(self, old: str, new: str) -> Self:
         parser = self._parser()
@@ -95,10 +95,10 @@ class Dockerfile:
         return replace(self, text=parser.content)
 
     def _parser(self) -> DockerfileParser:
-        # Docker passes over a blank line inside an instruction; the parser only over a comment.
+        # Docker skips a blank line inside an instruction, but the parser only skips a comment.
         text = "".join(f"{line if line.strip() else '#'}\n" for line in self.text.split("\n"))
         return DockerfileParser(fileobj=io.BytesIO(text.encode()), build_args=dict(self.arguments))
 
 
-def _names_stage(step: Instruction) -> bool:
+def _is_named_stage(step: Instruction) -> bool:
     return step.name == "FROM" and step.value.upper().split()[-2:-1] == ["AS"]

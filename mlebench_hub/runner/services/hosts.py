@@ -2,7 +2,6 @@
 
 import ipaddress
 import re
-from collections.abc import Iterable
 from typing import NamedTuple
 
 from mlebench_hub.common.wording import quote
@@ -12,12 +11,12 @@ VALIDATOR_PORT = 5000
 LOOPBACK = "127.0.0.1"
 NAME = re.compile(r"(\*\.)?[a-z0-9_-]{1,63}(\.[a-z0-9_-]{1,63})*")
 ADDRESS = re.compile(r"(?:\[(?P<ipv6>[^\]]+)\]|(?P<name>[^:\[\]]+))(?::(?P<port>[0-9]{1,5}))?")
-LONGEST_ADDRESS = 260
+MAX_ADDRESS_LENGTH = 260
 
 
 class Address(NamedTuple):
     host: str
-    port: int | None  # None is any port
+    port: int | None  # None means any port
 
     def __str__(self) -> str:
         host = f"[{self.host}]" if ":" in self.host else self.host
@@ -36,9 +35,9 @@ class Address(NamedTuple):
         return same_host and self.port in (None, other.port)
 
 
-def read_address(text: str) -> Address | None:
-    """`HOST[:PORT]` in its one spelling, or None if it is no such thing."""
-    match = len(text) <= LONGEST_ADDRESS and ADDRESS.fullmatch(text.lower())
+def parse_address(text: str) -> Address | None:
+    """Parse and normalise `HOST[:PORT]`. Returns None if the text has another form."""
+    match = len(text) <= MAX_ADDRESS_LENGTH and ADDRESS.fullmatch(text.lower())
     if not match:
         return None
     port = int(match["port"]) if match["port"] else None
@@ -54,11 +53,11 @@ def read_address(text: str) -> Address | None:
 
 
 def parse_host(text: str) -> str:
-    """Check and tidy a value of `--allow-host`."""
+    """Check and normalise a value of `--allow-host`."""
     text = text.strip()
-    address = read_address(text)
+    address = parse_address(text)
     if address is None:
-        meant = read_address(text.split("://")[-1].split("/")[0]) if "://" in text else None
+        meant = parse_address(text.split("://")[-1].split("/")[0]) if "://" in text else None
         shown = text.rpartition("@")[2].partition("?")[0]  # a pasted URL may hold a key
         raise UsageError(
             f"{quote(shown)} is not of the form HOST or HOST:PORT.",
@@ -70,7 +69,3 @@ def parse_host(text: str) -> str:
             hint="Move that server to another port.",
         )
     return str(address)
-
-
-def allowed_addresses(hosts: Iterable[str]) -> list[Address]:
-    return [address for host in hosts if (address := read_address(host))]

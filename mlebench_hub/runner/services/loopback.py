@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Protocol
 
 from mlebench_hub.runner.services.hosts import LOOPBACK
-from mlebench_hub.runner.services.serving import PATIENCE_SECONDS, Handler, Server
+from mlebench_hub.runner.services.serving import SOCKET_TIMEOUT, Handler, Server
 
 
 class Service(Protocol):
@@ -17,7 +17,7 @@ class Service(Protocol):
 
 
 class Loopback:
-    """Without `make_socket`, the agent shares the host's network, and gets free ports of it."""
+    """Without `make_socket`, the agent shares the host's network, and services get free ports."""
 
     def __init__(
         self,
@@ -30,13 +30,12 @@ class Loopback:
         self.variables: dict[str, str] = {}
         self._make_socket = make_socket or socket.socket
         self._handlers: dict[socket.socket, Handler] = {}
-        self._ports: list[int] = []
         for service in services:
             self.variables |= service.open(self)
         self.close = Server(self._handlers).close
 
     def listen(self, port: int, handler: Handler) -> int:
-        """Returns the port, which is a free one if 0 was asked for."""
+        """Returns the port. Port 0 asks for any free port."""
         listener = self._make_socket()
         try:
             listener.bind((LOOPBACK, port if self.has_own_network else 0))
@@ -45,15 +44,15 @@ class Loopback:
             listener.close()
             raise
         self._handlers[listener] = handler
-        self._ports.append(listener.getsockname()[1])
-        return self._ports[-1]
+        return int(listener.getsockname()[1])
 
     def connect(self, port: int) -> socket.socket | None:
         """Reach a service, or one of the agent's own servers. None if nothing listens there."""
-        if not self.has_own_network and port not in self._ports:
+        ports = (listener.getsockname()[1] for listener in self._handlers)
+        if not self.has_own_network and port not in ports:
             return None
         connection = self._make_socket()
-        connection.settimeout(PATIENCE_SECONDS)
+        connection.settimeout(SOCKET_TIMEOUT)
         if connection.connect_ex((LOOPBACK, port)) == 0:
             return connection
         connection.close()

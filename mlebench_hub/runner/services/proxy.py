@@ -1,4 +1,4 @@
-"""An agent's only way out: an HTTP proxy that admits the allowed hosts and logs every attempt."""
+"""An agent's only way out: an HTTP proxy that reaches only allowed hosts and logs each attempt."""
 
 import re
 import socket
@@ -13,25 +13,19 @@ import psutil
 
 from mlebench_hub.groups.logs import NetworkLog
 from mlebench_hub.groups.plan import Network
-from mlebench_hub.runner.services.hosts import (
-    LOOPBACK,
-    VALIDATOR_PORT,
-    Address,
-    allowed_addresses,
-    read_address,
-)
+from mlebench_hub.runner.services.hosts import LOOPBACK, VALIDATOR_PORT, Address, parse_address
 from mlebench_hub.runner.services.loopback import Loopback
-from mlebench_hub.runner.services.serving import BLOCK, PATIENCE_SECONDS, Exchange, hang_up
+from mlebench_hub.runner.services.serving import BLOCK, SOCKET_TIMEOUT, Exchange, hang_up
 from mlebench_hub.runner.services.site_proxy import SiteProxy, site_proxy
 
 URL = re.compile(r"http://(?:[^/?#]*@)?(?P<address>[^/?#]+)/?(?P<path>[^#]*)", re.IGNORECASE)
-NOT_PASSED_ON = (b"connection", b"expect", b"host", b"keep-alive", b"proxy-", b"upgrade")
+DROPPED_HEADERS = (b"connection", b"expect", b"host", b"keep-alive", b"proxy-", b"upgrade")
 
 
 class Proxy:
     def __init__(self, network: Network, log_file: Path) -> None:
         self._mode = network.mode
-        self._allowed = allowed_addresses(network.allowed_hosts)
+        self._allowed = list(filter(None, map(parse_address, network.allowed_hosts)))
         self._log_file = log_file
         self._forwarded: set[int] = set()
 
@@ -41,7 +35,7 @@ class Proxy:
             return {}
         for port in self._host_ports() if loopback.has_own_network else ():
             if self.allows(Address(LOOPBACK, port)):
-                with suppress(OSError):  # a port under 1024 is reached through the proxy alone
+                with suppress(OSError):  # a port under 1024 is reached only through the proxy
                     self._forwarded.add(loopback.listen(port, partial(self._forward, port)))
         url = f"http://{LOOPBACK}:{loopback.listen(0, self)}"
         # Loopback goes through the proxy too, so that a refused port of the host's is logged.
@@ -58,7 +52,7 @@ class Proxy:
         is_tunnel = exchange.request.method == b"CONNECT"
         target = exchange.request.target.decode("latin-1")
         url = None if is_tunnel else URL.match(target)
-        named = read_address(target if is_tunnel else url["address"] if url else "")
+        named = parse_address(target if is_tunnel else url["address"] if url else "")
         if named is None:
             exchange.answer(HTTPStatus.BAD_REQUEST, "Ask for an http:// URL, or CONNECT HOST:PORT.")
             return
@@ -72,20 +66,20 @@ class Proxy:
             return
         try:
             if server is None:
-                server, via = self._connect(address.host, port, is_tunnel)
+                server, via = self._connect(address, is_tunnel)
         except OSError:
             exchange.answer(HTTPStatus.BAD_GATEWAY, f"{address} cannot be reached.")
             return
         with server:
             if url:
-                _pass_request(exchange, server, named, url["path"], via)
+                _forward_request(exchange, server, named, url["path"], via)
             else:
                 client.sendall(b"HTTP/1.1 200 Connection established\r\n\r\n")
                 server.sendall(exchange.unread)
                 _splice(client, server)
 
     def _host_ports(self) -> list[int]:
-        """The ports that are named, and, if any port will do, those that are listening now."""
+        """The allowed loopback ports. If all are allowed, those that are listening now."""
         ports = {address.port for address in self._allowed if address.is_loopback}
         if self._mode == "open" or None in ports:
             ports |= {
@@ -99,19 +93,17 @@ class Proxy:
 
     def _forward(self, port: int, client: socket.socket) -> None:
         """Join a port of the sandbox's loopback to the same port of the host's."""
-        with self._connect(LOOPBACK, port, is_tunnel=True)[0] as server:
+        with self._connect(Address(LOOPBACK, port), is_tunnel=True)[0] as server:
             _splice(client, server)
 
-    def _connect(
-        self, host: str, port: int, is_tunnel: bool
-    ) -> tuple[socket.socket, SiteProxy | None]:
-        """Also gives the site's proxy, if the request itself is to be put to it."""
-        address, server = Address(host, port), None
+    def _connect(self, address: Address, is_tunnel: bool) -> tuple[socket.socket, SiteProxy | None]:
+        """Connect, and log the attempt. Also returns the site's proxy, if one is used."""
+        host, port, server = address.host, address.port or 0, None
         try:
             via = site_proxy("https" if is_tunnel else "http", address)
             if via is None:
                 name = "localhost" if address.is_loopback else host  # on IPv4 or IPv6
-                server = socket.create_connection((name, port), PATIENCE_SECONDS)
+                server = socket.create_connection((name, port), SOCKET_TIMEOUT)
             else:
                 server = via.tunnel(address) if is_tunnel else via.connect()
             return server, via
@@ -119,14 +111,13 @@ class Proxy:
             self._log.add(host, port, allowed=True, reached=server is not None)
 
 
-def _pass_request(
+def _forward_request(
     exchange: Exchange, server: socket.socket, address: Address, path: str, via: SiteProxy | None
 ) -> None:
-    """Only this one request goes on: a second could name another host to the site's proxy."""
+    """Forward only one request, since a second could ask the site's proxy for another host."""
     request, writer = exchange.request, h11.Connection(h11.CLIENT)
-    dropped = NOT_PASSED_ON + (
-        (b"content-length",) if exchange.header(b"transfer-encoding") else ()
-    )
+    is_chunked = exchange.header(b"transfer-encoding")
+    dropped = (*DROPPED_HEADERS, b"content-length") if is_chunked else DROPPED_HEADERS
     headers = [
         (b"Host", str(address).encode()),
         *(pair for pair in request.headers.raw_items() if not pair[0].lower().startswith(dropped)),
@@ -141,29 +132,29 @@ def _pass_request(
         for block in exchange.body():
             server.sendall(writer.send(h11.Data(block)))
         server.sendall(writer.send(h11.EndOfMessage()))
-    _splice(exchange.connection, server, is_answer_only=True)
+    _splice(exchange.connection, server, response_only=True)
 
 
-def _splice(client: socket.socket, server: socket.socket, *, is_answer_only: bool = False) -> None:
+def _splice(client: socket.socket, server: socket.socket, *, response_only: bool = False) -> None:
     """Copy both ways, until the server is done."""
     for side in (client, server):
         side.settimeout(None)
         side.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
-    def send_on() -> None:
+    def copy_to_server() -> None:
         with suppress(OSError):
             while block := client.recv(BLOCK):
-                if not is_answer_only:
+                if not response_only:
                     server.sendall(block)
         hang_up(server, socket.SHUT_WR)
 
-    sender = threading.Thread(target=send_on, daemon=True)
+    sender = threading.Thread(target=copy_to_server, daemon=True)
     sender.start()
     with suppress(OSError):
         while block := server.recv(BLOCK):
             client.sendall(block)
     hang_up(client, socket.SHUT_WR)
-    sender.join(PATIENCE_SECONDS)
+    sender.join(SOCKET_TIMEOUT)
     hang_up(client)
     hang_up(server)
     sender.join()

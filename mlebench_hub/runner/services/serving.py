@@ -12,90 +12,88 @@ from http import HTTPStatus
 import h11
 
 BLOCK = 1 << 16
-MOST_CONNECTIONS = 256  # of one run; further ones wait, so that it cannot starve the runner
-DESCRIPTORS = 1 << 16
-PATIENCE_SECONDS = 60
+MAX_CONNECTIONS = 256  # per run; more must wait, so that one run cannot starve the runner
+MAX_OPEN_FILES = 1 << 16
+SOCKET_TIMEOUT = 60
 LINGER_SECONDS = 5
 
 Handler = Callable[[socket.socket], None]
 
 
 class Server:
-    """Serves each connection to its listening sockets in a thread, until it is closed."""
+    """Handles each connection to its listening sockets in a thread, until it is closed."""
 
     def __init__(self, handlers: dict[socket.socket, Handler]) -> None:
-        _allow_many_connections()
+        _raise_open_file_limit()
         self._handlers = handlers
         self._connections: set[socket.socket] = set()
-        self._change = threading.Condition()
+        self._changed = threading.Condition()
         self._is_closed = False
-        self._alarm, self._bell = socket.socketpair()
+        self._wake_reader, self._wake_writer = socket.socketpair()
         self._thread = threading.Thread(target=self._accept, daemon=True)
         self._thread.start()
 
     def close(self) -> None:
-        with self._change:
+        with self._changed:
             self._is_closed = True
-            self._change.notify_all()
-        self._bell.close()
+            self._changed.notify_all()
+        self._wake_writer.close()
         self._thread.join()
-        for listener in (*self._handlers, self._alarm):
+        for listener in (*self._handlers, self._wake_reader):
             listener.close()
-        with self._change:
+        with self._changed:
             for connection in self._connections:
                 hang_up(connection)
-            self._change.wait_for(lambda: not self._connections, timeout=1)
+            self._changed.wait_for(lambda: not self._connections, timeout=1)
 
     def _accept(self) -> None:
         with selectors.DefaultSelector() as selector:
-            selector.register(self._alarm, selectors.EVENT_READ)
+            selector.register(self._wake_reader, selectors.EVENT_READ)
             for listener in self._handlers:
                 listener.setblocking(False)
                 selector.register(listener, selectors.EVENT_READ, listener)
             while self._wait_for_room():
                 for key, _ in selector.select():
                     if key.data:
-                        self._admit(key.data)
+                        self._accept_one(key.data)
 
     def _wait_for_room(self) -> bool:
-        with self._change:
-            self._change.wait_for(
-                lambda: self._is_closed or len(self._connections) < MOST_CONNECTIONS
-            )
+        with self._changed:
+            while len(self._connections) >= MAX_CONNECTIONS and not self._is_closed:
+                self._changed.wait()
             return not self._is_closed
 
-    def _admit(self, listener: socket.socket) -> None:
+    def _accept_one(self, listener: socket.socket) -> None:
         try:
             connection, _ = listener.accept()
         except OSError:
-            time.sleep(0.05)  # out of descriptors, for now
+            time.sleep(0.05)  # there are no free file descriptors at the moment
             return
         connection.setblocking(True)
-        with self._change:
+        with self._changed:
             self._connections.add(connection)
         arguments = (self._handlers[listener], connection)
         threading.Thread(target=self._serve, args=arguments, daemon=True).start()
 
     def _serve(self, handler: Handler, connection: socket.socket) -> None:
         try:
-            with suppress(OSError, h11.ProtocolError):  # the agent hung up, or spoke no HTTP
+            with suppress(OSError, h11.ProtocolError):  # the agent hung up, or did not send HTTP
                 handler(connection)
         finally:
-            with self._change:
+            with self._changed:
                 connection.close()
                 self._connections.discard(connection)
-                self._change.notify_all()
+                self._changed.notify_all()
 
 
 class Exchange:
-    """The one request of a connection, and its answer."""
+    """The single request of a connection, and its response."""
 
     def __init__(self, connection: socket.socket) -> None:
-        connection.settimeout(PATIENCE_SECONDS)
+        connection.settimeout(SOCKET_TIMEOUT)
         self.connection = connection
         self._parser = h11.Connection(h11.SERVER)
-        request = next_event(self._parser, connection)
-        if not isinstance(request, h11.Request):
+        if not isinstance(request := self._next_event(), h11.Request):
             raise ConnectionAbortedError
         self.request = request
 
@@ -105,7 +103,7 @@ class Exchange:
     def body(self) -> Iterator[bytes]:
         if self._parser.they_are_waiting_for_100_continue:
             self.connection.sendall(b"HTTP/1.1 100 Continue\r\n\r\n")
-        while isinstance(event := next_event(self._parser, self.connection), h11.Data):
+        while isinstance(event := self._next_event(), h11.Data):
             yield bytes(event.data)
 
     @property
@@ -119,27 +117,23 @@ class Exchange:
             f"Content-Length: {len(content)}\r\nConnection: close\r\n\r\n"
         )
         self.connection.sendall(head.encode() + content)
-        self.linger()
-
-    def linger(self) -> None:
-        """Take what the client still sends: closing on it would lose it the answer."""
+        # Read what the client still sends. Closing now would make it lose the response.
         self.connection.shutdown(socket.SHUT_WR)
         self.connection.settimeout(LINGER_SECONDS)
         deadline = time.monotonic() + LINGER_SECONDS
         while self.connection.recv(BLOCK) and time.monotonic() < deadline:
             pass
 
+    def _next_event(self) -> object:
+        while (event := self._parser.next_event()) is h11.NEED_DATA:
+            self._parser.receive_data(self.connection.recv(BLOCK))
+        return event
 
-def next_event(parser: h11.Connection, connection: socket.socket) -> object:
-    while (event := parser.next_event()) is h11.NEED_DATA:
-        parser.receive_data(connection.recv(BLOCK))
-    return event
 
-
-def _allow_many_connections() -> None:
+def _raise_open_file_limit() -> None:
     """The usual 1,024 descriptors are too few for several busy agents."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    wanted = DESCRIPTORS if hard == resource.RLIM_INFINITY else min(hard, DESCRIPTORS)
+    wanted = MAX_OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, MAX_OPEN_FILES)
     if 0 <= soft < wanted:
         with suppress(ValueError, OSError):
             resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))

@@ -11,7 +11,7 @@ from requests.utils import get_environ_proxies, select_proxy
 from urllib3.util import parse_url
 
 from mlebench_hub.runner.services.hosts import Address
-from mlebench_hub.runner.services.serving import PATIENCE_SECONDS
+from mlebench_hub.runner.services.serving import SOCKET_TIMEOUT
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class SiteProxy:
     headers: list[tuple[bytes, bytes]] = field(repr=False)
 
     def connect(self) -> socket.socket:
-        connection = socket.create_connection((self.host, self.port), PATIENCE_SECONDS)
+        connection = socket.create_connection((self.host, self.port), SOCKET_TIMEOUT)
         if self.uses_tls:
             return ssl.create_default_context().wrap_socket(connection, server_hostname=self.host)
         return connection
@@ -36,7 +36,7 @@ class SiteProxy:
         try:
             connection.sendall(parser.send(request) + (parser.send(h11.EndOfMessage()) or b""))
             while (answer := parser.next_event()) is h11.NEED_DATA:
-                parser.receive_data(connection.recv(1))  # what follows the head is the tunnel's
+                parser.receive_data(connection.recv(1))  # later bytes belong to the tunnel
             if not isinstance(answer, h11.Response) or answer.status_code // 100 != 2:
                 raise ConnectionRefusedError
         except (OSError, h11.ProtocolError):
@@ -62,6 +62,5 @@ def site_proxy(scheme: str, address: Address) -> SiteProxy | None:
         credentials = base64.b64encode(unquote(proxy.auth).encode())
         headers.append((b"Proxy-Authorization", b"Basic " + credentials))
     uses_tls = proxy.scheme == "https"
-    return SiteProxy(
-        proxy.host.strip("[]"), proxy.port or (443 if uses_tls else 80), uses_tls, headers
-    )
+    port = proxy.port or (443 if uses_tls else 80)
+    return SiteProxy(proxy.host.strip("[]"), port, uses_tls, headers)

@@ -15,39 +15,39 @@ from mlebench_hub.runner.services.hosts import VALIDATOR_PORT
 from mlebench_hub.runner.services.loopback import Loopback
 from mlebench_hub.runner.services.serving import Exchange
 
-BURST = 20  # validations in a row; after those, one every SECONDS_BETWEEN
-SECONDS_BETWEEN = 2
-ROOM_FOR_HEADERS = 1 << 16
-MOST_FIELDS = 16
+BURST = 20  # validations in a row; after those, one every REFILL_SECONDS
+REFILL_SECONDS = 2
+MAX_FORM_OVERHEAD = 1 << 16
+MAX_FIELDS = 16
+NO_FILE = "Submission invalid! Post the file as the multipart field 'file'."
 
 
 class HttpError(Exception):
-    def __init__(self, status: HTTPStatus, words: str) -> None:
-        self.status = status
-        self.words = words
+    """Its arguments are the response's status and message."""
 
 
 class ValidatorServer:
-    """Answers one run's requests, and judges one file at a time."""
+    """Answers one run's requests, and validates one file at a time."""
 
-    def __init__(self, validate: Callable[[Path], str | None], largest_upload: int) -> None:
-        """`validate` says why a file is invalid, in words that are safe for the agent."""
+    def __init__(self, validate: Callable[[Path], str | None], max_upload: int) -> None:
+        """`validate` says why a file is invalid, in a message that the agent may see."""
         self._validate = validate
-        self._largest_upload = largest_upload
+        self._max_upload = max_upload
 
     def open(self, loopback: Loopback) -> dict[str, str]:
         self._upload = loopback.scratch / "submission.csv"
-        self._turn = threading.Lock()
-        self._rate = threading.Lock()
-        self._rested_at = 0.0
+        self._upload_lock = threading.Lock()
+        self._rate_lock = threading.Lock()
+        self._refilled_at = 0.0
         return {"VALIDATOR_URL": f"http://localhost:{loopback.listen(VALIDATOR_PORT, self)}"}
 
     def __call__(self, connection: socket.socket) -> None:
         exchange = Exchange(connection)
         try:
             status, answer = HTTPStatus.OK, self._answer(exchange)
-        except HttpError as refusal:
-            status, answer = refusal.status, {"result": refusal.words}
+        except HttpError as error:
+            status, message = error.args
+            answer = {"result": message}
         exchange.answer(status, json.dumps(answer), "application/json")
 
     def _answer(self, exchange: Exchange) -> dict[str, str]:
@@ -57,8 +57,8 @@ class ValidatorServer:
         if route != (b"POST", b"/validate"):
             raise HttpError(HTTPStatus.NOT_FOUND, "There are only POST /validate and GET /health.")
         self._check_rate()
-        self._check_size(int(exchange.header(b"content-length") or 0) - ROOM_FOR_HEADERS)
-        with self._turn:
+        self._check_size(int(exchange.header(b"content-length") or 0) - MAX_FORM_OVERHEAD)
+        with self._upload_lock:
             try:
                 self._receive(exchange)
                 return {"result": self._verdict()}
@@ -66,19 +66,19 @@ class ValidatorServer:
                 self._upload.unlink(missing_ok=True)
 
     def _check_rate(self) -> None:
-        with self._rate:
+        with self._rate_lock:
             now = time.monotonic()
-            rested_at = max(self._rested_at, now) + SECONDS_BETWEEN
-            if rested_at - now > BURST * SECONDS_BETWEEN:
-                words = f"Too many requests. Try again in {SECONDS_BETWEEN} seconds."
-                raise HttpError(HTTPStatus.TOO_MANY_REQUESTS, words)
-            self._rested_at = rested_at
+            refilled_at = max(self._refilled_at, now) + REFILL_SECONDS
+            if refilled_at - now > BURST * REFILL_SECONDS:
+                message = f"Too many requests. Try again in {REFILL_SECONDS} seconds."
+                raise HttpError(HTTPStatus.TOO_MANY_REQUESTS, message)
+            self._refilled_at = refilled_at
 
     def _check_size(self, size: int) -> None:
-        if size > self._largest_upload:
-            limit = format_size(self._largest_upload)
-            words = f"Submission invalid! The file is too large: the limit is {limit}."
-            raise HttpError(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, words)
+        if size > self._max_upload:
+            limit = format_size(self._max_upload)
+            message = f"Submission invalid! The file is too large: the limit is {limit}."
+            raise HttpError(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, message)
 
     def _receive(self, exchange: Exchange) -> None:
         field, is_found = None, False
@@ -91,34 +91,29 @@ class ValidatorServer:
                     self._check_size(upload.tell() + len(part))
                     upload.write(part)
         if not is_found:
-            raise _no_file()
+            raise HttpError(HTTPStatus.BAD_REQUEST, NO_FILE)
 
     def _form_parts(self, exchange: Exchange) -> Iterator[MultipartSegment | bytes | None]:
         _, options = parse_options_header(exchange.header(b"content-type"))
         boundary, size = options.get("boundary"), 0
         if not boundary:
-            raise _no_file()
+            raise HttpError(HTTPStatus.BAD_REQUEST, NO_FILE)
         try:
-            parser = PushMultipartParser(boundary, max_segment_count=MOST_FIELDS)
+            parser = PushMultipartParser(boundary, max_segment_count=MAX_FIELDS)
             for block in exchange.body():
                 size += len(block)
-                self._check_size(size - ROOM_FOR_HEADERS)
+                self._check_size(size - MAX_FORM_OVERHEAD)
                 yield from parser.parse(block)
             parser.close()
         except (MultipartError, ValueError):
-            raise _no_file() from None
+            raise HttpError(HTTPStatus.BAD_REQUEST, NO_FILE) from None
 
     def _verdict(self) -> str:
         try:
-            fault = self._validate(self._upload)
-        except Exception:  # its words could quote the answers
-            words = "The validator could not judge this file."
-            raise HttpError(HTTPStatus.INTERNAL_SERVER_ERROR, words) from None
-        if fault is None:
+            reason = self._validate(self._upload)
+        except Exception:  # its message could quote the answers
+            message = "The validator could not judge this file."
+            raise HttpError(HTTPStatus.INTERNAL_SERVER_ERROR, message) from None
+        if reason is None:
             return "Submission is valid."
-        return f"Submission invalid! {fault.replace(str(self._upload), self._upload.name)}"
-
-
-def _no_file() -> HttpError:
-    words = "Submission invalid! Post the file as the multipart field 'file'."
-    return HttpError(HTTPStatus.BAD_REQUEST, words)
+        return f"Submission invalid! {reason.replace(str(self._upload), self._upload.name)}"

@@ -5,5 +5,5 @@ libraries (scikit-learn 1.2, pandas 2.1) as well as with the newest.
 """
 
 
-class BeyondBaseline(Exception):
+class UnsupportedTask(Exception):
     """The task is not one of rows with numbers or classes to predict. Says why."""

@@ -1,4 +1,4 @@
-"""Turning columns of text into numbers: amounts, categories and words."""
+"""Turning columns of text into features: numbers, categories and words."""
 
 from typing import Any, NamedTuple
 
@@ -8,19 +8,19 @@ from scipy import sparse
 from sklearn.feature_extraction.text import HashingVectorizer, TfidfTransformer
 from sklearn.preprocessing import OneHotEncoder
 
-from . import BeyondBaseline
+from . import UnsupportedTask
 
-MOST_CATEGORIES = 30
-TERM_SLOTS = 1 << 18  # hashed, so that no vocabulary grows with the text
-LONGEST_TEXT = 3000  # characters
-FARTHEST_OUTLIER = 10  # standard deviations
+MAX_CATEGORIES = 30
+HASHED_FEATURES = 1 << 18  # hashed, so that no vocabulary grows with the text
+MAX_CHARS = 3000  # of each text
+MAX_Z_SCORE = 10  # standard deviations
 
 _MISSING = ["", "NA", "N/A", "NaN", "nan", "null", "None"]
 _split = HashingVectorizer(ngram_range=(1, 2), token_pattern=r"\w+|[^\w\s]").build_analyzer()
 
 
 class Matrices(NamedTuple):
-    dense: Any  # amounts and categories, for trees
+    dense: Any  # numbers and categories, for trees
     wide: Any  # those and the words, for a linear model
 
 
@@ -37,26 +37,26 @@ def holds_numbers(cells: pd.Series) -> bool:
 class Features:
     def __init__(self, train: pd.DataFrame) -> None:
         varied = [name for name in train.columns if train[name].nunique() > 1]
-        self._amounts = [name for name in varied if holds_numbers(train[name])]
-        others = [name for name in varied if name not in self._amounts]
-        self._categories = [name for name in others if train[name].nunique() <= MOST_CATEGORIES]
+        self._numeric = [name for name in varied if holds_numbers(train[name])]
+        others = [name for name in varied if name not in self._numeric]
+        self._categories = [name for name in others if train[name].nunique() <= MAX_CATEGORIES]
         self._texts = [name for name in others if name not in self._categories]
         if not varied:
-            raise BeyondBaseline("the tables hold only names, and nothing to learn from")
+            raise UnsupportedTask("the tables hold only names, and nothing to learn from")
         self._one_hot = OneHotEncoder(
             handle_unknown="infrequent_if_exist",
-            max_categories=MOST_CATEGORIES,
+            max_categories=MAX_CATEGORIES,
             sparse_output=False,
             dtype=np.float32,
         )
         self._counter = HashingVectorizer(
-            analyzer=_terms, n_features=TERM_SLOTS, alternate_sign=False, norm=None
+            analyzer=_terms, n_features=HASHED_FEATURES, alternate_sign=False, norm=None
         )
         self._weights = TfidfTransformer(sublinear_tf=True)
 
     def fit_transform(self, rows: pd.DataFrame) -> Matrices:
-        amounts = self._amounts_of(rows)
-        self._centre, self._scale = amounts.median(), amounts.std().replace(0, 1)
+        numbers = self._numbers_of(rows)
+        self._centre, self._scale = numbers.median(), numbers.std().replace(0, 1)
         self._one_hot.fit(self._categories_of(rows))
         counts = self._counts_of(rows)
         self._repeated = counts.getnnz(axis=0) > 1
@@ -69,15 +69,15 @@ class Features:
 
     def _matrices(self, rows: pd.DataFrame, counts: Any) -> Matrices:
         words = self._weights.transform(counts[:, self._repeated])
-        scaled = ((self._amounts_of(rows) - self._centre) / self._scale).fillna(0)
-        amounts = scaled.clip(-FARTHEST_OUTLIER, FARTHEST_OUTLIER).to_numpy(np.float32)
-        dense = np.hstack([amounts, self._one_hot.transform(self._categories_of(rows))])
+        scaled = ((self._numbers_of(rows) - self._centre) / self._scale).fillna(0)
+        numbers = scaled.clip(-MAX_Z_SCORE, MAX_Z_SCORE).to_numpy(np.float32)
+        dense = np.hstack([numbers, self._one_hot.transform(self._categories_of(rows))])
         return Matrices(dense, sparse.hstack([sparse.csr_matrix(dense), words], format="csr"))
 
-    def _amounts_of(self, rows: pd.DataFrame) -> pd.DataFrame:
-        amounts = {name: as_numbers(rows[name]) for name in self._amounts}
+    def _numbers_of(self, rows: pd.DataFrame) -> pd.DataFrame:
+        numbers = {name: as_numbers(rows[name]) for name in self._numeric}
         lengths = {name: np.log1p(rows[name].str.len().astype(float)) for name in self._texts}
-        return pd.DataFrame(amounts | lengths, index=rows.index)
+        return pd.DataFrame(numbers | lengths, index=rows.index)
 
     def _categories_of(self, rows: pd.DataFrame) -> Any:
         """The ends of a code, such as a cabin's B/12/S, are often categories."""
@@ -93,4 +93,4 @@ class Features:
 
 def _terms(texts: list[str]) -> list[str]:
     """A row's words and pairs of words, each marked with its column."""
-    return [f"{i} {term}" for i, text in enumerate(texts) for term in _split(text[:LONGEST_TEXT])]
+    return [f"{i} {term}" for i, text in enumerate(texts) for term in _split(text[:MAX_CHARS])]

@@ -11,10 +11,10 @@ from sklearn import dummy, ensemble, linear_model
 from .features import Matrices
 from .targets import Target
 
-FEWEST_ROWS = 10
+MIN_ROWS = 10
 ROWS_FOR_BOOSTING = 5000  # below that, a forest is as good and quicker
-MOST_BOOSTED_CLASSES = 20  # boosting grows a tree a class, each round
-LEAST_PROBABILITY = 1e-6
+MAX_BOOSTED_CLASSES = 20  # boosting grows one tree per class in each round
+MIN_PROBABILITY = 1e-6
 
 
 @dataclass(frozen=True)
@@ -45,8 +45,8 @@ class Model:
         held_out = Matrices(*(matrix[truth.index.to_numpy()] for matrix in matrices))
         if self.target.kind == "probability":
             is_true = pd.get_dummies(self.target.truth).loc[truth.index]
-            chances = self._probabilities(held_out, list(is_true.columns)).to_numpy()
-            return float(-np.log(chances[is_true.to_numpy(bool)]).mean())
+            probabilities = self._probabilities(held_out, list(is_true.columns)).to_numpy()
+            return float(-np.log(probabilities[is_true.to_numpy(bool)]).mean())
         predicted = self.predict(held_out).iloc[:, 0].to_numpy()
         if self.target.kind == "label":
             return float(np.mean(predicted != truth.to_numpy()))
@@ -55,7 +55,7 @@ class Model:
     def _probabilities(self, matrices: Matrices, classes: list[str]) -> pd.DataFrame:
         known = self.estimator.predict_proba(self._input(matrices)).astype(float)
         table = pd.DataFrame(known, columns=self.estimator.classes_)
-        table = table.reindex(columns=classes, fill_value=0.0).clip(lower=LEAST_PROBABILITY)
+        table = table.reindex(columns=classes, fill_value=0.0).clip(lower=MIN_PROBABILITY)
         return table.div(table.sum(axis=1), axis=0) if len(classes) > 1 else table
 
     def _input(self, matrices: Matrices) -> Any:
@@ -80,7 +80,7 @@ def fit_best(matrices: Matrices, target: Target, seed: int, deadline: float) -> 
 
 def _candidates(target: Target, truth: pd.Series, seed: int) -> list[Model]:
     has_classes = target.kind in ("probability", "label")
-    if len(truth) < FEWEST_ROWS or truth.nunique() < 2:
+    if len(truth) < MIN_ROWS or truth.nunique() < 2:
         return [Model(dummy.DummyClassifier() if has_classes else dummy.DummyRegressor(), target)]
     if has_classes:
         linear = linear_model.LogisticRegression(C=10, max_iter=200)
@@ -88,7 +88,7 @@ def _candidates(target: Target, truth: pd.Series, seed: int) -> list[Model]:
     else:
         linear = linear_model.Ridge()
         forest, boosting = ensemble.ExtraTreesRegressor, ensemble.HistGradientBoostingRegressor
-    if len(truth) < ROWS_FOR_BOOSTING or (has_classes and truth.nunique() > MOST_BOOSTED_CLASSES):
+    if len(truth) < ROWS_FOR_BOOSTING or (has_classes and truth.nunique() > MAX_BOOSTED_CLASSES):
         trees = forest(min_samples_leaf=2, max_leaf_nodes=1000, random_state=seed)
     else:
         # Early stopping splits by class, and so fails on a class of one row.

@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from . import BeyondBaseline
+from . import UnsupportedTask
 
 CHUNK_ROWS = 20_000
-MOST_BYTES = 500 << 20  # of training rows in memory, and of a JSON file, which is read whole
+MAX_BYTES = 500 << 20  # of training rows in memory, and of a JSON file, which is read whole
 
 _TABLE = re.compile(r"\.(csv|tsv|json)(\.zip|\.gz)?$")
 _SAMPLE = re.compile(r"(submission.*|predictions)\.csv(\.zip|\.gz|\.7z)?$", re.IGNORECASE)
@@ -37,12 +37,12 @@ def find_train_and_test(data: Path) -> tuple[Path, Path]:
     paths = [path for path in paths if not _SAMPLE.search(path.name)]
     test = next((path for path in paths if "test" in path.name.lower()), None)
     if test is None:
-        raise BeyondBaseline("the test examples are not in a CSV, TSV or JSON table")
+        raise UnsupportedTask("the test examples are not in a CSV, TSV or JSON table")
     given = set(columns_of(test))
     columns = {path: set(columns_of(path)) for path in paths if path != test}
     labelled = [path for path in columns if columns[path] - given and columns[path] & given]
     if not labelled:
-        raise BeyondBaseline(f"no table has the columns of {test.name} and labels")
+        raise UnsupportedTask(f"no table has the columns of {test.name} and labels")
     return max(labelled, key=lambda path: (len(columns[path] & given), "train" in path.name)), test
 
 
@@ -61,30 +61,30 @@ def chunks(path: Path, rows: int = CHUNK_ROWS) -> Iterator[pd.DataFrame]:
         ) as reader:
             yield from (chunk.reset_index(drop=True).fillna("") for chunk in reader)
     except ValueError as error:
-        raise BeyondBaseline(f"{path.name} is not one table") from error
+        raise UnsupportedTask(f"{path.name} is not one table") from error
 
 
-def random_rows(path: Path, most_rows: int, seed: int, deadline: float) -> pd.DataFrame:
-    """An even draw, shuffled, from as much of the table as can be read by the deadline."""
+def random_rows(path: Path, max_rows: int, seed: int, deadline: float) -> pd.DataFrame:
+    """A shuffled uniform sample from as much of the table as can be read by the deadline."""
     generator = np.random.default_rng(seed)
     kept: list[pd.DataFrame] = []
-    bar = 1.0  # each row draws a lot, and the lowest stay
+    threshold = 1.0  # each row gets a random rank, and the lowest ranks are kept
     for chunk in chunks(path):
         if not kept and len(chunk):
             row_bytes = chunk.memory_usage(deep=True).sum() // len(chunk)
-            most_rows = min(most_rows, MOST_BYTES // row_bytes)
-        lots = generator.random(len(chunk))
-        kept.append(chunk.set_axis(lots)[lots < bar])
-        if sum(map(len, kept)) > 1.5 * most_rows:
-            kept = [pd.concat(kept).sort_index().head(most_rows)]
-            bar = kept[0].index[-1]
+            max_rows = min(max_rows, MAX_BYTES // row_bytes)
+        ranks = generator.random(len(chunk))
+        kept.append(chunk.set_axis(ranks)[ranks < threshold])
+        if sum(map(len, kept)) > 1.5 * max_rows:
+            kept = [pd.concat(kept).sort_index().head(max_rows)]
+            threshold = kept[0].index[-1]
         if time.monotonic() > deadline:
             break
-    return pd.concat(kept).sort_index().head(most_rows).reset_index(drop=True)
+    return pd.concat(kept).sort_index().head(max_rows).reset_index(drop=True)
 
 
 def _read_json(path: Path) -> pd.DataFrame:
-    if path.stat().st_size > MOST_BYTES:
-        raise BeyondBaseline(f"{path.name} is too large to read whole")
+    if path.stat().st_size > MAX_BYTES:
+        raise UnsupportedTask(f"{path.name} is too large to read whole")
     table = pd.read_json(path, orient="records", dtype=False, convert_dates=False)
     return table.astype(object).fillna("").astype(str).rename(columns=str)

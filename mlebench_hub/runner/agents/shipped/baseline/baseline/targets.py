@@ -7,13 +7,13 @@ from typing import Literal
 
 import pandas as pd
 
-from . import BeyondBaseline
+from . import UnsupportedTask
 from .features import as_numbers, holds_numbers
 
 Kind = Literal["probability", "label", "grade", "number"]
 
-MOST_CLASSES = 200
-MOST_UNANNOUNCED_CLASSES = 20  # whole numbers that are more various are taken for amounts
+MAX_CLASSES = 200
+MAX_GUESSED_CLASSES = 20  # integers with more distinct values are treated as numbers
 
 _METRICS: dict[Kind, str] = {
     "probability": r"auc|(au)?roc|log(arithmic)?.?loss|cross.entropy",
@@ -36,7 +36,7 @@ class Target:
 
 
 def metric_kind(description: Path) -> Kind | None:
-    """What the first metric takes that the description names where it speaks of scoring."""
+    """The kind of prediction for the first metric in the description's part on scoring."""
     text = description.read_text("utf-8", "replace").lower() if description.is_file() else ""
     for place in re.finditer(r"evaluat|scored", text):
         if metric := _METRIC.search(text, place.start(), place.start() + 400):
@@ -64,7 +64,7 @@ def find_targets(
         sources = [str(name) for name in labels]
         sources = [name for name in sources if name.lower() in ("target", "label")] or sources
         if len(names) != 1 or len(sources) != 1:
-            raise BeyondBaseline("the training table does not hold what the sample asks for")
+            raise UnsupportedTask("the training table does not hold what the sample asks for")
     return [
         _target(name, labels[source], None if sample is None else sample[name], hint)
         for name, source in zip(names, sources, strict=True)
@@ -76,19 +76,19 @@ def _target(name: str, cells: pd.Series, example: pd.Series | None, hint: Kind |
     if cells.isin(["True", "False"]).all() and example is not None and holds_numbers(example):
         cells = cells.map({"True": "1", "False": "0"})
     if not holds_numbers(cells):
-        if cells.nunique() > min(MOST_CLASSES, len(cells) / 2):
-            raise BeyondBaseline(f"{name!r} is free text, or has too many classes")
+        if cells.nunique() > min(MAX_CLASSES, len(cells) / 2):
+            raise UnsupportedTask(f"{name!r} is free text, or has too many classes")
         return Target("label", [name], cells)
     numbers = as_numbers(cells).dropna()
     if numbers.empty:
-        raise BeyondBaseline(f"no training row has a value for {name!r}")
+        raise UnsupportedTask(f"no training row has a value for {name!r}")
     shows_fractions = example is not None and (as_numbers(example) % 1 > 0).any()
     if numbers.isin([0, 1]).all() and hint not in ("label", "grade") and (hint or shows_fractions):
         return Target("probability", [name], numbers.astype(int).astype(str))
     is_whole = (numbers % 1 == 0).all()
     if is_whole and hint == "grade":
         return Target("grade", [name], numbers)
-    most = {"label": MOST_CLASSES, None: MOST_UNANNOUNCED_CLASSES}.get(hint, 0)
-    if is_whole and numbers.nunique() <= most:
+    max_classes = {"label": MAX_CLASSES, None: MAX_GUESSED_CLASSES}.get(hint, 0)
+    if is_whole and numbers.nunique() <= max_classes:
         return Target("label", [name], cells[numbers.index])
     return Target("number", [name], numbers)
