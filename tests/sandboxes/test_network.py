@@ -173,7 +173,7 @@ def test_no_proxy_and_the_host_s_own_servers_bypass_the_site_s_proxy(monkeypatch
 
 
 def test_a_full_log_still_names_each_host_that_was_reached(tmp_path, monkeypatch):
-    monkeypatch.setattr(logs, "LARGEST_LOG", 1)
+    monkeypatch.setattr(logs, "MAX_LOG_BYTES", 1)
     log = NetworkLog(path := tmp_path / "network.jsonl")
     for host, reached in (("a", False), ("b", False), ("c", True), ("c", True)):
         log.add(host, 443, allowed=reached, reached=reached)
