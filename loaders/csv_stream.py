@@ -15,7 +15,7 @@ from mlebench_hub.common.parallel import core_count, thread_map
 from mlebench_hub.loaders.columns import TEXT, Batches
 
 BLOCK_SIZE = 4 << 20
-MOST_THREADS = 4  # each has a few blocks in memory
+MAX_THREADS = 4  # each has a few blocks in memory
 
 
 def stream_csv(stream: IO[bytes], separator: str = ",") -> Batches:
@@ -38,7 +38,7 @@ def stream_csv(stream: IO[bytes], separator: str = ",") -> Batches:
             ),
         )
 
-    return thread_map(parse, _whole_rows(stream), min(core_count(), MOST_THREADS))
+    return thread_map(parse, _whole_rows(stream), min(core_count(), MAX_THREADS))
 
 
 def _whole_rows(stream: IO[bytes]) -> Iterator[bytes]:

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 BLOCK_CHARACTERS = 1 << 20
-LARGEST_RECORD = 64 << 20
+MAX_RECORD_SIZE = 64 << 20
 
 _SPACE = re.compile(r"[ \t\r\n]*")
 _DELIMITED = re.compile(r"[ \t\r\n]*[,:\]}]")
@@ -77,6 +77,6 @@ class _Text:
     def _read_on(self) -> None:
         rest = self._block[self._at :]
         more = self._stream.read(max(BLOCK_CHARACTERS, len(rest)))
-        if not more or len(rest) > LARGEST_RECORD:
+        if not more or len(rest) > MAX_RECORD_SIZE:
             raise ValueError("its JSON is malformed or cut short")
         self._block, self._at = rest + more, 0

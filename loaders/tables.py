@@ -11,7 +11,7 @@ from mlebench_hub.loaders.custom import NoTrainTable
 from mlebench_hub.loaders.examples import Examples, loader_of
 from mlebench_hub.loaders.folder import Folder, OverLimit
 
-LARGEST_INPUT = 10**9
+MAX_INPUT_BYTES = 10**9
 
 
 def write_main_tables(task: Task, public: Path, into: Path) -> dict[str, int]:
@@ -20,7 +20,7 @@ def write_main_tables(task: Task, public: Path, into: Path) -> dict[str, int]:
     Classes are spelt as in the task's files, and media are paths relative to `public`. A task that
     has no table, or more than 1 GB of them, gives {} and no file.
     """
-    folder = Folder(public, limit=LARGEST_INPUT)
+    folder = Folder(public, limit=MAX_INPUT_BYTES)
     try:
         loader = loader_of(task, folder)
         examples = Examples(loader, folder)

@@ -185,11 +185,8 @@ class Preparer:
 def find_recipe(task: Task) -> Recipe:
     if task.custom:
         return task.custom.function(task.custom.config.recipe)
-    module = import_module(f"mlebench_hub.prepare.recipes.{task.code}")
-    recipe: Recipe = (
-        module.prepare_fixed if task.edition == FIXED and task.fixed_data else module.prepare
-    )
-    return recipe
+    recipe: Callable[..., None] = import_module(f"mlebench_hub.prepare.recipes.{task.code}").prepare
+    return partial(recipe, fixed=task.edition == FIXED) if task.fixed_data else recipe
 
 
 def _run(recipe: Recipe, raw: Source, out: Output) -> None:

@@ -10,7 +10,7 @@ from mlebench_hub.common.wording import quote
 from mlebench_hub.datadir.layout import Tree
 from mlebench_hub.errors import DataError
 
-ROWS_AT_ONCE = 200_000
+BATCH_ROWS = 200_000
 
 
 def check_no_public_answers(config: Config, tree: Tree) -> None:
@@ -35,7 +35,7 @@ def _pairs(
     with (
         suppress(ValueError),
         pd.read_csv(
-            table, usecols=[key, target], dtype=str, na_filter=False, chunksize=ROWS_AT_ONCE
+            table, usecols=[key, target], dtype=str, na_filter=False, chunksize=BATCH_ROWS
         ) as chunks,
     ):
         for chunk in chunks:

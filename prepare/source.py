@@ -24,6 +24,13 @@ from mlebench_hub.prepare.zip_storage import ZipStorage
 _WILDCARDS = {"**/": "(?:.*/)?", "*": "[^/]*"}
 
 
+class BadRawData(DataError):
+    """The raw data is not what the task's recipe expects."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message, hint="Check that the raw data is this task's, and is complete.")
+
+
 @dataclass(frozen=True, slots=True)
 class File:
     """A raw file. It is a handle: nothing is read until it is opened or copied."""
@@ -84,7 +91,7 @@ class Source:
         paths = self._storage.paths
         number = bisect_left(paths, path)
         if number == len(paths) or paths[number] != path:
-            raise self._missing(path)
+            raise BadRawData(f"{self._label} is missing {quote(path)}.")
         return File(self._storage, number)
 
     def files(self, template: str, *columns: Iterable[object]) -> list[File]:
@@ -103,7 +110,7 @@ class Source:
         prefix = f"{folder}/" if folder else ""
         files = {file.path[len(prefix) :]: file for file in self._starting_with(prefix)}
         if not files:
-            raise self._missing(prefix or "any file")
+            raise BadRawData(f"{self._label} is missing {quote(prefix or 'any file')}.")
         return files
 
     def folders(self, folder: str) -> list[str]:
@@ -177,9 +184,3 @@ class Source:
             if not paths[number].startswith(prefix):
                 return
             yield File(self._storage, number)
-
-    def _missing(self, path: str) -> DataError:
-        return DataError(
-            f"{self._label} lacks {quote(path)}.",
-            hint="Check that it is this task's data, and complete.",
-        )

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from mlebench_hub.errors import DataError
+from mlebench_hub.prepare.source import BadRawData
 
 Item = TypeVar("Item")
 Positions = NDArray[np.integer[Any]]
@@ -42,10 +42,7 @@ def holdout_positions(count: int, test_size: float, seed: int = 0) -> tuple[Posi
     """
     test_count = math.ceil(test_size * count) if isinstance(test_size, float) else test_size
     if not 0 < test_count < count:
-        raise DataError(
-            f"A test set of {test_count:,} cannot be split from {count:,} examples.",
-            hint="Check that the raw data is complete.",
-        )
+        raise BadRawData(f"A test set of {test_count:,} cannot be split from {count:,} examples.")
     order = np.arange(count, dtype=np.min_scalar_type(count))
     np.random.RandomState(seed).shuffle(order)
     return order[test_count:], order[:test_count]

@@ -21,10 +21,10 @@ from mlebench_hub.errors import DataError
 _END = struct.Struct("<10xHII2x")  # entry count, directory size, directory offset
 _END_64 = struct.Struct("<32xQQQ")
 _LOCATOR_64_SIZE = 20
-_LONGEST_COMMENT = 0xFFFF
+_MAX_COMMENT_SIZE = 0xFFFF
 _DIRECTORY_ENTRY = struct.Struct("<4s4xHH4xIIIHHH8xI")
 _LOCAL_HEADER = struct.Struct("<4s22xHH")  # signature, name length, extra length
-_ROOM_FOR_HEADER = _LOCAL_HEADER.size + 4096  # no path on a disk is longer
+_MAX_HEADER_SIZE = _LOCAL_HEADER.size + 4096  # no path on a disk is longer
 _IN_ZIP64_FIELD = 0xFFFFFFFF
 _STORED, _DEFLATED = 0, 8
 _ENCRYPTED_FLAG, _UTF8_FLAG = 0x1, 0x800
@@ -81,7 +81,7 @@ class ZipStorage:
 
     def _packed_blocks(self, member: _Member) -> Iterator[bytes]:
         # One read gives a small member whole. Each read is a chance to lose Python's lock.
-        length = _ROOM_FOR_HEADER + min(member.packed_size, BLOCK)
+        length = _MAX_HEADER_SIZE + min(member.packed_size, BLOCK)
         start = os.pread(self._descriptor, length, member.offset)
         signature, name_length, extra_length = _LOCAL_HEADER.unpack_from(start)
         name = start[_LOCAL_HEADER.size : _LOCAL_HEADER.size + name_length]
@@ -138,7 +138,7 @@ class ZipStorage:
 
 def _seek_directory(stream: IO[bytes]) -> tuple[int, int, int]:
     """Go to the central directory. Returns its entry count and size, and the zip's own offset."""
-    trailers = _END_64.size + _LOCATOR_64_SIZE + _END.size + _LONGEST_COMMENT
+    trailers = _END_64.size + _LOCATOR_64_SIZE + _END.size + _MAX_COMMENT_SIZE
     tail_start = stream.seek(max(0, stream.seek(0, os.SEEK_END) - trailers))
     tail = stream.read()
     end = tail.rindex(b"PK\x05\x06", 0, len(tail) - _END.size + 4)

@@ -18,7 +18,7 @@ from mlebench_hub.prepare.destination import Destination
 from mlebench_hub.prepare.splits import Positions, holdout_positions
 
 BATCH_BYTES = 32 << 20
-MOST_BUCKETS = 200  # each batch is cut into a piece for every bucket
+MAX_BUCKETS = 200  # each batch is cut into a piece for every bucket
 
 
 def read_batches(
@@ -49,14 +49,14 @@ def write_batches(destination: Destination, path: str, batches: Iterable[pd.Data
 
 @dataclass(frozen=True)
 class Shuffled:
-    """Rows that wait on disk. They come in batches, and can be gone through more than once."""
+    """Shuffled rows on disk, which can be iterated over in batches more than once."""
 
-    _dealt: Path
-    _buckets: dict[int, Positions]  # by number: the rows' positions in the raw table, in turn
+    _file: Path
+    _buckets: dict[int, Positions]  # each bucket's rows, as positions in the raw table
     _bucket_count: int  # of the file, which holds other rows too
 
     def __iter__(self) -> Iterator[pd.DataFrame]:
-        with pa.OSFile(str(self._dealt)) as file, pa.ipc.open_file(file) as reader:
+        with pa.OSFile(str(self._file)) as file, pa.ipc.open_file(file) as reader:
             for number, positions in self._buckets.items():
                 pieces = range(number, reader.num_record_batches, self._bucket_count)
                 in_raw_order = pa.Table.from_batches(map(reader.get_batch, pieces))
@@ -70,8 +70,8 @@ def holdout_batches(
 ) -> tuple[Shuffled, Shuffled]:
     """Split as `holdout` does, with the rows in `scratch` and only their positions in memory.
 
-    The order depends on the count of rows, so all are put aside first. Then they are dealt into
-    buckets, each of which is a stretch of the result that is small enough to order in memory.
+    The order depends on the number of rows, so all are written to disk first. Then they are sorted
+    into buckets. Each bucket is a slice of the result that is small enough to order in memory.
     """
     files, schemas, row_count = [], [], 0
     for number, batch in enumerate(batches):
@@ -83,24 +83,26 @@ def holdout_batches(
         row_count += len(rows)
 
     parts = holdout_positions(row_count, test_size)
-    bucket_size = math.ceil(row_count / min(len(files), MOST_BUCKETS))
+    bucket_size = math.ceil(row_count / min(len(files), MAX_BUCKETS))
     train, test = (np.array_split(part, math.ceil(len(part) / bucket_size)) for part in parts)
-    buckets, dealt = [*train, *test], scratch / "dealt.arrow"
+    buckets, merged = [*train, *test], scratch / "buckets.arrow"
     # As in pandas, one batch with a fraction or a gap makes the whole column floats.
-    _deal(files, pa.unify_schemas(schemas, promote_options="permissive"), buckets, dealt)
+    _write_buckets(files, pa.unify_schemas(schemas, promote_options="permissive"), buckets, merged)
     return (
-        Shuffled(dealt, dict(enumerate(train)), len(buckets)),
-        Shuffled(dealt, dict(enumerate(test, start=len(train))), len(buckets)),
+        Shuffled(merged, dict(enumerate(train)), len(buckets)),
+        Shuffled(merged, dict(enumerate(test, start=len(train))), len(buckets)),
     )
 
 
-def _deal(files: list[Path], schema: pa.Schema, buckets: list[Positions], dealt: Path) -> None:
-    """Replace the files by one that has, for each of them in turn, its piece of every bucket."""
+def _write_buckets(
+    files: list[Path], schema: pa.Schema, buckets: list[Positions], merged: Path
+) -> None:
+    """Merge the files into one, in which each file's rows are cut into a batch per bucket."""
     bucket_of_row = np.empty(sum(map(len, buckets)), np.min_scalar_type(len(buckets)))
     for number, positions in enumerate(buckets):
         bucket_of_row[positions] = number
 
-    with pa.ipc.new_file(str(dealt), schema) as writer:
+    with pa.ipc.new_file(str(merged), schema) as writer:
         for path in files:
             with pa.OSFile(str(path)) as file:
                 table = pa.ipc.open_stream(file).read_all().cast(schema, safe=False)

@@ -23,7 +23,7 @@ def filled(ids: pd.Series, columns: Sequence[str], value: object) -> pd.DataFram
 def holdout_patients(
     table: pd.DataFrame, by: str, test_size: float
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Rows that name no patient stay together, as they may be of one. If all do, rows are split."""
+    """Split by patient, or by row if no row has one. Rows without a patient stay together."""
     if by in table and (table[by].notna() & (table[by] != "")).any():
         return holdout_groups(table, by, test_size)
     log.warning("No row has a %s, so the split cannot keep patients on one side.", by)

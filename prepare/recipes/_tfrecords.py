@@ -18,14 +18,11 @@ def image_name(record: bytes) -> str | None:
 
 
 def image_names(shards: Iterable[File]) -> set[str]:
-    """Of the shards that define a split, in which every record must have a name."""
-    names = set()
-    for shard in shards:
-        for record in records_in(shard):
-            if (name := image_name(record)) is None:
-                raise ValueError("a TFRecord has no feature 'image_name'")
-            names.add(name)
-    return names
+    """The images in the shards that define a split. Every record must have a name."""
+    names = {image_name(record) for shard in shards for record in records_in(shard)}
+    if None in names:
+        raise ValueError("a TFRecord has no feature 'image_name'")
+    return {name for name in names if name is not None}
 
 
 def renumbered(shards: Iterable[File], prefix: str) -> dict[str, File]:
@@ -37,7 +34,7 @@ def renumbered(shards: Iterable[File], prefix: str) -> dict[str, File]:
 
 
 def unlabelled(records: Iterable[bytes], inputs: Collection[str] = ()) -> Iterator[bytes]:
-    """Only pictures, names and known inputs stay, so a label goes whatever it is called."""
+    """Keep only pictures, names and known inputs, so that a label is removed under any name."""
 
     def is_input(name: str, value: memoryview | None) -> bool:
         is_picture = value is not None and value[: len(JPEG_MARK)] == JPEG_MARK

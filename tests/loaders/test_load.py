@@ -388,6 +388,6 @@ def test_main_tables_need_no_datasets(public, tmp_path):
 
 def test_huge_tables_are_not_written(public, tmp_path):
     folder = public(TITANIC)
-    os.truncate(folder / "test.csv", tables.LARGEST_INPUT)
+    os.truncate(folder / "test.csv", tables.MAX_INPUT_BYTES)
     assert tables.write_main_tables(mlebench_hub.get_task(TITANIC), folder, tmp_path / "t") == {}
     assert not (tmp_path / "t").exists()

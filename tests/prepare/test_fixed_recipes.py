@@ -1,6 +1,7 @@
 """The trees of edition `fixed`. Its leaks are tried in test_fixed_leaks.py."""
 
 from importlib import import_module
+from inspect import signature
 from pathlib import Path
 
 import datasets
@@ -22,7 +23,8 @@ def test_a_task_has_other_data_exactly_if_a_fault_of_its_data_is_repaired():
     for task in mlebench_hub.list_tasks(edition="v1"):
         recipes = import_module(f"mlebench_hub.prepare.recipes.{task.code}")
         repairs = any(one.repair and one.kind in ("leak", "overlap", "data") for one in task.quirks)
-        assert repairs == bool(task.fixed_data) == hasattr(recipes, "prepare_fixed"), task.id
+        has_editions = "fixed" in signature(recipes.prepare).parameters
+        assert repairs == bool(task.fixed_data) == has_editions, task.id
     assert len(REPAIRED) == 23
 
 

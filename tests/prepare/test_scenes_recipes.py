@@ -53,8 +53,8 @@ def test_gestures_needs_one_row_for_each_test_recording(case, prepare_recorded):
     ("field", "cause"),
     [
         ("sample_token", "belong to no log"),
-        ("ego_pose_token", "ego_pose.json lacks the token 'lost'"),
-        ("calibrated_sensor_token", "calibrated_sensor.json lacks the token 'lost'"),
+        ("ego_pose_token", "ego_pose.json has no token 'lost'"),
+        ("calibrated_sensor_token", "calibrated_sensor.json has no token 'lost'"),
         ("filename", "/lost'"),
     ],
 )

@@ -16,7 +16,7 @@ FREESOUND = "freesound-audio-tagging-2019"
 
 @pytest.mark.parametrize("order", ["C", "F"])
 def test_phonemes_writes_what_numpy_saves(order, case, data_dir, monkeypatch):
-    monkeypatch.setattr(phonemes, "ROWS_AT_ONCE", 4)
+    monkeypatch.setattr(phonemes, "BATCH_ROWS", 4)
     recorded = case("ml2021spring-hw2")
     frames, labels = np.arange(90, dtype=np.float32).reshape(30, 3), np.arange(30)
     np.save(recorded.raw / phonemes.FOLDER / "train_11.npy", np.asarray(frames, order=order))

@@ -30,9 +30,9 @@ ICECUBE = "icecube-neutrinos-in-deep-ice"
 )
 def test_small_batches_give_the_same_tree(task, batch_bytes, case, data_dir, monkeypatch):
     monkeypatch.setattr(_large_tables, "BATCH_BYTES", batch_bytes)
-    monkeypatch.setattr(playground_dec_2021, "BYTES_AT_ONCE", batch_bytes)
-    monkeypatch.setattr(playground_dec_2021, "LINES_AT_ONCE", 7)
-    monkeypatch.setattr(icecube, "ROWS_AT_ONCE", 7)
+    monkeypatch.setattr(playground_dec_2021, "BATCH_BYTES", batch_bytes)
+    monkeypatch.setattr(playground_dec_2021, "BATCH_LINES", 7)
+    monkeypatch.setattr(icecube, "BATCH_ROWS", 7)
     recorded = case(task)
 
     assert prepare_case(recorded, data_dir).status == "done"
@@ -47,7 +47,7 @@ def test_batches_split_as_the_whole_table(batch_bytes, test_size, tmp_path, monk
     path = tmp_path / "table.csv"
     path.write_text("\n".join(["id,count,note,size", *rows, "8,,NA,0.5", "", ""]))
     monkeypatch.setattr(_large_tables, "BATCH_BYTES", batch_bytes)
-    monkeypatch.setattr(_large_tables, "MOST_BUCKETS", 4)
+    monkeypatch.setattr(_large_tables, "MAX_BUCKETS", 4)
 
     batches = _large_tables.read_batches(Source(tmp_path, tmp_path).file(path.name), text=["note"])
     parts = _large_tables.holdout_batches(batches, test_size, tmp_path)
@@ -118,7 +118,7 @@ def test_icecube_names_a_missing_batch(case, data_dir):
     batch_id = pd.read_parquet(recorded.raw / "train_meta.parquet")["batch_id"].iloc[0]
     (recorded.raw / "train" / f"batch_{batch_id}.parquet").unlink()
 
-    assert f"lacks 'train/batch_{batch_id}.parquet'" in prepare_case(recorded, data_dir).message
+    assert f"missing 'train/batch_{batch_id}.parquet'" in prepare_case(recorded, data_dir).message
 
 
 def test_champs_names_a_table_that_lacks_training_molecules(case, data_dir):

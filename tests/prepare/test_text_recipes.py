@@ -44,7 +44,7 @@ def test_a_question_without_its_annotation_is_named(case, data_dir):
 
 
 def test_the_corpus_is_read_no_further_than_its_known_length(case, data_dir, monkeypatch):
-    monkeypatch.setattr(billion_word, "MOST_LINES", 1000)
+    monkeypatch.setattr(billion_word, "MAX_LINES", 1000)
     recorded = case("billion-word-imputation")
     corpus = "".join(f"{number} a b\r" for number in range(5000))
     (recorded.raw / "train_v2.txt.zip").write_bytes(zip_of({"train_v2.txt": corpus}))
@@ -60,7 +60,7 @@ def test_the_corpus_is_read_no_further_than_its_known_length(case, data_dir, mon
 @pytest.mark.parametrize("size", [1, 700])
 def test_keywords_are_the_same_wherever_the_table_is_cut(size, case, data_dir, monkeypatch):
     monkeypatch.setattr(_large_tables, "BATCH_BYTES", size)
-    monkeypatch.setattr(_large_tables, "MOST_BUCKETS", 7)
+    monkeypatch.setattr(_large_tables, "MAX_BUCKETS", 7)
     recorded = case("facebook-recruiting-iii-keyword-extraction")
 
     assert prepare_case(recorded, data_dir).status == "done"

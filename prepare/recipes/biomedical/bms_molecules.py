@@ -10,10 +10,6 @@ def prepare(raw: Source, out: Output) -> None:
     out.public.write_csv("sample_submission.csv", test.assign(InChI=WATER))
     out.public.copy(raw.file("extra_approved_InChIs.csv"))
     for folder, rows in (("train", train), ("test", test)):
-        paths = map(_image_path, rows["image_id"].tolist())
+        paths = (f"{id_[0]}/{id_[1]}/{id_[2]}/{id_}.png" for id_ in rows["image_id"].tolist())
         out.public.copy({path: raw.file(f"train/{path}") for path in paths}, into=folder)
     out.private.write_csv("test.csv", test)
-
-
-def _image_path(image: str) -> str:
-    return f"{image[0]}/{image[1]}/{image[2]}/{image}.png"

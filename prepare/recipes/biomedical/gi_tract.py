@@ -25,6 +25,7 @@ def prepare(raw: Source, out: Output) -> None:
     late_scans = set(places.loc[is_late, "scan"])
     train, test = partition(masks, is_late | places["case"].isin(test_cases))
     sizes = _image_sizes(raw.glob("train/**/*.png"), test["id"])
+    answers = test.rename(columns={"segmentation": "predicted"}).join(sizes)
 
     out.public.write_csv("train.csv", train)
     out.public.write_csv("test.csv", test[["id", "class"]])
@@ -33,9 +34,7 @@ def prepare(raw: Source, out: Output) -> None:
         for path, file in raw.tree(f"train/{case}").items():
             is_test = case in test_cases or path.partition("/")[0] in late_scans
             out.public.copy({f"{case}/{path}": file}, into="test" if is_test else "train")
-    out.private.write_csv(
-        "test.csv", test.rename(columns={"segmentation": "predicted"}).join(sizes)
-    )
+    out.private.write_csv("test.csv", answers)
 
 
 def _image_sizes(images: list[File], ids: pd.Series) -> pd.DataFrame:
@@ -45,7 +44,7 @@ def _image_sizes(images: list[File], ids: pd.Series) -> pd.DataFrame:
         if name := _SLICE_PATH.fullmatch(image.path):
             sizes[f"{name['scan']}_{name['slice']}"].append((name["width"], name["height"]))
     for slice_id in ids.unique().tolist():
-        if len(sizes[slice_id]) != 1:
+        if (count := len(sizes[slice_id])) != 1:
             raise DataError(
                 f"The raw data has {pluralize(len(sizes[slice_id]), 'image')} "
                 f"of {quote(slice_id)}.",

@@ -1,9 +1,9 @@
 import pandas as pd
 
-from mlebench_hub.errors import DataError
 from mlebench_hub.formats.text import as_text
 from mlebench_hub.prepare import Output, Source
 from mlebench_hub.prepare.recipes.biomedical._scans import scan_files
+from mlebench_hub.prepare.source import BadRawData
 from mlebench_hub.prepare.splits import holdout_sorted_groups
 
 
@@ -27,8 +27,5 @@ def _every_week(visits: pd.DataFrame) -> pd.DataFrame:
     calendar = visits[["Patient"]].drop_duplicates().merge(weeks, how="cross")
     rows = calendar.merge(visits, how="left", on=["Patient", "Weeks"])
     if rows["Patient"].value_counts().nunique() > 1:
-        raise DataError(
-            "A test patient has two visits in one week, which is not so in Kaggle's train.csv.",
-            hint="Check that the raw data is this task's, and complete.",
-        )
+        raise BadRawData("A test patient in train.csv has two visits in one week.")
     return rows.assign(Patient_Week=rows["Patient"] + "_" + as_text(rows["Weeks"]), Confidence=100)

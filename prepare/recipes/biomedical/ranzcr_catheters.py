@@ -1,25 +1,16 @@
-import pandas as pd
-
 from mlebench_hub.prepare import Output, Source, holdout
 from mlebench_hub.prepare.recipes._tables import filled, holdout_patients
 
 ID = "StudyInstanceUID"
 
 
-def prepare(raw: Source, out: Output) -> None:
-    train, test = holdout(raw.read_csv("train.csv"), test_size=0.1)
-    _write(raw, out, train, test, label_count=9)  # the reference leaves out Kaggle's last two
-
-
-def prepare_fixed(raw: Source, out: Output) -> None:
-    images = raw.read_csv("train.csv", text=["PatientID"])
-    train, test = holdout_patients(images, by="PatientID", test_size=0.1)
-    _write(raw, out, train, test, label_count=11)
-
-
-def _write(
-    raw: Source, out: Output, train: pd.DataFrame, test: pd.DataFrame, label_count: int
-) -> None:
+def prepare(raw: Source, out: Output, *, fixed: bool) -> None:
+    if fixed:
+        images = raw.read_csv("train.csv", text=["PatientID"])
+        train, test = holdout_patients(images, by="PatientID", test_size=0.1)
+    else:
+        train, test = holdout(raw.read_csv("train.csv"), test_size=0.1)
+    label_count = 11 if fixed else 9  # the reference leaves out Kaggle's last two labels
     annotations = raw.read_csv("train_annotations.csv")
     scored_labels = list(test.columns.drop([ID, "PatientID"], errors="ignore"))[:label_count]
 

@@ -1,7 +1,5 @@
-from collections.abc import Iterable, Sized
+from collections.abc import Sized
 from random import Random
-
-import pandas as pd
 
 from mlebench_hub.formats.text import TEXT
 from mlebench_hub.prepare import Output, Source, holdout_groups
@@ -10,39 +8,23 @@ from mlebench_hub.prepare.splits import partition
 
 ID = "StudyInstanceUID"
 LABELS = ["patient_overall", "C1", "C2", "C3", "C4", "C5", "C6", "C7"]
-TRAIN_SHARE = 0.1  # not a slip of ours: the reference tests on nine tenths
+TRAIN_SHARE = 0.1  # this is intended: the reference tests on 90% of the studies
 
 
-def prepare(raw: Source, out: Output) -> None:
+def prepare(raw: Source, out: Output, *, fixed: bool) -> None:
     studies, boxes = raw.read_csv("train.csv"), raw.read_csv("train_bounding_boxes.csv")
-    drawn, with_boxes, with_mask = _draw_train(studies[ID].tolist(), set(boxes[ID]), _masked(raw))
-    train, test = partition(studies, is_test=~studies[ID].isin(drawn))
-    _write(raw, out, train, test, boxes[boxes[ID].isin(with_boxes)], with_mask)
-
-
-def prepare_fixed(raw: Source, out: Output) -> None:
-    # Not the drawn tenth: replaying its draws would tell which test studies have boxes.
-    train, test = holdout_groups(raw.read_csv("train.csv"), by=ID, test_size=0.1)
-    boxes = raw.read_csv("train_bounding_boxes.csv")
-    _write(raw, out, train, test, boxes[boxes[ID].isin(train[ID])], _masked(raw) & set(train[ID]))
-
-
-def _masked(raw: Source) -> set[str]:
-    return {mask.stem for mask in raw.glob("segmentations/*.nii")}
-
-
-def _write(
-    raw: Source,
-    out: Output,
-    train: pd.DataFrame,
-    test: pd.DataFrame,
-    boxes: pd.DataFrame,
-    with_mask: Iterable[str],
-) -> None:
-    answers = _row_per_label(test)
+    masked = {mask.stem for mask in raw.glob("segmentations/*.nii")}
+    if fixed:  # not the drawn tenth: replaying its draws would tell which test studies have boxes
+        train, test = holdout_groups(studies, by=ID, test_size=0.1)
+        with_boxes, with_mask = train[ID].tolist(), list(masked & set(train[ID]))
+    else:
+        drawn, with_boxes, with_mask = _draw_train(studies[ID].tolist(), set(boxes[ID]), masked)
+        train, test = partition(studies, is_test=~studies[ID].isin(drawn))
+    rows = test.melt(ID, LABELS, var_name="prediction_type", value_name="fractured")
+    answers = rows.assign(row_id=rows[ID] + "_" + rows["prediction_type"].astype(TEXT))
 
     out.public.write_csv("train.csv", train)
-    out.public.write_csv("train_bounding_boxes.csv", boxes)
+    out.public.write_csv("train_bounding_boxes.csv", boxes[boxes[ID].isin(with_boxes)])
     out.public.write_csv("test.csv", answers.drop(columns="fractured"))
     out.public.write_csv("sample_submission.csv", answers[["row_id"]].assign(fractured=0.5))
     out.public.copy(raw.files("segmentations/{}.nii", with_mask), into="segmentations")
@@ -67,8 +49,3 @@ def _draw_train(
 
 def _share(studies: Sized) -> int:
     return round(len(studies) * TRAIN_SHARE)
-
-
-def _row_per_label(studies: pd.DataFrame) -> pd.DataFrame:
-    rows = studies.melt(ID, LABELS, var_name="prediction_type", value_name="fractured")
-    return rows.assign(row_id=rows[ID] + "_" + rows["prediction_type"].astype(TEXT))

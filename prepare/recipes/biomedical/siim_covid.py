@@ -9,7 +9,7 @@ APPEARANCES = {
     "Indeterminate Appearance": "indeterminate",
     "Atypical Appearance": "atypical",
 }
-ONE_PIXEL = "1 0 0 1 1"  # the confidence and the box of a label that is not of a place
+ONE_PIXEL = "1 0 0 1 1"  # the confidence and the box of a label for a whole image or study
 
 
 def prepare(raw: Source, out: Output) -> None:

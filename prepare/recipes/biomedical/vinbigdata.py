@@ -31,6 +31,6 @@ def _first_box_per_class(boxes: pd.DataFrame) -> pd.DataFrame:
 
 def _as_submission(answers: pd.DataFrame) -> pd.DataFrame:
     fields = answers.assign(confidence=1.0)[["class_id", "confidence", *CORNERS]]
-    spelt = [" ".join(map(str, box)) for box in fields.itertuples(index=False)]
-    by_image = answers.assign(PredictionString=spelt).groupby("image_id")
+    texts = [" ".join(map(str, box)) for box in fields.itertuples(index=False)]
+    by_image = answers.assign(PredictionString=texts).groupby("image_id")
     return by_image["PredictionString"].agg(" ".join).reset_index()

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from functools import cache
 from typing import Any, NamedTuple
 
-from mlebench_hub.errors import DataError
-from mlebench_hub.prepare import Output, holdout
+from mlebench_hub.prepare import File, Output, Source, holdout
+from mlebench_hub.prepare.source import BadRawData
 
 Record = dict[str, Any]
 
@@ -26,10 +26,7 @@ def read_specimens(metadata: Record, id_key: str = "id") -> list[Specimen]:
     """Each annotation with the image at the same position. `id_key` names an image's id."""
     annotations, images = metadata["annotations"], metadata["images"]
     if [entry["image_id"] for entry in annotations] != [entry[id_key] for entry in images]:
-        raise DataError(
-            "The metadata does not list its annotations and its images in the same order.",
-            hint="Check that the raw data is this task's, and unchanged.",
-        )
+        raise BadRawData("The metadata's annotations and images are not in the same order.")
     return list(map(Specimen, annotations, images))
 
 
@@ -63,20 +60,20 @@ def split_each_species(
     return train, test
 
 
-def labelled_metadata(metadata: Record, specimens: list[Specimen]) -> Record:
-    return metadata | {
-        "annotations": [specimen.annotation for specimen in specimens],
-        "images": [specimen.image for specimen in specimens],
-    }
+def images_of(specimens: Iterable[Specimen], raw: Source, prefix: str = "") -> list[File]:
+    return [raw.file(prefix + specimen.image["file_name"]) for specimen in specimens]
 
 
-def unlabelled_metadata(metadata: Record, images: list[Record]) -> Record:
-    return {"images": images, "info": metadata["info"], "licenses": metadata["licenses"]}
+def write_labelled(out: Output, path: str, metadata: Record, specimens: list[Specimen]) -> None:
+    annotations = [specimen.annotation for specimen in specimens]
+    images = [specimen.image for specimen in specimens]
+    write_metadata(out, path, metadata | {"annotations": annotations, "images": images})
+
+
+def write_unlabelled(out: Output, path: str, metadata: Record, images: list[Record]) -> None:
+    common = {key: metadata[key] for key in ("info", "licenses")}
+    write_metadata(out, path, common | {"images": images})
 
 
 def write_metadata(out: Output, path: str, metadata: Record | list[Record]) -> None:
     out.public.write_json(path, metadata, indent=4, sort_keys=True)
-
-
-def file_names(specimens: Iterable[Specimen]) -> list[str]:
-    return [specimen.image["file_name"] for specimen in specimens]

@@ -9,22 +9,10 @@ COVER = "Cover"
 METHODS = ("JMiPOD", "JUNIWARD", "UERD")
 
 
-def prepare(raw: Source, out: Output) -> None:
-    train, test = _split(raw)
-    _write(raw, out, train, test, random.Random(0))
-
-
-def prepare_fixed(raw: Source, out: Output) -> None:
-    train, test = _split(raw)
-    _write(raw, out, train, test, random_from(raw.files(COVER + "/{}", test)))
-
-
-def _split(raw: Source) -> tuple[list[str], list[str]]:
+def prepare(raw: Source, out: Output, *, fixed: bool) -> None:
     names = [cover.name for cover in raw.glob(f"{COVER}/*.jpg")]
-    return holdout(names, test_size=5000, seed=42)
-
-
-def _write(raw: Source, out: Output, train: list[str], test: list[str], rng: random.Random) -> None:
+    train, test = holdout(names, test_size=5000, seed=42)
+    rng = random_from(raw.files(COVER + "/{}", test)) if fixed else random.Random(0)
     rng.shuffle(test)
     versions = [COVER if rng.choice((True, False)) else rng.choice(METHODS) for _ in test]
     train_ids = [f"{number:05}.jpg" for number in range(1, len(train) + 1)]

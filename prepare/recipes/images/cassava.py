@@ -1,36 +1,11 @@
-from mlebench_hub.prepare import File, Output, Source, holdout
-from mlebench_hub.prepare.recipes._tfrecords import (
-    image_name,
-    image_names,
-    records_in,
-    renumbered,
-    unlabelled,
-    write_shard,
-)
+from mlebench_hub.prepare import Output, Source, holdout
+from mlebench_hub.prepare.recipes import _tfrecords as tfrec
 from mlebench_hub.prepare.splits import partition
 
-Shards = dict[str, File]
 
-
-def prepare(raw: Source, out: Output) -> None:
-    train_shards, test_shards, _ = _write_all_but_shards(raw, out)
-    out.public.copy(train_shards, into="train_tfrecords")
-    out.public.copy(test_shards, into="test_tfrecords")
-
-
-def prepare_fixed(raw: Source, out: Output) -> None:
-    train_shards, test_shards, test_names = _write_all_but_shards(raw, out)
-    for name, shard in test_shards.items():
-        write_shard(out, f"test_tfrecords/{name}", unlabelled(records_in(shard)))
-    for name, shard in train_shards.items():  # one may repeat a test image, with its label
-        records = (record for record in records_in(shard) if image_name(record) not in test_names)
-        write_shard(out, f"train_tfrecords/{name}", records)
-
-
-def _write_all_but_shards(raw: Source, out: Output) -> tuple[Shards, Shards, set[str]]:
-    """Returns the train and the test shards by their new names, and the test images' names."""
+def prepare(raw: Source, out: Output, *, fixed: bool) -> None:
     train_shards, test_shards = holdout(raw.glob("train_tfrecords/*.tfrec"), test_size=0.1)
-    test_names = image_names(test_shards)
+    test_names = tfrec.image_names(test_shards)
     labels = raw.read_csv("train.csv")
     train, test = partition(labels, labels["image_id"].isin(test_names))
 
@@ -40,4 +15,15 @@ def _write_all_but_shards(raw: Source, out: Output) -> tuple[Shards, Shards, set
     out.public.copy(raw.files("train_images/{}", train["image_id"]), into="train_images")
     out.public.copy(raw.files("train_images/{}", test["image_id"]), into="test_images")
     out.private.write_csv("test.csv", test)
-    return renumbered(train_shards, "ld_train"), renumbered(test_shards, "ld_test"), test_names
+
+    shards = tfrec.renumbered(train_shards, "train_tfrecords/ld_train")
+    shards |= tfrec.renumbered(test_shards, "test_tfrecords/ld_test")
+    for path, shard in shards.items():
+        if not fixed:
+            out.public.copy({path: shard})
+        elif shard in test_shards:
+            tfrec.write_shard(out, path, tfrec.unlabelled(tfrec.records_in(shard)))
+        else:  # a train shard may repeat a test image, with its label
+            records = tfrec.records_in(shard)
+            kept = (record for record in records if tfrec.image_name(record) not in test_names)
+            tfrec.write_shard(out, path, kept)

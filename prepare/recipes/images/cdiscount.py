@@ -9,6 +9,7 @@ from mlebench_hub.prepare import File, Output, Source
 from mlebench_hub.prepare.splits import holdout_positions
 
 EXAMPLE_COUNT = 100
+COLUMNS = ["_id", "category_id"]
 
 
 def prepare(raw: Source, out: Output) -> None:
@@ -19,17 +20,17 @@ def prepare(raw: Source, out: Output) -> None:
     test_positions = set(holdout_positions(count, test_size=0.1)[1].tolist())
 
     examples: list[bytes] = []
-    labels: list[tuple[int, int]] = []
+    labels: list[tuple[int, ...]] = []
     with out.public.open("train.bson") as train, out.public.open("test.bson") as test:
         for position, product in enumerate(_products(catalogue, "Splitting products")):
             if position in test_positions:
                 test.write(bson.without_field(product, "category_id"))
-                labels.append(_id_and_category(product))
+                labels.append(tuple(bson.integer_field(product, name) for name in COLUMNS))
             else:
                 train.write(product)
                 if len(examples) < EXAMPLE_COUNT:
                     examples.append(product)
-    answers = pd.DataFrame(sorted(labels), columns=["_id", "category_id"])
+    answers = pd.DataFrame(sorted(labels), columns=COLUMNS)
 
     out.public.write_bytes("train_example.bson", b"".join(examples))
     out.public.write_csv("sample_submission.csv", answers.assign(category_id=1000010653))
@@ -41,10 +42,6 @@ def _products(catalogue: File, activity: str) -> Iterator[bytes]:
         reported = 0
         for offset, product in bson.read_documents(stream):
             yield bson.with_id_first(product)
-            if offset - reported >= BLOCK:  # a report costs more than a product
+            if offset - reported >= BLOCK:  # updating the bar takes longer than reading a product
                 advance(offset - reported)
                 reported = offset
-
-
-def _id_and_category(product: bytes) -> tuple[int, int]:
-    return bson.integer_field(product, "_id"), bson.integer_field(product, "category_id")

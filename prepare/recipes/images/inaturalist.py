@@ -2,36 +2,21 @@ import pandas as pd
 
 from mlebench_hub.prepare import Output, Source
 from mlebench_hub.prepare.recipes._unpredictable import in_hash_order
-from mlebench_hub.prepare.recipes.images._species import (
-    file_names,
-    labelled_metadata,
-    read_specimens,
-    split_each_species,
-    unlabelled_metadata,
-    write_metadata,
-)
+from mlebench_hub.prepare.recipes.images import _species as coco
 
 
-def prepare(raw: Source, out: Output) -> None:
-    _prepare(raw, out, by_hash=False)
-
-
-def prepare_fixed(raw: Source, out: Output) -> None:
-    _prepare(raw, out, by_hash=True)
-
-
-def _prepare(raw: Source, out: Output, *, by_hash: bool) -> None:
+def prepare(raw: Source, out: Output, *, fixed: bool) -> None:
     metadata = raw.read_json("train2019.json")
-    train, test = split_each_species(read_specimens(metadata), test_size=0.12)
+    train, test = coco.split_each_species(coco.read_specimens(metadata), test_size=0.12)
     # A raw/ folder that the reference has used holds the images unpacked.
-    is_unpacked = all(name in raw for name in file_names(train + test))
+    is_unpacked = all(image["file_name"] in raw for image in metadata["images"])
     images = raw if is_unpacked else raw.archive("train_val2019.tar.gz")
-    train_files = images.files("{}", file_names(train))
-    if by_hash:
-        test = in_hash_order(test, images.files("{}", file_names(test)))
-    test_files = images.files("{}", file_names(test))
+    train_files = coco.images_of(train, images)
+    if fixed:
+        test = in_hash_order(test, coco.images_of(test, images))
+    test_files = coco.images_of(test, images)
     ids, names = [specimen.image["id"] for specimen in test], [file.name for file in test_files]
-    if by_hash:  # an old id would be found in its gap among those of the training images
+    if fixed:  # an original id would reveal the species, as the ids of a species are consecutive
         ids = list(range(len(test)))
         names = [f"{number:06}.jpg" for number in ids]
     test_images = [
@@ -40,8 +25,8 @@ def _prepare(raw: Source, out: Output, *, by_hash: bool) -> None:
     ]
     answers = pd.DataFrame({"id": ids, "predicted": [specimen.species for specimen in test]})
 
-    write_metadata(out, "train2019.json", labelled_metadata(metadata, train))
-    write_metadata(out, "test2019.json", unlabelled_metadata(metadata, test_images))
+    coco.write_labelled(out, "train2019.json", metadata, train)
+    coco.write_unlabelled(out, "test2019.json", metadata, test_images)
     out.public.copy(raw.file("val2019.json"))
     out.public.write_csv("kaggle_sample_submission.csv", answers.assign(predicted=654))
     with out.public.archive("train_val2019.tar.gz") as archive:

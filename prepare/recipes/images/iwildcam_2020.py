@@ -48,9 +48,7 @@ def _test_sites(locations: pd.Series) -> list[int]:
 def _table(records: list[dict[str, Any]]) -> pd.DataFrame:
     """Records as pandas 2.2 holds them: numbers share a type, and a null among texts stays null."""
     numbers = pd.DataFrame(records).select_dtypes("number")
-    return pd.DataFrame(records, dtype=object).assign(
-        **{key: numbers[key] for key in numbers.columns}
-    )
+    return pd.DataFrame(records, dtype=object).assign(**numbers.to_dict("series"))
 
 
 def _document(metadata: dict[str, Any], **tables: pd.DataFrame) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import pandas as pd
 
 from mlebench_hub.prepare import File, Output, Source, holdout
 
-LONGEST_PATCH = 4 << 20  # bytes, far more than 11,250 numbers take
+MAX_PATCH_BYTES = 4 << 20  # bytes, far more than 11,250 numbers take
 
 
 def prepare(raw: Source, out: Output) -> None:
@@ -27,6 +27,6 @@ def prepare(raw: Source, out: Output) -> None:
 def _first_keys(patches: File) -> list[str]:
     """The keys of a list's first object, without parsing the rest of a very large file."""
     with patches.open() as stream:
-        opening = stream.read(LONGEST_PATCH).decode()
+        opening = stream.read(MAX_PATCH_BYTES).decode()
     first, _ = json.JSONDecoder().raw_decode(opening, opening.index("{"))
     return list(first)

@@ -19,7 +19,7 @@ MATLAB_TITLE = b"MATLAB 5.0 MAT-file".ljust(116)  # SciPy's would hold the time 
 
 
 def write_unlabelled(open_recording: Callable[[], Source], stream: IO[bytes]) -> None:
-    """What cannot be read is left out, since it cannot be cleared of labels either."""
+    """Copy a recording without its labels. Unreadable files are left out: they may hold labels."""
     try:
         files = open_recording().tree()
     except DataError as error:
@@ -37,7 +37,7 @@ def _is_for_labels(name: str) -> bool:
 
 
 def _is_matlab(name: str, content: bytes) -> bool:
-    """The title at the start is only a custom; the mark of the byte order is always there."""
+    """The title at the start is only a convention, but the byte order mark is always there."""
     has_header = content.startswith(MATLAB_MARK) or content[126:128] in (b"IM", b"MI")
     return name.lower().endswith(".mat") and has_header
 
@@ -52,7 +52,9 @@ def _unlabelled(file: File) -> bytes | None:
         return _with_empty_labels(content) if _is_matlab(file.name, content) else content
     except MemoryError:
         raise
-    except Exception as error:  # SciPy has many kinds for a file that it cannot read or write
+    except (
+        Exception
+    ) as error:  # SciPy raises many types of error for a file that it cannot read or write
         log.warning("%s is left out, as its labels cannot be removed (%s).", file.path, error)
         return None
 

@@ -35,10 +35,10 @@ def prepare(raw: Source, out: Output) -> None:
 def _answer(raw: Source, record_id: str) -> dict[str, object]:
     height, width, *_ = _read_array(raw, f"train/{record_id}/band_08.npy").shape
     mask = _read_array(raw, f"train/{record_id}/human_pixel_masks.npy")
-    runs = Runs.from_pixels(mask.ravel(order="F") == 1)
+    runs = str(Runs.from_pixels(mask.ravel(order="F") == 1)) or NO_CONTRAIL
     return {
         "record_id": record_id,
-        "encoded_pixels": str(runs) or NO_CONTRAIL,
+        "encoded_pixels": runs,
         "height": height,
         "width": width,
     }

@@ -9,23 +9,15 @@ from mlebench_hub.formats.text import TEXT
 from mlebench_hub.prepare import File, Output, Source, holdout
 
 
-def prepare(raw: Source, out: Output) -> None:
-    _, test = holdout(raw.archive("train.zip").glob("train/*.png"), test_size=0.2)
-    _write(raw, out, test)
-
-
-def prepare_fixed(raw: Source, out: Output) -> None:
-    pages, clean = raw.archive("train.zip").glob("train/*.png"), raw.archive("train_cleaned.zip")
-    originals = {
-        page: hashlib.sha256(_levels(clean.file(f"train_cleaned/{page.name}")).tobytes()).digest()
-        for page in pages
-    }
-    _, test_originals = holdout(dict.fromkeys(originals.values()), test_size=0.2)
-    _write(raw, out, [page for page in pages if originals[page] in test_originals])
-
-
-def _write(raw: Source, out: Output, test: list[File]) -> None:
+def prepare(raw: Source, out: Output, *, fixed: bool) -> None:
     dirty, clean = raw.archive("train.zip"), raw.archive("train_cleaned.zip")
+    scans = dirty.glob("train/*.png")
+    if fixed:  # all scans of one clean page stay on the same side
+        originals = {page: _digest(clean.file(f"train_cleaned/{page.name}")) for page in scans}
+        _, test_originals = holdout(dict.fromkeys(originals.values()), test_size=0.2)
+        test = [page for page in scans if originals[page] in test_originals]
+    else:
+        _, test = holdout(scans, test_size=0.2)
     clean_test = clean.files("train_cleaned/{}", sorted(page.name for page in test))
     held_out = {page.path for page in test + clean_test}
     answers = pd.concat([_pixels(page) for page in clean_test], ignore_index=True)
@@ -40,6 +32,10 @@ def _write(raw: Source, out: Output, test: list[File]) -> None:
 def _levels(page: File) -> NDArray[np.uint8]:
     with page.open() as stream, Image.open(stream) as image:
         return np.asarray(image.convert("L"))
+
+
+def _digest(page: File) -> bytes:
+    return hashlib.sha256(_levels(page).tobytes()).digest()
 
 
 def _pixels(page: File) -> pd.DataFrame:

@@ -3,9 +3,9 @@ from functools import partial
 
 import pandas as pd
 
-from mlebench_hub.errors import DataError
 from mlebench_hub.prepare import Output, Source
 from mlebench_hub.prepare.recipes.scenes._gesture_labels import write_unlabelled
+from mlebench_hub.prepare.source import BadRawData
 from mlebench_hub.prepare.splits import partition
 
 TEST_ARCHIVE = "training4.tar.gz"
@@ -18,29 +18,13 @@ UNCHANGED = (
 GESTURES = [str(number) for number in range(1, 21)]
 
 
-def prepare(raw: Source, out: Output) -> None:
-    _write_all_but_test_recordings(raw, out)
-    out.public.copy({"test.tar.gz": raw.file(TEST_ARCHIVE)})
-
-
-def prepare_fixed(raw: Source, out: Output) -> None:
-    _write_all_but_test_recordings(raw, out)
+def prepare(raw: Source, out: Output, *, fixed: bool) -> None:
     recordings = raw.archive(TEST_ARCHIVE)
-    with out.public.archive("test.tar.gz", compress=False, gzipped=True) as archive:
-        for recording in recordings.glob("*.zip"):
-            with archive.open(recording.path) as stream:
-                write_unlabelled(partial(recordings.archive, recording.path), stream)
-
-
-def _write_all_but_test_recordings(raw: Source, out: Output) -> None:
-    test_ids = sorted(file.stem[-4:] for file in raw.archive(TEST_ARCHIVE).glob("*.zip"))
+    test_ids = sorted(file.stem[-4:] for file in recordings.glob("*.zip"))
     labels = raw.read_csv("training.csv", text=["Id", "Sequence"])
     train, test = partition(labels, labels["Id"].isin(test_ids))
     if sorted(test["Id"]) != test_ids:
-        raise DataError(
-            f"training.csv does not have one row for each recording in {TEST_ARCHIVE}.",
-            hint="Check that the raw data is complete.",
-        )
+        raise BadRawData(f"training.csv must have one row for each recording in {TEST_ARCHIVE}.")
     ids = pd.DataFrame({"Id": test_ids})
     generator = random.Random(0)
     guesses = [" ".join(generator.sample(GESTURES, len(GESTURES))) for _ in test_ids]
@@ -50,3 +34,10 @@ def _write_all_but_test_recordings(raw: Source, out: Output) -> None:
     out.public.write_csv("randomPredictions.csv", ids.assign(Sequence=guesses))
     out.public.copy(raw.files("{}", UNCHANGED))
     out.private.write_csv("test.csv", test)
+    if fixed:
+        with out.public.archive("test.tar.gz", compress=False, gzipped=True) as archive:
+            for recording in recordings.glob("*.zip"):
+                with archive.open(recording.path) as stream:
+                    write_unlabelled(partial(recordings.archive, recording.path), stream)
+    else:
+        out.public.copy({"test.tar.gz": raw.file(TEST_ARCHIVE)})

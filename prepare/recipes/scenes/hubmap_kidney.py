@@ -1,5 +1,3 @@
-import pandas as pd
-
 from mlebench_hub.prepare import Output, Source, holdout
 from mlebench_hub.prepare.recipes._tables import holdout_patients
 
@@ -8,26 +6,16 @@ INPUTS = ("train/{}.tiff", "train/{}-anatomical-structure.json")
 OUTLINES = "train/{}.json"  # of the glomeruli, which are the answer
 
 
-def prepare(raw: Source, out: Output) -> None:
-    train, test = holdout(raw.read_csv("train.csv"), test_size=3)
-    _write(raw, out, train, test)
-    out.public.copy(raw.files(OUTLINES, test["id"]), into="test")
-
-
-def prepare_fixed(raw: Source, out: Output) -> None:
-    labels = raw.read_csv("train.csv")
-    with_donors = labels.join(_information(raw).filter(["patient_number"]), on="id")
-    train, test = holdout_patients(with_donors, by="patient_number", test_size=0.2)
-    _write(raw, out, train[labels.columns], test[labels.columns])
-
-
-def _information(raw: Source) -> pd.DataFrame:
-    information = raw.read_csv(INFORMATION)
-    return information.set_index(information["image_file"].str.removesuffix(".tiff"))
-
-
-def _write(raw: Source, out: Output, train: pd.DataFrame, test: pd.DataFrame) -> None:
-    information = _information(raw)
+def prepare(raw: Source, out: Output, *, fixed: bool) -> None:
+    labels, information = raw.read_csv("train.csv"), raw.read_csv(INFORMATION)
+    information = information.set_index(information["image_file"].str.removesuffix(".tiff"))
+    if fixed:
+        with_donors = labels.join(information.filter(["patient_number"]), on="id")
+        parts = holdout_patients(with_donors, by="patient_number", test_size=0.2)
+        train, test = (part[labels.columns] for part in parts)
+    else:
+        train, test = holdout(labels, test_size=3)
+        out.public.copy(raw.files(OUTLINES, test["id"]), into="test")
     is_used = information.index.isin([*train["id"], *test["id"]])
     sizes = information.loc[test["id"], ["width_pixels", "height_pixels"]]
     sample = test[["id"]].assign(predicted="")

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from mlebench_hub.common.wording import quote
-from mlebench_hub.errors import DataError
 from mlebench_hub.prepare import Output, Source, holdout
+from mlebench_hub.prepare.source import BadRawData
 
 Record = dict[str, Any]
 Tables = dict[str, list[Record]]
@@ -22,7 +22,7 @@ def prepare(raw: Source, out: Output) -> None:
     train, test = _tables_of(train_logs, tables), _tables_of(test_logs, tables)
     train_samples, test_samples = (_values(part["sample"], "token") for part in (train, test))
     if len(train["sample_data"]) + len(test["sample_data"]) < len(tables["sample_data"]):
-        raise _inconsistent("sample_data.json has records that belong to no log")
+        raise BadRawData("train_data/sample_data.json has records that belong to no log.")
     train |= _annotations_of(train_samples, raw)
     # The published benchmark lists the test logs in the training set's map too.
     maps = [record | {"log_tokens": test_logs} for record in _read_table(raw, "map")]
@@ -93,8 +93,4 @@ def _look_up(tables: Tables, name: str, tokens: Iterable[str]) -> list[Record]:
     try:
         return [by_token[token] for token in tokens]
     except KeyError as error:
-        raise _inconsistent(f"{name}.json lacks the token {quote(error.args[0])}") from None
-
-
-def _inconsistent(fault: str) -> DataError:
-    return DataError(f"train_data/{fault}.", hint="Check that the raw data is complete.")
+        raise BadRawData(f"train_data/{name}.json has no token {quote(error.args[0])}.") from None

@@ -5,7 +5,7 @@ from mlebench_hub.errors import DataError
 from mlebench_hub.prepare import File, Output, Source
 
 TEST_FRAGMENT = "train/3"
-SHOWING_THE_INK = ("inklabels.png", "inklabels_rle.csv", "ir.png")
+LABEL_FILES = ("inklabels.png", "inklabels_rle.csv", "ir.png")
 
 
 def prepare(raw: Source, out: Output) -> None:
@@ -22,9 +22,9 @@ def prepare(raw: Source, out: Output) -> None:
 
 
 def _without_labels(fragment: dict[str, File]) -> dict[str, File]:
-    if strays := [path for path in fragment if not path.endswith((".png", ".csv", ".tif"))]:
+    if unknown := [path for path in fragment if not path.endswith((".png", ".csv", ".tif"))]:
         raise DataError(
-            f"{TEST_FRAGMENT} holds {quoted(strays)}, which Kaggle's data does not.",
+            f"{TEST_FRAGMENT} holds {quoted(unknown)}, which Kaggle's data does not.",
             hint="Remove what was added: it would be given to agents with the test fragment.",
         )
-    return {path: file for path, file in fragment.items() if file.name not in SHOWING_THE_INK}
+    return {path: file for path, file in fragment.items() if file.name not in LABEL_FILES}

@@ -4,15 +4,8 @@ from mlebench_hub.prepare.recipes._tables import filled
 VOTES = [f"{kind}_vote" for kind in ("seizure", "lpd", "gpd", "lrda", "grda", "other")]
 
 
-def prepare(raw: Source, out: Output) -> None:
-    _prepare(raw, out, split_by="spectrogram_id")
-
-
-def prepare_fixed(raw: Source, out: Output) -> None:
-    _prepare(raw, out, split_by="patient_id")
-
-
-def _prepare(raw: Source, out: Output, split_by: str) -> None:
+def prepare(raw: Source, out: Output, *, fixed: bool) -> None:
+    split_by = "patient_id" if fixed else "spectrogram_id"
     train, test = holdout_groups(raw.read_csv("train.csv"), split_by, test_size=0.1)
     shares = test[VOTES].div(test[VOTES].sum(axis="columns"), axis="index")
 

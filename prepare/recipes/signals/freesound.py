@@ -1,7 +1,7 @@
 import pandas as pd
 
-from mlebench_hub.errors import DataError
 from mlebench_hub.prepare import Output, Source
+from mlebench_hub.prepare.source import BadRawData
 
 # The test labels are not on Kaggle. The organisers published them after the competition.
 META = "FSDKaggle2019.meta"
@@ -14,14 +14,10 @@ def prepare(raw: Source, out: Output) -> None:
     clips = meta.read_csv(f"{META}/test_post_competition.csv")
     test = clips[clips["usage"] == "Private"]
     if sorted(test["fname"]) != sorted(sample["fname"]):
-        raise DataError(
-            f"The private clips in {META}.zip are not those of sample_submission.csv.",
-            hint="Check that both are this task's data, and complete.",
-        )
+        raise BadRawData(f"The test clips in {META}.zip are not those of sample_submission.csv.")
 
     clip_tags = [set(labels.split(",")) for labels in test["labels"].fillna("").tolist()]
     columns = {tag: [int(tag in tags) for tags in clip_tags] for tag in sample.columns[1:]}
     out.private.write_csv("test.csv", pd.DataFrame({"fname": test["fname"].tolist()} | columns))
-    out.public.copy(
-        {path: file for path, file in raw.tree().items() if META not in path.partition("/")[0]}
-    )
+    files = raw.tree()
+    out.public.copy({path: files[path] for path in files if META not in path.partition("/")[0]})

@@ -63,16 +63,11 @@ def _split_labels(out: Output, labels: dict[int, str], test: list[int]) -> None:
     lines = (f"{rec_id},{cell}" if cell else str(rec_id) for rec_id, cell in shown.items())
     _write_lines(out, LABELS, "rec_id,[labels]", lines)
 
-    heard = {
-        rec_id: {int(species) for species in cell.split(",") if species.strip()}
-        for rec_id, cell in labels.items()
-        if rec_id in test
-    }
-    rows = [
-        (100 * rec_id + species, int(species in heard[rec_id]))
-        for rec_id in heard
-        for species in SPECIES
-    ]
+    rows = []
+    for rec_id, cell in labels.items():
+        if rec_id in test:
+            heard = {int(species) for species in cell.split(",") if species.strip()}
+            rows += [(100 * rec_id + species, int(species in heard)) for species in SPECIES]
     answers = pd.DataFrame(rows, columns=["Id", "Probability"])
     out.public.write_csv("sample_submission.csv", answers.sort_values("Id").assign(Probability=0))
     out.private.write_csv("answers.csv", answers)

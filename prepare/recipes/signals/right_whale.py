@@ -2,12 +2,17 @@ import re
 
 import pandas as pd
 
-from mlebench_hub.errors import DataError
 from mlebench_hub.prepare import File, Output, Source
+from mlebench_hub.prepare.source import BadRawData
 
 
 def prepare(raw: Source, out: Output) -> None:
-    train, test = _split_by_day(raw.archive("train2.zip").glob("train2/*.aif"))
+    recordings = raw.archive("train2.zip").glob("train2/*.aif")
+    days = sorted(set(map(_day_of, recordings)))
+    if len(days) != 4:
+        raise BadRawData(f"The clips in train2.zip must be from 4 days, and are from {len(days)}.")
+    train = [clip for clip in recordings if _day_of(clip) in days[:2]]
+    test = [clip for clip in recordings if _day_of(clip) in days[2:]]
     train_clips = {
         re.sub(r"TRAIN\d+", f"TRAIN{number}", clip.name): clip for number, clip in enumerate(train)
     }
@@ -24,19 +29,6 @@ def prepare(raw: Source, out: Output) -> None:
             archive.copy(clips, into=folder)
     out.public.write_csv("sampleSubmission.csv", answers.assign(probability=0))
     out.private.write_csv("test.csv", answers)
-
-
-def _split_by_day(clips: list[File]) -> tuple[list[File], list[File]]:
-    """The clips of the first two days, and those of the last two."""
-    days = sorted(set(map(_day_of, clips)))
-    if len(days) != 4:
-        raise DataError(
-            f"The clips in train2.zip must be from 4 days, and are from {len(days)}.",
-            hint="Check that it is this task's data, and complete.",
-        )
-    train = [clip for clip in clips if _day_of(clip) in days[:2]]
-    test = [clip for clip in clips if _day_of(clip) in days[2:]]
-    return train, test
 
 
 def _day_of(clip: File) -> str:

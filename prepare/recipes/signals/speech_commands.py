@@ -1,25 +1,15 @@
 import pandas as pd
 
-from mlebench_hub.prepare import File, Output, Source, holdout
+from mlebench_hub.prepare import Output, Source, holdout
 from mlebench_hub.prepare.recipes._unpredictable import in_hash_order
 
 
-def prepare(raw: Source, out: Output) -> None:
-    _write(out, *_split(raw))
-
-
-def prepare_fixed(raw: Source, out: Output) -> None:
-    train, test = _split(raw)
-    _write(out, train, in_hash_order(test, test))
-
-
-def _split(raw: Source) -> tuple[list[File], list[File]]:
+def prepare(raw: Source, out: Output, *, fixed: bool) -> None:
     clips = raw.archive("train.7z").glob("train/audio/**/*.wav")
     clips.sort(key=lambda clip: f"{clip.folder_name}_{clip.name}")  # the split depends on it
-    return holdout(clips, test_size=0.1)
-
-
-def _write(out: Output, train: list[File], test: list[File]) -> None:
+    train, test = holdout(clips, test_size=0.1)
+    if fixed:
+        test = in_hash_order(test, test)
     renamed = {f"clip_{number:08}.wav": clip for number, clip in enumerate(test)}
     answers = pd.DataFrame({"fname": list(renamed), "label": [clip.folder_name for clip in test]})
 

@@ -1,10 +1,10 @@
 from mlebench_hub.common.wording import quoted
-from mlebench_hub.errors import DataError
 from mlebench_hub.prepare import Output, Source
+from mlebench_hub.prepare.source import BadRawData
 from mlebench_hub.prepare.splits import holdout_sorted_groups
 
 TARGET = "scalar_coupling_constant"
-# More labels, so only for training: the contributions add up to the target.
+# These hold more labels (the contributions add up to the target), so they cover only train.
 SIDE_TABLES = (
     "dipole_moments.csv",
     "magnetic_shielding_tensors.csv",
@@ -14,19 +14,11 @@ SIDE_TABLES = (
 )
 
 
-def prepare(raw: Source, out: Output) -> None:
-    _prepare(raw, out, with_test_structures=False)
-
-
-def prepare_fixed(raw: Source, out: Output) -> None:
-    _prepare(raw, out, with_test_structures=True)
-
-
-def _prepare(raw: Source, out: Output, *, with_test_structures: bool) -> None:
+def prepare(raw: Source, out: Output, *, fixed: bool) -> None:
     train, test = holdout_sorted_groups(raw.read_csv("train.csv"), "molecule_name", test_size=0.1)
     molecules = train["molecule_name"].unique().tolist()
     test_molecules = test["molecule_name"].unique().tolist()
-    with_structure = molecules + test_molecules if with_test_structures else molecules
+    with_structure = molecules + test_molecules if fixed else molecules
 
     out.public.write_csv("train.csv", train)
     out.public.write_csv("test.csv", test.drop(columns=TARGET))
@@ -42,8 +34,5 @@ def _prepare(raw: Source, out: Output, *, with_test_structures: bool) -> None:
 def _write_rows_of(raw: Source, out: Output, name: str, molecules: list[str]) -> None:
     table = raw.read_csv(name)
     if missing := set(molecules).difference(table["molecule_name"].unique()):
-        raise DataError(
-            f"{name} has no rows for {quoted(sorted(missing))}.",
-            hint="Check that the raw data is complete.",
-        )
+        raise BadRawData(f"{name} has no rows for {quoted(sorted(missing))}.")
     out.public.write_csv(name, table[table["molecule_name"].isin(molecules)])

@@ -20,7 +20,7 @@ def prepare(raw: Source, out: Output) -> None:
     def train_batches() -> Iterator[pd.DataFrame]:
         for batch in read_batches(sales, text=["customer_id"]):
             is_test = batch["t_dat"] >= first_test_day.isoformat()
-            # One batch alone might pass its prices as integers.
+            # The prices of a single batch might all be read as integers.
             train, test = partition(batch.astype({"price": float}), is_test)
             test_batches.append(test)
             yield train

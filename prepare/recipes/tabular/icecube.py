@@ -5,12 +5,12 @@ import pyarrow.parquet as pq
 
 from mlebench_hub.common.files import BLOCK
 from mlebench_hub.common.wording import quoted
-from mlebench_hub.errors import DataError
 from mlebench_hub.prepare import File, Output, Source, holdout
+from mlebench_hub.prepare.source import BadRawData
 
 INPUTS = ["batch_id", "event_id", "first_pulse_index", "last_pulse_index"]
 ANGLES = ["azimuth", "zenith"]
-ROWS_AT_ONCE = 1 << 20
+BATCH_ROWS = 1 << 20
 
 
 def prepare(raw: Source, out: Output) -> None:
@@ -29,7 +29,7 @@ def prepare(raw: Source, out: Output) -> None:
 
 def _batch_ids(events: pq.ParquetFile) -> list[int]:
     """In order of first appearance."""
-    pieces = events.iter_batches(ROWS_AT_ONCE, columns=["batch_id"])
+    pieces = events.iter_batches(BATCH_ROWS, columns=["batch_id"])
     return list(dict.fromkeys(id_ for rows in pieces for id_ in rows[0].unique().to_pylist()))
 
 
@@ -38,7 +38,7 @@ def _pulse_files(raw: Source, batch_ids: list[int]) -> list[File]:
     wanted = set(batch_ids)
     if missing := wanted.difference(batch_of.values()):
         names = (f"train/batch_{batch_id}.parquet" for batch_id in sorted(missing))
-        raise DataError(f"The raw data lacks {quoted(names)}.", hint="Check that it is complete.")
+        raise BadRawData(f"The raw data is missing {quoted(names)}.")
     return [file for file, batch_id in batch_of.items() if batch_id in wanted]
 
 
@@ -54,7 +54,7 @@ def _split_events(events: pq.ParquetFile, test_batches: list[int], out: Output) 
         pq.ParquetWriter(train_file, train_schema) as train_writer,
         pq.ParquetWriter(test_file, test_schema) as test_writer,
     ):
-        for rows in events.iter_batches(ROWS_AT_ONCE, columns=train_schema.names):
+        for rows in events.iter_batches(BATCH_ROWS, columns=train_schema.names):
             is_test = pc.is_in(rows["batch_id"], pa.array(test_batches))
             train, test = rows.filter(pc.invert(is_test)), rows.filter(is_test)
             if len(train):

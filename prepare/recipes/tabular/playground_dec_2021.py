@@ -13,10 +13,10 @@ from mlebench_hub.formats.csv_writer import CsvStyle
 from mlebench_hub.prepare import Output, Source, holdout
 from mlebench_hub.prepare.splits import Positions, holdout_positions
 
-BYTES_AT_ONCE = 32 << 20
-LINES_AT_ONCE = 1 << 16
+BATCH_BYTES = 32 << 20
+BATCH_LINES = 1 << 16
 
-# Spelt as it would be written back, and sure to fit in 64 bits.
+# An integer that pandas would write back unchanged, and that is sure to fit in 64 bits.
 _PLAIN_INTEGER = r"(?:0|-?[1-9][0-9]{0,17})"
 
 
@@ -47,8 +47,8 @@ def split(content: bytes, test_size: float) -> tuple[Iterator[bytes | memoryview
 
 def _lines_after_header(content: bytes) -> pa.Array:
     codes = np.frombuffer(content, np.uint8)
-    starts = range(0, len(content), BYTES_AT_ONCE)
-    ends = [np.flatnonzero(codes[at : at + BYTES_AT_ONCE] == ord("\n")) + at + 1 for at in starts]
+    starts = range(0, len(content), BATCH_BYTES)
+    ends = [np.flatnonzero(codes[at : at + BATCH_BYTES] == ord("\n")) + at + 1 for at in starts]
     offsets = np.concatenate(ends)
     buffers = [None, pa.py_buffer(offsets), pa.py_buffer(content)]
     return pa.Array.from_buffers(pa.large_binary(), len(offsets) - 1, buffers)
@@ -56,6 +56,6 @@ def _lines_after_header(content: bytes) -> pa.Array:
 
 def _gather(header: bytes, lines: pa.Array, positions: Positions) -> Iterator[bytes | memoryview]:
     yield header
-    for start in range(0, len(positions), LINES_AT_ONCE):
-        chosen = lines.take(positions[start : start + LINES_AT_ONCE])
+    for start in range(0, len(positions), BATCH_LINES):
+        chosen = lines.take(positions[start : start + BATCH_LINES])
         yield memoryview(chosen.buffers()[2])[: chosen.total_values_length]

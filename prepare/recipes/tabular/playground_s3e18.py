@@ -1,5 +1,5 @@
-from mlebench_hub.errors import DataError
 from mlebench_hub.prepare import Output, Source, holdout
+from mlebench_hub.prepare.source import BadRawData
 
 COLUMN_COUNT = 38
 ENZYME_CLASSES = [f"EC{number}" for number in range(1, 7)]
@@ -8,10 +8,7 @@ ENZYME_CLASSES = [f"EC{number}" for number in range(1, 7)]
 def prepare(raw: Source, out: Output) -> None:
     molecules = raw.read_csv("train.csv")
     if len(molecules.columns) != COLUMN_COUNT:
-        raise DataError(
-            f"train.csv has {len(molecules.columns)} columns, and {COLUMN_COUNT} are expected.",
-            hint="Check that it is this task's data.",
-        )
+        raise BadRawData(f"train.csv has {len(molecules.columns)} columns, not {COLUMN_COUNT}.")
     train, test = holdout(molecules, test_size=0.1)
 
     out.public.write_csv("train.csv", train)

@@ -7,15 +7,8 @@ REFERENCE_LOG = "span_log.nmea"  # the same track, from the receiver that measur
 SAMPLE_PLACE = {"LatitudeDegrees": 37.904611315634504, "LongitudeDegrees": -86.48107806249548}
 
 
-def prepare(raw: Source, out: Output) -> None:
-    _prepare(raw, out, withheld={TRUTH_FILE})
-
-
-def prepare_fixed(raw: Source, out: Output) -> None:
-    _prepare(raw, out, withheld={TRUTH_FILE, REFERENCE_LOG})
-
-
-def _prepare(raw: Source, out: Output, withheld: set[str]) -> None:
+def prepare(raw: Source, out: Output, *, fixed: bool) -> None:
+    withheld = {TRUTH_FILE, REFERENCE_LOG} if fixed else {TRUTH_FILE}
     drives = raw.folders("train")
     _, test_days = holdout(sorted(set(map(_day_of, drives))), test_size=0.1)
 

@@ -2,8 +2,8 @@ from collections import Counter
 
 import pandas as pd
 
-from mlebench_hub.errors import DataError
 from mlebench_hub.prepare import Output, Source
+from mlebench_hub.prepare.source import BadRawData
 from mlebench_hub.prepare.splits import partition
 
 TEST_SIZE = 20_000
@@ -38,8 +38,7 @@ def _test_families(family_of_notebook: pd.Series) -> list[str]:
             families.append(family)
             room -= size
     if room:
-        raise DataError(
-            f"Whole families give only {TEST_SIZE - room:,} of the {TEST_SIZE:,} test notebooks.",
-            hint="Check that the raw data is complete.",
+        raise BadRawData(
+            f"Whole families give only {TEST_SIZE - room:,} of the {TEST_SIZE:,} test notebooks."
         )
     return families

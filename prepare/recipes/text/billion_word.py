@@ -9,9 +9,9 @@ import pandas as pd
 from mlebench_hub.prepare import Output, Source
 
 CORPUS = "train_v2.txt"
-MOST_LINES = 30_301_028
+MAX_LINES = 30_301_028
 TEST_SHARE = 0.01
-FEWEST_WORDS = 3  # the first and the last word are never deleted
+MIN_WORDS = 3  # the first and the last word are never deleted
 
 
 def prepare(raw: Source, out: Output) -> None:
@@ -21,7 +21,7 @@ def prepare(raw: Source, out: Output) -> None:
         archive.open(CORPUS) as stream,
         io.TextIOWrapper(stream, "utf-8", newline="") as train,
     ):
-        sentences, shortened = _split(islice(corpus, MOST_LINES), train)
+        sentences, shortened = _split(islice(corpus, MAX_LINES), train)
 
     test = _numbered(shortened)
     with out.public.archive("test_v2.txt.zip") as archive:
@@ -36,7 +36,7 @@ def _split(lines: Iterable[str], train: IO[str]) -> tuple[list[str], list[str]]:
     random = np.random.RandomState(0)
     sentences, shortened = [], []
     for line in lines:
-        if random.random_sample() <= TEST_SHARE and len(words := line.split()) >= FEWEST_WORDS:
+        if random.random_sample() <= TEST_SHARE and len(words := line.split()) >= MIN_WORDS:
             del words[random.randint(1, len(words) - 1)]
             sentences.append(line.strip())
             shortened.append(" ".join(words))

@@ -5,43 +5,27 @@ import numpy as np
 import pandas as pd
 
 from mlebench_hub.common.wording import quoted
-from mlebench_hub.errors import DataError
 from mlebench_hub.prepare import Output, Source, holdout
 from mlebench_hub.prepare.recipes._tables import filled
 from mlebench_hub.prepare.recipes._unpredictable import random_from
+from mlebench_hub.prepare.source import BadRawData
 from mlebench_hub.prepare.splits import partition
 
 INPUT_COUNT = 11  # the targets are the columns after these
 RAREST_TARGET = "question_type_spelling"
 TEST_SIZE = 0.1
-MOST_DRAWS = 100
+MAX_DRAWS = 100
 
 
-def prepare(raw: Source, out: Output) -> None:
-    _write(out, *_split(raw.read_csv("train.csv")))
-
-
-def prepare_fixed(raw: Source, out: Output) -> None:
-    # With a known seed, replaying the draws would tell which test rows have the rarest target.
-    pairs, rng = raw.read_csv("train.csv"), random_from([raw.file("train.csv")])
-    for _ in range(MOST_DRAWS):  # other targets are rare too
-        train, test = _split_stratified(pairs, rng)
-        if not _constant_targets(test):
-            break
-    _write(out, train, test)
-
-
-def _constant_targets(rows: pd.DataFrame) -> list[str]:
-    return [name for name in rows.columns[INPUT_COUNT:] if rows[name].nunique() < 2]
-
-
-def _write(out: Output, train: pd.DataFrame, test: pd.DataFrame) -> None:
+def prepare(raw: Source, out: Output, *, fixed: bool) -> None:
+    pairs = raw.read_csv("train.csv")
+    if fixed:  # with a known seed, replaying the draws would reveal the rarest target
+        train, test = _split_stratified(pairs, random_from([raw.file("train.csv")]))
+    else:
+        train, test = _split(pairs)
     targets = list(test.columns[INPUT_COUNT:])
     if constant := _constant_targets(test):
-        raise DataError(
-            f"The test rows do not vary in {quoted(constant)}, so they could not be scored.",
-            hint="Check that the raw data is complete.",
-        )
+        raise BadRawData(f"The test rows do not vary in {quoted(constant)}, so cannot be scored.")
 
     ramp = np.linspace(0, 1, len(test))
     out.public.write_csv("train.csv", train)
@@ -62,7 +46,15 @@ def _split(pairs: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
 
 def _split_stratified(pairs: pd.DataFrame, rng: Random) -> tuple[pd.DataFrame, pd.DataFrame]:
     has_rarest = pairs[RAREST_TARGET] > 0
-    drawn = []
-    for stratum in partition(pairs, has_rarest):
-        drawn += rng.sample(stratum.index.tolist(), math.ceil(TEST_SIZE * len(stratum)))
-    return partition(pairs, pairs.index.to_series().isin(drawn))
+    for _ in range(MAX_DRAWS):  # other targets are rare too, so a draw may have to be repeated
+        drawn = []
+        for stratum in partition(pairs, has_rarest):
+            drawn += rng.sample(stratum.index.tolist(), math.ceil(TEST_SIZE * len(stratum)))
+        train, test = partition(pairs, pairs.index.to_series().isin(drawn))
+        if not _constant_targets(test):
+            break
+    return train, test
+
+
+def _constant_targets(rows: pd.DataFrame) -> list[str]:
+    return [name for name in rows.columns[INPUT_COUNT:] if rows[name].nunique() < 2]

@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from mlebench_hub.errors import DataError
 from mlebench_hub.prepare import Output, Source, holdout
+from mlebench_hub.prepare.source import BadRawData
 
 Example = dict[str, Any]
 
@@ -47,7 +47,7 @@ def _examples(lines: Iterable[bytes]) -> Iterator[Example]:
 def _json_line(example: Example) -> bytes:
     """The bytes of pandas 2.2's `to_json`, which unlike Python escapes `/` and leaves DEL alone."""
     line = json.dumps(example, separators=(",", ":"))
-    if r"\u007f" in line:  # going escape by escape tells it from a backslash before "u007f"
+    if r"\u007f" in line:  # match whole escapes, as an escaped backslash may precede "u007f"
         line = _ESCAPE.sub(lambda escape: escape[0].replace(r"\u007f", "\x7f"), line)
     return line.encode().replace(b"/", rb"\/") + b"\n"
 
@@ -55,16 +55,15 @@ def _json_line(example: Example) -> bytes:
 def _gold_rows(example: Example) -> Iterator[tuple[str, str]]:
     example_id, annotations = example["example_id"], example["annotations"]
     if len(annotations) != 1:
-        raise DataError(
-            f"Example {example_id} in {TRAIN} has {len(annotations)} annotations, not one.",
-            hint="Replace the file with a good copy.",
+        raise BadRawData(
+            f"Example {example_id} in {TRAIN} has {len(annotations)} annotations, not one."
         )
     [annotation] = annotations
     yes_or_no, long_span = annotation["yes_no_answer"], annotation["long_answer"]
-    first_short_span = next(map(_spelt, annotation["short_answers"]), "")
+    first_short_span = next(map(_format_span, annotation["short_answers"]), "")
     yield f"{example_id}_short", first_short_span if yes_or_no == "NONE" else yes_or_no
-    yield f"{example_id}_long", "" if long_span["start_token"] == -1 else _spelt(long_span)
+    yield f"{example_id}_long", "" if long_span["start_token"] == -1 else _format_span(long_span)
 
 
-def _spelt(span: dict[str, int]) -> str:
+def _format_span(span: dict[str, int]) -> str:
     return f"{span['start_token']}:{span['end_token']}"

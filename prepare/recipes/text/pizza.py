@@ -6,19 +6,11 @@ LABEL = "requester_received_pizza"
 GIVER = "giver_username_if_known"  # only a request that succeeded has one
 
 
-def prepare(raw: Source, out: Output) -> None:
-    _prepare(raw, out, withheld=set())
-
-
-def prepare_fixed(raw: Source, out: Output) -> None:
-    _prepare(raw, out, withheld={GIVER})
-
-
-def _prepare(raw: Source, out: Output, withheld: set[str]) -> None:
+def prepare(raw: Source, out: Output, *, fixed: bool) -> None:
     requests, kaggle_test = raw.read_json("train.json"), raw.read_json("test.json")
     kaggle_test_share = len(kaggle_test) / (len(requests) + len(kaggle_test))
     train, test = holdout(list(requests), test_size=kaggle_test_share)
-    fields = [field for field in kaggle_test[0] if field not in withheld]
+    fields = [field for field in kaggle_test[0] if not (fixed and field == GIVER)]
     unlabelled = [{field: request[field] for field in fields} for request in test]
     answers = pd.DataFrame(test)[["request_id", LABEL]].astype({LABEL: int})
 
