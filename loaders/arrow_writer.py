@@ -39,7 +39,7 @@ class ArrowWriter:
             with (
                 atomic_writer(into / f"{split}.arrow") as stream,
                 pa.ipc.new_stream(stream, schema) as writer,
-                self._examples.naming_faults(),
+                self._examples.explain_errors(),
             ):
                 for batch in self._examples.batches(split):
                     for name, convert in converters.items():

@@ -1,7 +1,7 @@
 """What loading keeps on disk: Arrow files, and the unpacked archives of media.
 
 An entry is named after the sizes and times of the files that it was made from, so it is never
-found again once they change. It is built apart and renamed, so it is whole if it is there.
+found again once they change. It is built under another name and renamed, so it is never partial.
 """
 
 import hashlib
@@ -11,9 +11,8 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from mlebench_hub import __version__
-from mlebench_hub.common.files import write_atomically, write_blocks
+from mlebench_hub.common.files import write_atomically
 from mlebench_hub.common.locks import exclusive
-from mlebench_hub.common.parallel import for_each_file
 from mlebench_hub.errors import DataError
 from mlebench_hub.loaders.folder import RESTORE_HINT
 
@@ -32,11 +31,7 @@ class Cache:
         return self._entry(f"tables-{_digest([__version__, repr(settings)])}", build)
 
     def unpacked(self, archive: Path) -> Path:
-        def build(into: Path) -> list[Path]:
-            _unpack(archive, into)
-            return [archive]
-
-        return self._entry(archive.name, build)
+        return self._entry(archive.name, lambda into: _unpack(archive, into))
 
     def _entry(self, name: str, build: Build) -> Path:
         home = self.root / name
@@ -73,28 +68,17 @@ def _digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:16]
 
 
-def _unpack(archive: Path, into: Path) -> None:
-    from mlebench_hub.prepare.unpacking import unpack_7z, unpack_tar
+def _unpack(archive: Path, into: Path) -> list[Path]:
+    from mlebench_hub.prepare.unpacking import unpack_7z, unpack_tar, unpack_zip
+    from mlebench_hub.prepare.zip_storage import ZipStorage
 
     try:
         if archive.suffix == ".zip":
-            _unpack_zip(archive, into)
+            unpack_zip(ZipStorage(archive, str(archive)), into, 0o666, archive.name)
         elif archive.suffix == ".7z":
             unpack_7z(archive, into, str(archive))
         else:
-            with archive.open("rb") as stream:
-                unpack_tar(stream, into, str(archive))
+            unpack_tar(archive.open("rb"), into, str(archive))
     except DataError as error:
         raise DataError(error.message, hint=RESTORE_HINT) from None
-
-
-def _unpack_zip(archive: Path, into: Path) -> None:
-    from mlebench_hub.prepare.zip_storage import ZipStorage
-
-    members = ZipStorage(archive, str(archive))
-
-    def write(number: int) -> None:
-        write_blocks(f"{into}/{members.paths[number]}", members.blocks(number), 0o666)
-
-    for _ in for_each_file(write, range(len(members.paths)), members.size):
-        pass
+    return [archive]

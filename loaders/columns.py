@@ -31,7 +31,7 @@ def without(batch: pa.Table, *names: str) -> pa.Table:
 
 
 def fill(template: str, batch: pa.Table, split: str) -> pa.Array | None:
-    """A text for each row, or None if the batch lacks a column that the template names.
+    """A text for each row, or None if the template names a column that is not in the batch.
 
     As in `str.format`, `{id[0]}` is a first character and `{id:0>10}` is padded. `{split}` is the
     split's name.

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import IO
 
 import pyarrow as pa
-import pyarrow.csv
+import pyarrow.csv as pcsv
 
 from mlebench_hub.common.parallel import core_count, thread_map
 from mlebench_hub.loaders.columns import TEXT, Batches
@@ -19,30 +19,26 @@ MAX_THREADS = 4  # each has a few blocks in memory
 
 
 def stream_csv(stream: IO[bytes], separator: str = ",") -> Batches:
-    """Yield one batch at least. Only an empty cell is missing."""
+    """Yield at least one batch. Only an empty cell becomes a null."""
     header = stream.readline().decode("utf-8-sig")
     cells = next(csv.reader([header], delimiter=separator))
     names = [name or f"Unnamed: {position}" for position, name in enumerate(cells)]
     if not names or len(set(names)) < len(names):
         raise ValueError("its first line does not give each column a name of its own")
 
+    parsing = pcsv.ParseOptions(delimiter=separator, newlines_in_values=True)
+    types = dict.fromkeys(names, TEXT)
+    as_text = pcsv.ConvertOptions(column_types=types, null_values=[""], strings_can_be_null=True)
+
     def parse(block: bytes) -> pa.Table:
-        return pyarrow.csv.read_csv(
-            pa.py_buffer(block),
-            pyarrow.csv.ReadOptions(
-                column_names=names, block_size=len(block) + 1, use_threads=False
-            ),
-            pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, TEXT), null_values=[""], strings_can_be_null=True
-            ),
-        )
+        whole = pcsv.ReadOptions(column_names=names, block_size=len(block) + 1, use_threads=False)
+        return pcsv.read_csv(pa.py_buffer(block), whole, parsing, as_text)
 
     return thread_map(parse, _whole_rows(stream), min(core_count(), MAX_THREADS))
 
 
 def _whole_rows(stream: IO[bytes]) -> Iterator[bytes]:
-    # Each block starts with a blank line: Arrow refuses no bytes at all, and drops a leading BOM.
+    # Each block starts with a blank line: Arrow refuses empty input, and drops a leading BOM.
     while True:
         pieces = [b"\n", stream.read(BLOCK_SIZE), stream.readline()]
         quotes = sum(piece.count(b'"') for piece in pieces)

@@ -12,11 +12,11 @@ import pyarrow.compute as pc
 from mlebench_hub.catalog.custom import Config
 from mlebench_hub.errors import DataError
 from mlebench_hub.loaders.columns import FLOAT
-from mlebench_hub.loaders.disguises import linked, renamed
 from mlebench_hub.loaders.folder import Folder
 from mlebench_hub.loaders.labels import Classes
-from mlebench_hub.loaders.loader import Disguises, Loader
+from mlebench_hub.loaders.loader import Loader, Redactions
 from mlebench_hub.loaders.readers import Csv, Reader
+from mlebench_hub.loaders.redactions import linked, renamed
 
 CLASS_METRICS = ("accuracy", "macro_f1", "roc_auc", "quadratic_kappa", "log_loss")
 NUMBER_METRICS = ("pearson", "mae", "rmse", "rmsle")
@@ -33,7 +33,7 @@ def custom_loader(config: Config, folder: Folder) -> Loader:
             f"There is no train.csv in {folder.root}, which is what a custom task loads from.",
             hint="Have the recipe write one, or read the files in that folder directly.",
         )
-    # A submission may have columns that train lacks, such as one for each class.
+    # A submission may have columns that are not in train, such as one for each class.
     first = next(Csv()(folder, "train"))
     columns = first.column_names
     targets = [name for name in config.targets if name in columns]
@@ -47,7 +47,7 @@ def custom_loader(config: Config, folder: Folder) -> Loader:
         text=[config.id_column] if config.id_column in columns else [],
         labels=labels,
         targets=targets,
-        disguises=partial(_disguises, targets, test),
+        redactions=partial(_redactions, targets, test),
     )
 
 
@@ -63,8 +63,8 @@ def _test_rows(config: Config, folder: Folder) -> Reader | None:
     return Csv(name, [config.id_column]) if side == "public" else None
 
 
-def _disguises(targets: Sequence[str], test: Reader | None, folder: Folder) -> Disguises:
-    """For the paths and ids that spell the class in train, and do not in test."""
+def _redactions(targets: Sequence[str], test: Reader | None, folder: Folder) -> Redactions:
+    """For the paths and ids that reveal the class in train, and do not in test."""
     unlabelled = next(test(folder, "test")) if test else pa.table({})
     columns = next(Csv()(folder, "train")).column_names
     known = unlabelled[:TEST_ROWS_COMPARED].to_pydict()
@@ -73,7 +73,7 @@ def _disguises(targets: Sequence[str], test: Reader | None, folder: Folder) -> D
         for name in columns
         if name not in targets and (name in known or not test)
         if any(
-            _spells_class(_pairs(folder, name, target), list(filter(None, known.get(name, []))))
+            _reveals_class(_pairs(folder, name, target), list(filter(None, known.get(name, []))))
             for target in targets
         )
     }
@@ -84,7 +84,7 @@ def _pairs(folder: Folder, *names: str) -> Iterator[tuple[str, str]]:
         yield from zip(*batch.drop_null().to_pydict().values(), strict=True)
 
 
-def _spells_class(pairs: Iterator[tuple[str, str]], in_test: Sequence[str]) -> bool:
+def _reveals_class(pairs: Iterator[tuple[str, str]], in_test: Sequence[str]) -> bool:
     """Whether each cell has its class's name, or each class a folder of its own."""
     folders: dict[str, str] = {}
     by_name = by_folder = True

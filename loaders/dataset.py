@@ -20,12 +20,12 @@ from mlebench_hub.errors import DataError, UsageError, explain
 from mlebench_hub.loaders import byte_ranges
 from mlebench_hub.loaders.arrow_writer import ArrowWriter
 from mlebench_hub.loaders.cache import Cache
-from mlebench_hub.loaders.disguises import Disguise
 from mlebench_hub.loaders.examples import loader_of
 from mlebench_hub.loaders.folder import Folder
-from mlebench_hub.loaders.loader import Disguises, Loader
+from mlebench_hub.loaders.loader import Loader, Redactions
+from mlebench_hub.loaders.redactions import Redaction
 from mlebench_hub.loaders.validation import held_out
-from mlebench_hub.loaders.withholding import for_validation, without_leak, write_disguised
+from mlebench_hub.loaders.withholding import for_validation, without_leak, write_redacted
 
 log = logging.getLogger(__name__)
 
@@ -43,25 +43,25 @@ def load_tree(
     try:
         stamp = read_stamp(tree, "public")
         cache = Cache(root / task.id, folder.root, stamp.content if stamp else None)
-        loader, test_disguises = loader_of(task, folder), dict[str, Disguise]()
+        loader, test_redactions = loader_of(task, folder), dict[str, Redaction]()
         if not allow_leak:
-            loader, test_disguises = without_leak(task, loader, folder)
+            loader, test_redactions = without_leak(task, loader, folder)
         entry = cache.tables(
             (task.custom and task.custom.config, *loader.drop),
             lambda into: ArrowWriter(loader, folder, cache).write(into),
         )
         parts = {split: _Part(entry / f"{split}.arrow") for split in loader.readers}
         if validation is not None and loader.validation:
-            log.warning("%s has a validation split of its own, so none is carved.", task.id)
+            log.warning("%s has a validation split of its own, so no other is made.", task.id)
         elif validation is not None:
-            parts |= _carve(loader, parts["train"], validation, seed)
+            parts |= _split_off_validation(loader, parts["train"], validation, seed)
         if "validation" in parts:
             labelled, test = parts["validation"], parts.get("test")
-            parts["validation"] = labelled.disguised(
+            parts["validation"] = labelled.redacted(
                 lambda: for_validation(loader, folder, labelled.table, test.table if test else None)
             )
-        if test_disguises:
-            parts["test"] = parts["test"].disguised(lambda: test_disguises)
+        if test_redactions:
+            parts["test"] = parts["test"].redacted(lambda: test_redactions)
         splits = {split: parts[split].open(split) for split in _SPLITS if split in parts}
     except OSError as error:
         hint = f"Loading reads {folder.root} and writes to {root}, which HF_DATASETS_CACHE moves."
@@ -80,14 +80,14 @@ class _Part:
     def table(self) -> pa.Table:
         return _mapped(self.file)
 
-    def disguised(self, choose: Callable[[], Disguises]) -> "_Part":
+    def redacted(self, choose: Callable[[], Redactions]) -> "_Part":
         """Only a part in which something must change gets a file of its own."""
-        copy = (self.indices or self.file).with_suffix(".disguised.arrow")
+        copy = (self.indices or self.file).with_suffix(".redacted.arrow")
         if not copy.exists():
-            if not (disguises := choose()):
+            if not (redactions := choose()):
                 return self
             rows = _mapped(self.indices)["indices"] if self.indices else None
-            write_disguised(self.table, rows, disguises, copy)
+            write_redacted(self.table, rows, redactions, copy)
         return _Part(copy)
 
     def open(self, split: str) -> datasets.Dataset:
@@ -104,7 +104,9 @@ def _mapped(file: Path) -> pa.Table:
     return MemoryMappedTable.from_file(str(file)).table
 
 
-def _carve(loader: Loader, train: _Part, share: float, seed: int) -> dict[str, _Part]:
+def _split_off_validation(
+    loader: Loader, train: _Part, share: float, seed: int
+) -> dict[str, _Part]:
     """Both parts are views of train's file, each through a cached list of row numbers."""
     indices = {
         split: train.file.with_name(f"{split}-{share}-{seed}.arrow")
@@ -138,6 +140,6 @@ def _write_indices(
         if not held:
             unit = f"value of {loader.holdout.group}" if loader.holdout.group else "row"
             raise UsageError(
-                f"No validation split can be carved: train has no more than one {unit}.",
+                f"No validation split can be made: train has no more than one {unit}.",
                 hint="Load the task without `validation`.",
             )

@@ -38,22 +38,22 @@ class Examples:
         self._folder = folder
         self._types: dict[str, pa.DataType] = {}
         self._seen: dict[str, set[str]] = defaultdict(set)
-        with self.naming_faults():
+        with self.explain_errors():
             declared = {name: label.declared(folder) for name, label in loader.classes.items()}
             open_ended = {name for name in declared if not isinstance(declared[name], Sequence)}
             for split in loader.readers:
-                self._survey(split, open_ended)
+                self._infer_types(split, open_ended)
             self.vocabularies = {
                 name: Vocabulary.of(names, self._seen[name]) for name, names in declared.items()
             }
         if missing := [name for name in (*loader.text, *loader.labels) if name not in self._types]:
-            message = f"The tables in {folder.root} lack {quoted(missing)}."
+            message = f"The tables in {folder.root} are missing {quoted(missing)}."
             raise DataError(message, hint=RESTORE_HINT)
         self.schema = pa.schema({name: self._final_type(name) for name in self._types})
 
     def batches(self, split: str) -> Batches:
-        """A split's rows. A column that it does not have is missing in each."""
-        with self.naming_faults():
+        """A split's rows. A column that the split does not have is filled with nulls."""
+        with self.explain_errors():
             for batch in self._rows(split):
                 columns = [
                     batch[field.name].cast(field.type)
@@ -64,7 +64,7 @@ class Examples:
                 yield pa.table(columns, schema=self.schema)
 
     @contextmanager
-    def naming_faults(self) -> Iterator[None]:
+    def explain_errors(self) -> Iterator[None]:
         try:
             yield
         except (ValueError, LookupError, pa.ArrowTypeError, pa.ArrowNotImplementedError) as error:
@@ -75,29 +75,29 @@ class Examples:
         for batch in self._loader.rows(self._folder, split):
             for name in batch.column_names:
                 if label := self._loader.classes.get(name):
-                    batch = with_column(batch, name, label.spellings(column(batch, name)))
+                    batch = with_column(batch, name, label.as_text(column(batch, name)))
                 elif self._stated_type(name) == TEXT:
                     batch = with_column(batch, name, batch[name].cast(TEXT).fill_null(""))
             yield batch
 
-    def _survey(self, split: str, open_ended: set[str]) -> None:
+    def _infer_types(self, split: str, open_ended: set[str]) -> None:
         for batch in self._rows(split):
-            is_settled = True
+            is_final = True
             for name in batch.column_names:
                 cells = batch[name]
                 if name in open_ended:
                     items = pc.list_flatten(cells) if pa.types.is_list(cells.type) else cells
                     self._seen[name].update(items.unique().drop_null().to_pylist())
-                    is_settled = False
+                    is_final = False
                 known = self._types.get(name, pa.null())
                 if (stated := self._stated_type(name)) is not None:
                     self._types[name] = stated
                 elif cells.type == TEXT and name not in self._loader.classes:
                     self._types[name] = _widen(known, cells)
-                    is_settled &= self._types[name] == TEXT
+                    is_final &= self._types[name] == TEXT
                 else:
                     self._types[name] = _common_type(known, cells.type)
-            if is_settled:
+            if is_final:
                 return
 
     def _stated_type(self, name: str) -> pa.DataType | None:

@@ -28,14 +28,14 @@ if TYPE_CHECKING:
 ARCHIVE_SUFFIXES = (".zip", ".7z", ".tar.gz", ".bson")
 RESTORE_HINT = "Prepare or pull the task again, with --force."
 
-_SIGNS_OF_DAMAGE = (
+_PARSE_ERRORS = (
     *(ValueError, LookupError, TypeError, EOFError),
     *(zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError),
 )
 
 
 class OverLimit(MLEBenchHubError):
-    """More would be read than the folder was told to allow."""
+    """The files to be read are larger than the folder's `limit`."""
 
 
 class Folder:
@@ -50,14 +50,11 @@ class Folder:
 
     @contextmanager
     def reading(self, path: str) -> Iterator[Path]:
-        """The file on disk that is or holds `path`. A failure to make sense of it names it."""
+        """The file on disk that is or holds `path`. Errors from parsing it will name it."""
         name, _ = split_archive(path)
-        try:
-            with self._naming_damage(path):
-                self._charge(name)
-                yield self.root / name
-        except FileNotFoundError:
-            raise DataError(f"{self.root} lacks {quote(path)}.", hint=RESTORE_HINT) from None
+        with self._explain_errors(path):
+            self._count_input(name)
+            yield self.root / name
 
     @contextmanager
     def open(self, path: str) -> Iterator[IO[bytes]]:
@@ -83,6 +80,9 @@ class Folder:
             ]
         return sorted(found, key=_natural_order) if len(found) > 1 else found
 
+    def missing(self, path: str) -> DataError:
+        return DataError(f"{self.root} is missing {quote(path)}.", hint=RESTORE_HINT)
+
     def _names_in(self, folder: str) -> Collection[str]:
         if folder not in self._listings:
             if folder.endswith(ARCHIVE_SUFFIXES) and "/" not in folder:
@@ -95,8 +95,8 @@ class Folder:
     def _list_archive(self, name: str) -> None:
         self.inputs.add(self.root / name)
         if name.endswith(".tar.gz"):  # it has no directory, so all of it is read
-            self._charge(name)
-        with self._naming_damage(name):
+            self._count_input(name)
+        with self._explain_errors(name):
             members = _members(self.root / name)
         listings = defaultdict[str, set[str]](set, {name: set()})
         for member in members:
@@ -106,23 +106,25 @@ class Folder:
                 parent = f"{parent}/{part}"
         self._listings.update(listings)
 
-    def _charge(self, name: str) -> None:
+    def _count_input(self, name: str) -> None:
         self.inputs.add(self.root / name)
         self._sizes[name] = (self.root / name).stat().st_size
         if sum(self._sizes.values()) > self._limit:
             raise OverLimit(f"The tables in {self.root} are too large.")
 
     @contextmanager
-    def _naming_damage(self, path: str) -> Iterator[None]:
+    def _explain_errors(self, path: str) -> Iterator[None]:
         try:
             yield
-        except _SIGNS_OF_DAMAGE as error:
+        except FileNotFoundError:
+            raise self.missing(path) from None
+        except _PARSE_ERRORS as error:
             message = f"{self.root / path} is damaged: {quote(error)}."
             raise DataError(message, hint=RESTORE_HINT) from error
 
 
 def split_archive(path: str) -> tuple[str, str]:
-    """An archive and its member; or for a loose file, its path and nothing."""
+    """An archive and its member. For a plain file, its path and an empty string."""
     head, _, member = path.partition("/")
     return (head, member) if head.endswith(ARCHIVE_SUFFIXES) else (path, "")
 

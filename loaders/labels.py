@@ -21,14 +21,14 @@ Names = Sequence[str] | Mapping[int, str]
 class Classes:
     """A class for each row or, with a `separator`, several.
 
-    `names` is the list of all classes as the cells spell them, or a name for each class number,
-    or a function that reads either. Without it, the classes are those that train has.
+    `names` is the list of all classes as the cells have them, or a name for each class number, or
+    a function that reads either. Without it, the classes are those that train has.
     """
 
     names: Names | Callable[[Folder], Names] | None = None
     separator: str | None = None
 
-    def spellings(self, cells: pa.Array) -> pa.Array:
+    def as_text(self, cells: pa.Array) -> pa.Array:
         """Each row's class or list of classes, as text."""
         if self.separator:
             return split_words(cells, self.separator)
@@ -89,7 +89,7 @@ def sample_columns(folder: Folder) -> Names:
     return names[1:]
 
 
-def names_in_table(path: str) -> Callable[[Folder], Names]:
+def csv_names(path: str) -> Callable[[Folder], Names]:
     """Names from a CSV file whose first column is the class's number and whose last is its name."""
 
     def read(folder: Folder) -> Names:
@@ -99,7 +99,7 @@ def names_in_table(path: str) -> Callable[[Folder], Names]:
     return read
 
 
-def coco_categories(path: str, number: str = "id", name: str = "name") -> Callable[[Folder], Names]:
+def coco_names(path: str, number: str = "id", name: str = "name") -> Callable[[Folder], Names]:
     def read(folder: Folder) -> Names:
         with folder.open(path) as stream:
             categories = (entry for key, entry in stream_lists(stream) if key == "categories")

@@ -6,28 +6,28 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 
 from mlebench_hub.loaders.columns import Batches, without
-from mlebench_hub.loaders.disguises import Disguise
 from mlebench_hub.loaders.folder import Folder
 from mlebench_hub.loaders.labels import Classes
 from mlebench_hub.loaders.media import File
 from mlebench_hub.loaders.readers import Csv, Reader
+from mlebench_hub.loaders.redactions import Redaction
 from mlebench_hub.loaders.steps import Pipeline, Step
 from mlebench_hub.loaders.validation import Holdout
 
-Disguises = Mapping[str, Disguise]
+Redactions = Mapping[str, Redaction]
 
 
 @dataclass(frozen=True)
 class Loader:
-    """Each split is read, passed through `steps`, given its `media`, and rid of `drop`.
+    """Each split is read, passed through `steps`, given its `media`, and stripped of `drop`.
 
-    `text` columns stay as they are spelt, `labels` get the type that is stated, and the type of any
-    other column is inferred. `validation` is a split that the task brings along, and `holdout` says
-    how to carve one otherwise.
+    `text` columns stay as they are written, `labels` get the stated type, and the type of any other
+    column is inferred. `validation` is a split that the task already has, and `holdout` says how to
+    make one otherwise.
 
-    A column that test lacks is blank in validation, unless it is one of `labels` or of the further
-    `targets`, in whose names `*` is any text. `disguises` are for the columns that test has, but
-    whose labelled rows give the label away. `leaks` hold test answers in edition `v1`.
+    A column that is not in test is blank in validation, unless it is one of `labels` or of the
+    further `targets`, in whose names `*` is any text. `redactions` are for the columns that test
+    has, but whose labelled rows reveal the label. `leaks` hold test answers in edition `v1`.
     """
 
     train: Reader = field(default_factory=Csv)
@@ -40,7 +40,7 @@ class Loader:
     media: Mapping[str, File] = field(default_factory=dict)
     drop: Sequence[str] = ()
     holdout: Holdout = field(default_factory=Holdout)
-    disguises: Disguises | Callable[[Folder], Disguises] = field(default_factory=dict)
+    redactions: Redactions | Callable[[Folder], Redactions] = field(default_factory=dict)
     leaks: Sequence[str] = ()
 
     @property
@@ -52,8 +52,8 @@ class Loader:
     def classes(self) -> dict[str, Classes]:
         return {name: label for name, label in self.labels.items() if isinstance(label, Classes)}
 
-    def disguises_in(self, folder: Folder) -> Disguises:
-        return self.disguises(folder) if callable(self.disguises) else self.disguises
+    def redactions_in(self, folder: Folder) -> Redactions:
+        return self.redactions(folder) if callable(self.redactions) else self.redactions
 
     def rows(self, folder: Folder, split: str) -> Batches:
         """A split's rows, before their columns have types."""

@@ -1,4 +1,4 @@
-"""Where a split's rows come from. A reader yields them in batches, one at least.
+"""Where a split's rows come from. A reader yields them in one or more batches.
 
 `{split}` in a path is the split's name.
 """
@@ -17,11 +17,9 @@ import pyarrow.compute as pc
 import pyarrow.json
 import pyarrow.parquet
 
-from mlebench_hub.common.wording import quote
-from mlebench_hub.errors import DataError
 from mlebench_hub.loaders.columns import TEXT, Batches, column, with_column, without
 from mlebench_hub.loaders.csv_stream import BLOCK_SIZE, stream_csv
-from mlebench_hub.loaders.folder import RESTORE_HINT, Folder
+from mlebench_hub.loaders.folder import Folder
 from mlebench_hub.loaders.json_stream import stream_lists
 
 Reader = Callable[[Folder, str], Batches]
@@ -34,7 +32,7 @@ class Csv:
     """A table whose cells stay text until the column's type is known."""
 
     path: str = "{split}.csv"
-    columns: Sequence[str] | None = None
+    columns: Sequence[str | int] | None = None
     separator: str = ","
 
     def __call__(self, folder: Folder, split: str) -> Batches:
@@ -43,14 +41,9 @@ class Csv:
                 yield batch.select(self.columns or batch.column_names)
 
 
-@dataclass(frozen=True)
-class SampleIds:
+def sample_ids(path: str = "sample_submission.csv") -> Csv:
     """The test rows of a task that lists them only in the first column of its sample submission."""
-
-    path: str = "sample_submission.csv"
-
-    def __call__(self, folder: Folder, split: str) -> Batches:
-        return (batch.select([0]) for batch in Csv(self.path)(folder, split))
+    return Csv(path, columns=[0])
 
 
 @dataclass(frozen=True)
@@ -85,7 +78,7 @@ class Json:
 
 @dataclass(frozen=True)
 class JsonLines:
-    """One object a line. A field that a line lacks is missing."""
+    """One object per line. A field that is absent from a line becomes a null."""
 
     path: str
     fields: Mapping[str, pa.DataType]
@@ -102,7 +95,7 @@ class JsonLines:
 
 @dataclass(frozen=True)
 class Coco:
-    """Metadata in COCO's manner: each of the `images`, with its annotation if there are any."""
+    """Metadata in COCO's format: each of the `images`, with its annotation if there are any."""
 
     path: str
     id: str = "id"
@@ -115,7 +108,7 @@ class Coco:
                 rows = pc.index_in(images[self.id], annotations["image_id"])
                 for name in without(annotations, "id", "image_id").column_names:
                     images = with_column(images, name, annotations[name].take(rows))
-            # Some test files spell as text the ids that their train file has as numbers.
+            # Some test files have text ids where their train file has numbers.
             images = with_column(images, self.id, column(images, self.id).cast(TEXT))
         for start in range(0, len(images), BATCH_ROWS):
             yield images.slice(start, BATCH_ROWS)
@@ -164,11 +157,8 @@ class Listing:
         literals, names = pieces[::2], pieces[1::2]
         paths = folder.glob("*".join(literals))
         if not paths:
-            raise DataError(f"{folder.root} lacks {quote('*'.join(literals))}.", hint=RESTORE_HINT)
-        fields = [*(f"(?P<{name}>[^/]*)" for name in names), ""]
-        expression = "".join(
-            re.escape(literal) + group for literal, group in zip(literals, fields, strict=True)
-        )
+            raise folder.missing("*".join(literals))
+        expression = "(?P<{}>[^/]*)".join(map(re.escape, literals)).format(*names)
         yield pa.Table.from_struct_array(pc.extract_regex(pa.array(paths), f"^{expression}$"))
 
 
@@ -198,7 +188,7 @@ def from_records(
 
 
 def _lists_as_tables(stream: IO[bytes], keys: Sequence[str]) -> dict[str, pa.Table]:
-    """Millions of records are ten times smaller in Arrow, so each batch is turned at once."""
+    """Millions of records are ten times smaller in Arrow, so each batch is converted at once."""
     tables = {}
     for key, items in groupby(stream_lists(stream), itemgetter(0)):
         if key in keys:

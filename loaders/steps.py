@@ -1,6 +1,6 @@
 """What is done to the rows of every split after reading.
 
-A step passes over a split that lacks the column that it starts from, as test lacks the labels.
+A step skips a split that does not have its source column. For example, test has no labels.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -11,16 +11,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mlebench_hub.loaders.columns import (
-    INTEGER,
-    TEXT,
-    Batches,
-    column,
-    fill,
-    map_distinct,
-    split_words,
-    with_column,
-)
+from mlebench_hub.loaders import columns
+from mlebench_hub.loaders.columns import INTEGER, TEXT, Batches, column, fill, with_column
 from mlebench_hub.loaders.folder import Folder
 from mlebench_hub.loaders.readers import Reader, read_all
 
@@ -89,7 +81,7 @@ class Extract:
 class Join:
     """Add the columns of a smaller table, from its first row whose `key` equals a row's `on`.
 
-    Both are templates, and `key` is `on` unless given. `rename` spells the new columns' names. A
+    Both are templates, and `key` is `on` unless given. `rename` formats the new columns' names. A
     column that the rows have already is left as it is.
     """
 
@@ -107,12 +99,10 @@ class Join:
         row_of = dict(zip(keys.to_pylist()[::-1], range(len(table))[::-1], strict=True))
         for batch in batches:
             if (wanted := fill(self.on, batch, split)) is not None:
-                rows = map_distinct(wanted, row_of.get, INTEGER)
+                rows = columns.map_distinct(wanted, row_of.get, INTEGER)
                 for name in self.columns or table.column_names:
-                    if self.rename.format(name) not in batch.column_names:
-                        batch = batch.append_column(
-                            self.rename.format(name), table[name].take(rows)
-                        )
+                    if (new_name := self.rename.format(name)) not in batch.column_names:
+                        batch = batch.append_column(new_name, table[name].take(rows))
             yield batch
 
 
@@ -159,7 +149,7 @@ def records_in(fields: Mapping[str, pa.DataType]) -> Callable[[pa.Array], pa.Arr
     """A parser for texts whose words repeat the same fields, as in `cat 1 5 dog 2 7`."""
 
     def parse(cells: pa.Array) -> pa.Array:
-        words = split_words(cells)
+        words = columns.split_words(cells)
         offsets, leftover = np.divmod(words.offsets.to_numpy(), len(fields))
         if leftover.any():
             raise ValueError(f"a cell is not a list of {' '.join(fields)}")

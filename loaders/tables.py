@@ -3,7 +3,7 @@
 from contextlib import ExitStack
 from pathlib import Path
 
-import pyarrow.parquet
+import pyarrow.parquet as pq
 
 from mlebench_hub.catalog import Task
 from mlebench_hub.common.files import atomic_writer
@@ -17,8 +17,8 @@ MAX_INPUT_BYTES = 10**9
 def write_main_tables(task: Task, public: Path, into: Path) -> dict[str, int]:
     """Write `<into>/<split>.parquet` under one schema, and count each split's rows.
 
-    Classes are spelt as in the task's files, and media are paths relative to `public`. A task that
-    has no table, or more than 1 GB of them, gives {} and no file.
+    Classes are written as in the task's files, and media are paths relative to `public`. A task
+    that has no table, or more than 1 GB of them, gives {} and no file.
     """
     folder = Folder(public, limit=MAX_INPUT_BYTES)
     try:
@@ -28,9 +28,7 @@ def write_main_tables(task: Task, public: Path, into: Path) -> dict[str, int]:
         with ExitStack() as stack:  # no file appears unless all do
             for split in counts:
                 stream = stack.enter_context(atomic_writer(into / f"{split}.parquet"))
-                with pyarrow.parquet.ParquetWriter(
-                    stream, examples.schema, compression="zstd"
-                ) as writer:
+                with pq.ParquetWriter(stream, examples.schema, compression="zstd") as writer:
                     for batch in filter(len, examples.batches(split)):
                         writer.write_table(batch)
                         counts[split] += len(batch)

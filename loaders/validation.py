@@ -1,7 +1,6 @@
 """Choosing the rows of a validation split.
 
-The draw rests on hashes, not on a library's random numbers, so a seed
-gives the same rows everywhere.
+The choice uses hashes, not a library's random numbers, so a seed gives the same rows everywhere.
 """
 
 import hashlib
@@ -28,7 +27,7 @@ Mask = NDArray[np.bool_]
 
 @dataclass(frozen=True)
 class Holdout:
-    """How validation is carved from train: by default row by row, at random.
+    """How validation is split from train: by default row by row, at random.
 
     Rows stay together if they share their `group`, or the part of it that `pattern` matches; if
     there is a single group, only a holdout that is not `strict` may cut it. `latest` takes the last
@@ -63,13 +62,13 @@ def held_out(
         log.warning("All rows have the same %s, so validation goes by row.", holdout.group)
         holdout = Holdout()
     for block in blocks:
-        keys, is_spare = keys_of(block), _is_spare(table[block], holdout)
-        yield _choose(keys, np.ones(len(keys), np.int64), strata[block], is_spare, share)
+        keys, is_fallback = keys_of(block), _is_fallback(table[block], holdout)
+        yield _choose(keys, np.ones(len(keys), np.int64), strata[block], is_fallback, share)
 
 
-def _choose(keys: Keys, sizes: Counts, strata: Counts, is_spare: Mask, share: float) -> Mask:
+def _choose(keys: Keys, sizes: Counts, strata: Counts, is_fallback: Mask, share: float) -> Mask:
     """Take units, lowest keys first and from every stratum at the same pace, up to the share."""
-    strata = 2 * strata + is_spare
+    strata = 2 * strata + is_fallback
     order = np.lexsort((keys, strata))
     ends = np.cumsum(sizes[order])
     _, firsts, counts = np.unique(strata[order], return_index=True, return_counts=True)
@@ -78,7 +77,7 @@ def _choose(keys: Keys, sizes: Counts, strata: Counts, is_spare: Mask, share: fl
     middles = ends - sizes[order] / 2 - np.repeat(before, counts)
     progress = middles / np.repeat(ends[lasts] - before, counts)
     progress[lasts] += 2  # train keeps something of every stratum, for as long as it can
-    progress += is_spare[order]
+    progress += is_fallback[order]
 
     queue = order[np.lexsort((keys[order], progress))]
     taken = np.cumsum(sizes[queue])
@@ -132,7 +131,7 @@ def _keys(block: pa.Table, start: int, holdout: Holdout, seed: int) -> Keys:
         parts = [_group_digests(chunk, holdout.pattern) for chunk in block[holdout.group].chunks]
         digests = pa.chunked_array(parts, pa.uint64())
         keys = pc.coalesce(digests, pa.array(keys)).to_numpy()
-    return _scramble(keys ^ np.uint64(_digest(seed)))
+    return _mix_bits(keys ^ np.uint64(_digest(seed)))
 
 
 def _group_digests(groups: pa.Array, pattern: str | None) -> pa.Array:
@@ -141,7 +140,7 @@ def _group_digests(groups: pa.Array, pattern: str | None) -> pa.Array:
     return map_distinct(groups, _digest, pa.uint64())
 
 
-def _is_spare(block: pa.Table, holdout: Holdout) -> Mask:
+def _is_fallback(block: pa.Table, holdout: Holdout) -> Mask:
     if holdout.prefer is None:
         return np.zeros(len(block), bool)
     name, value = holdout.prefer
@@ -153,7 +152,7 @@ def _digest(value: Any) -> int:
     return int.from_bytes(hashlib.blake2b(str(value).encode(), digest_size=8).digest())
 
 
-def _scramble(keys: Keys) -> Keys:
+def _mix_bits(keys: Keys) -> Keys:
     """The output function of SplitMix64, which maps distinct numbers to distinct ones."""
     keys = keys * np.uint64(0x9E3779B97F4A7C15)
     keys = (keys ^ (keys >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)

@@ -13,27 +13,24 @@ from mlebench_hub.common.files import atomic_writer
 from mlebench_hub.common.wording import quoted
 from mlebench_hub.errors import UsageError
 from mlebench_hub.loaders.columns import Batches, column, with_column
-from mlebench_hub.loaders.disguises import Disguise, blank
 from mlebench_hub.loaders.folder import Folder
-from mlebench_hub.loaders.loader import Disguises, Loader
+from mlebench_hub.loaders.loader import Loader, Redactions
+from mlebench_hub.loaders.redactions import Redaction, blank
 
 log = logging.getLogger(__name__)
 
 
-def without_leak(task: Task, loader: Loader, folder: Folder) -> tuple[Loader, dict[str, Disguise]]:
-    """A loader that drops the columns of the task's leak, and disguises for those that test needs.
+def without_leak(task: Task, loader: Loader, folder: Folder) -> tuple[Loader, dict[str, Redaction]]:
+    """A loader that drops the columns of the task's leak, and redactions for those that test needs.
 
-    A leak in the order of the ids or in the split is in no column, so it can only be named.
+    A leak in the order of the ids or in the split is in no column, so it only gets a warning.
     """
     leaks = [quirk.text for quirk in task.quirks if quirk.kind == "leak"]
     if not leaks:
         return loader, {}
-    disguises = {
-        name: disguise
-        for name, disguise in loader.disguises_in(folder).items()
-        if name in loader.leaks
-    }
-    dropped = [name for name in loader.leaks if name not in disguises]
+    available = loader.redactions_in(folder)
+    redactions = {name: available[name] for name in available if name in loader.leaks}
+    dropped = [name for name in loader.leaks if name not in redactions]
     log.warning(
         "The data of %s is edition v1, which has a leak. %s %s For the repaired data, run "
         "`mlebench-hub prepare --task %s --edition fixed --force`, or `pull` with the same flags "
@@ -46,34 +43,34 @@ def without_leak(task: Task, loader: Loader, folder: Folder) -> tuple[Loader, di
         task.id,
     )
     media = {name: file for name, file in loader.media.items() if name not in dropped}
-    return replace(loader, media=media, drop=[*loader.drop, *dropped]), disguises
+    return replace(loader, media=media, drop=[*loader.drop, *dropped]), redactions
 
 
 def for_validation(
     loader: Loader, folder: Folder, labelled: pa.Table, test: pa.Table | None
-) -> dict[str, Disguise]:
+) -> dict[str, Redaction]:
     """What to do to each column, so that labelled rows have no input that test rows cannot have."""
-    lacking = sorted(_empty_in(test) - _empty_in(labelled))
-    unwanted = [name for name in lacking if not _is_target(loader, name)]
+    train_only = sorted(_empty_in(test) - _empty_in(labelled))
+    unwanted = [name for name in train_only if not _is_target(loader, name)]
     if not loader.labels and not loader.targets:
-        if len(lacking) > 1:
+        if len(train_only) > 1:
             raise UsageError(
-                f"No validation split can be carved: only train has {quoted(lacking)}, and the "
+                f"No validation split can be made: only train has {quoted(train_only)}, and the "
                 "task does not say which of them is the label.",
                 hint="In train.csv, give the label a name from `targets` in task.toml.",
             )
         unwanted = []
-    return {**loader.disguises_in(folder), **dict.fromkeys(unwanted, blank)}
+    return {**loader.redactions_in(folder), **dict.fromkeys(unwanted, blank)}
 
 
-def write_disguised(
-    table: pa.Table, rows: pa.ChunkedArray | None, disguises: Disguises, file: Path
+def write_redacted(
+    table: pa.Table, rows: pa.ChunkedArray | None, redactions: Redactions, file: Path
 ) -> None:
     """Write the given rows, which are in ascending order, or else all of them."""
     with atomic_writer(file) as stream, pa.ipc.new_stream(stream, table.schema) as writer:
         for batch in _batches(table, rows):
-            for name, disguise in disguises.items():
-                cells = disguise(column(batch, name), file.with_name("files"))
+            for name, redaction in redactions.items():
+                cells = redaction(column(batch, name), file.with_name("files"))
                 batch = with_column(batch, name, cells)
             writer.write_table(batch.cast(table.schema))
 
@@ -96,6 +93,5 @@ def _empty_in(table: pa.Table | None) -> set[str]:
 
 
 def _is_target(loader: Loader, name: str) -> bool:
-    return name in loader.labels or any(
-        name == target or fnmatchcase(name, target) for target in loader.targets
-    )
+    is_named = name in loader.labels or name in loader.targets
+    return is_named or any(fnmatchcase(name, pattern) for pattern in loader.targets)

@@ -1,4 +1,4 @@
-"""From Kaggle's zip to `prepared/`. A recipe says what; the engine does how.
+"""From Kaggle's zip to `prepared/`. A recipe says what goes where, and the engine does it.
 
 These names are all that a recipe needs, a custom task's included.
 """

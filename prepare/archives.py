@@ -1,4 +1,4 @@
-"""The archives that recipes write. They hold no times or owners, and copies go in sorted."""
+"""The archives that recipes write. They hold no times or owners, and copies are sorted by path."""
 
 import gzip
 import os
@@ -66,7 +66,7 @@ class ZipArchive(Archive):
 
 
 class TarArchive(Archive):
-    """Its name does not make it gzipped, since the reference's `.tar.gz` files are not."""
+    """It is gzipped only on request, since the reference's `.tar.gz` files are plain tars."""
 
     def __init__(self, path: Path, scratch: Path, compress: bool, gzipped: bool) -> None:
         super().__init__(path, scratch)

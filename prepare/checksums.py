@@ -1,4 +1,4 @@
-"""Holding a zip and a prepared tree against the MD5s that the reference publishes."""
+"""Comparing a zip and a prepared tree with the MD5s that the reference publishes."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -26,9 +26,7 @@ def zip_mismatch(task: Task, path: Path) -> str | None:
         return None
     with progress.bar(f"Checking {path.name}", path.stat().st_size) as advance:
         found = digest_of(path, "md5", advance)
-    if found == wanted:
-        return None
-    return f"has the MD5 {found}, and the published checksum is {wanted}"
+    return None if found == wanted else f"has the MD5 {found}, but the published one is {wanted}"
 
 
 def compare_with_published(
@@ -40,23 +38,17 @@ def compare_with_published(
     with progress.bar(f"Checking {task.id}", size) as advance:
         found = list(thread_map(lambda path: digest_of(tree.root / path, "md5", advance), present))
     matching = [path for path, md5 in zip(present, found, strict=True) if md5 == wanted[path]]
-    reasons = {path: _excuse(task, tree, path) for path in present if path not in matching}
-    return ChecksumResult(
-        matching=matching,
-        wrong=[path for path in wanted if path not in matching and not reasons.get(path)],
-        known_mismatches=tuple(
-            f"The published MD5 of {path} cannot be reproduced. {reason}"
-            for path, reason in reasons.items()
-            if reason
-        ),
-    )
+    known = {
+        path: f"The published MD5 of {path} cannot be reproduced. {reason}"
+        for path in present
+        if path not in matching and (reason := _known_reason(task, tree, path))
+    }
+    wrong = [path for path in wanted if path not in matching and path not in known]
+    return ChecksumResult(matching, wrong, tuple(known.values()))
 
 
-def _excuse(task: Task, tree: Tree, path: str) -> str | None:
-    """The known reason, if any, why a sound file may not have its published MD5."""
+def _known_reason(task: Task, tree: Tree, path: str) -> str | None:
+    """The known reason, if any, why an intact file does not have its published MD5."""
     if path.endswith(".csv") and has_unquoted_return(tree.root / path):
-        return (
-            "Python versions differ on quoting a text that holds a lone carriage return, "
-            "and this table has one."
-        )
+        return "This table has a lone carriage return, which Python versions quote differently."
     return task.published.unreproducible.get(path)

@@ -11,7 +11,7 @@ TIMEOUT_SECONDS = 20
 
 
 class Unreachable(RepoError):
-    """The host gave no answer, or we may not ask."""
+    """The host did not answer, or offline mode is on."""
 
 
 def download(url: str, path: Path, *, sha256: str | None = None, hint: str = "") -> None:

@@ -1,9 +1,10 @@
-"""Running a recipe: build apart, verify, and only then move into place."""
+"""Running a recipe: build the tree in a scratch folder, verify it, and then move it into place."""
 
 import logging
 import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
+from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -16,12 +17,8 @@ from mlebench_hub.common import progress
 from mlebench_hub.common.files import digest_of
 from mlebench_hub.common.space import Space, low_space_message, require_space
 from mlebench_hub.common.wording import format_size, pluralize, quoted
+from mlebench_hub.datadir import integrity
 from mlebench_hub.datadir.editions import edition_on_disk, require_edition
-from mlebench_hub.datadir.integrity import (
-    compare_files,
-    require_current_recipe,
-    require_no_local_changes,
-)
 from mlebench_hub.datadir.layout import SIDES, TaskDir, Tree
 from mlebench_hub.datadir.presence import sides_on_disk
 from mlebench_hub.datadir.staging import clean_up, install, is_half_installed, locked, scratch_in
@@ -31,8 +28,8 @@ from mlebench_hub.prepare.checksums import compare_with_published
 from mlebench_hub.prepare.output import Output
 from mlebench_hub.prepare.planning import SpaceEstimate
 from mlebench_hub.prepare.public_answers import check_no_public_answers
-from mlebench_hub.prepare.raw_data import RawData, keep_raw
-from mlebench_hub.prepare.raw_files import close_raw_data
+from mlebench_hub.prepare.raw_data import RawData, unpack_to_raw
+from mlebench_hub.prepare.raw_files import make_raw_data_private
 from mlebench_hub.prepare.source import Source
 from mlebench_hub.prepare.texts import TextLibrary, Texts, complete_texts
 
@@ -41,39 +38,28 @@ log = logging.getLogger(__name__)
 Recipe = Callable[[Source, Output], None]
 
 
+@dataclass
 class Preparer:
-    """`edition` is the one that was asked for. Without one, a tree keeps its own."""
+    """Prepares a batch. It is pickled into Slurm jobs, and holds no secret before its first use."""
 
-    def __init__(
-        self,
-        data_dir: Path,
-        library: TextLibrary,
-        *,
-        verify: bool,
-        keep_raw: bool,
-        force: bool,
-        edition: str | None,
-    ) -> None:
-        self._data_dir = data_dir
-        self._library = library
-        self._raw_data = RawData(verify=verify, keep_raw=keep_raw)
-        self._verify = verify
-        self._keep_raw = keep_raw
-        self._force = force
-        self._edition = edition
+    data_dir: Path
+    raw_data: RawData
+    library: TextLibrary
+    force: bool
+    edition: str | None  # the one that was asked for; without one, a tree keeps its own
 
     def prepare_all(self, tasks: Sequence[Task]) -> list[Outcome]:
         """Tasks whose rules are yet to be accepted go last. Outcomes keep the given order."""
-        plans = self._survey(tasks) if len(tasks) > 1 else {}
+        plans = self._estimate_batch(tasks) if len(tasks) > 1 else {}
         to_download = [task for task in tasks if task.id in plans and not plans[task.id].location]
-        last = self._raw_data.lacking_consent(to_download)
+        last = self.raw_data.with_unaccepted_rules(to_download)
         outcomes = for_each_task(self._prepare, sorted(tasks, key=lambda task: task in last))
         by_task = {outcome.task: outcome for outcome in outcomes}
         return [by_task[task.id] for task in tasks]
 
     def plan_all(self, tasks: Sequence[Task]) -> list[Outcome]:
         outcomes = for_each_task(self._describe_plan, tasks)
-        if len(tasks) > 1 and (plans := self._survey(tasks).values()):
+        if len(tasks) > 1 and (plans := self._estimate_batch(tasks).values()):
             log.info(
                 "In all, about %s would be downloaded and %s written.",
                 format_size(sum(plan.download for plan in plans)),
@@ -81,60 +67,59 @@ class Preparer:
             )
         return outcomes
 
-    def _survey(self, tasks: Sequence[Task]) -> dict[str, SpaceEstimate]:
+    def _estimate_batch(self, tasks: Sequence[Task]) -> dict[str, SpaceEstimate]:
         """Plan the unfinished tasks, and warn if together they may not fit."""
         plans = {}
         for task in tasks:
-            folder = TaskDir(self._data_dir, task.id)
-            with suppress(MLEBenchHubError, OSError):  # it is told at the task's own turn
+            folder = TaskDir(self.data_dir, task.id)
+            with suppress(MLEBenchHubError, OSError):  # it is reported when the task is prepared
                 task = self._in_edition(task, folder)
                 if not self._is_finished(task, folder):
-                    plans[task.id] = self._raw_data.plan(task, folder)
+                    plans[task.id] = self.raw_data.plan(task, folder)
         needed = sum((plan.total for plan in plans.values()), Space())
-        if len(plans) > 1 and (
-            doubt := low_space_message(self._data_dir, needed, "The whole batch")
-        ):
-            log.warning("%s Later tasks may not fit; a zip can go once its task is done.", doubt)
+        warning = low_space_message(self.data_dir, needed, "The whole batch")
+        if len(plans) > 1 and warning:
+            log.warning("%s Later tasks may not fit. Delete the zips of finished tasks.", warning)
         return plans
 
     def _describe_plan(self, task: Task) -> Outcome:
-        folder = TaskDir(self._data_dir, task.id)
+        folder = TaskDir(self.data_dir, task.id)
         task = self._in_edition(task, folder)
         if self._is_finished(task, folder):
             return self._skipped(task)
-        plan = self._raw_data.plan(task, folder)
-        doubt = low_space_message(folder.root, plan.peak, "It")
+        plan = self.raw_data.plan(task, folder)
+        warning = low_space_message(folder.root, plan.peak, "It")
         files, size = plan.likely.inodes or None, plan.likely.size or None
-        warnings = (doubt,) if doubt else ()
-        return Outcome(task.id, "planned", plan.in_words(folder), warnings, files, size)
+        warnings = (warning,) if warning else ()
+        return Outcome(task.id, "planned", plan.describe(folder), warnings, files, size)
 
     def _in_edition(self, task: Task, folder: TaskDir) -> Task:
-        """The task as it is to be on disk. Files that serve both editions are stamped `v1`."""
-        if not self._force:
-            require_edition(task, folder.prepared, self._edition)
-        edition = self._edition or edition_on_disk(task, folder.prepared) or FIXED
+        """The task in the edition to write. Data that is the same in both is stamped `v1`."""
+        if not self.force:
+            require_edition(task, folder.prepared, self.edition)
+        edition = self.edition or edition_on_disk(task, folder.prepared) or FIXED
         return in_edition(task, edition if task.fixed_data else V1)
 
     def _is_finished(self, task: Task, folder: TaskDir) -> bool:
-        """Raises `DataError` where only `force` allows it to go on."""
+        """Raises `DataError` if the existing tree may be replaced only with `force`."""
         tree = folder.prepared
-        if self._force or is_half_installed(folder):
+        if self.force or is_half_installed(folder):
             return False
-        require_current_recipe(task, tree)
+        integrity.require_current_recipe(task, tree)
         if sides_on_disk(task, tree) == SIDES:
             return True
         for side in SIDES:
-            require_no_local_changes(tree, side)
+            integrity.require_no_local_changes(tree, side)
         return False
 
     def _skipped(self, task: Task, warnings: tuple[str, ...] = ()) -> Outcome:
         message = "Already prepared; --force does it again."
-        if task.fixed_data and task.edition == V1 and not self._edition:
+        if task.fixed_data and task.edition == V1 and not self.edition:
             message = "Already prepared, in edition v1; --edition fixed --force replaces it."
         return Outcome(task.id, "skipped", message, self._leak_warnings(task) + warnings)
 
     def _leak_warnings(self, task: Task) -> tuple[str, ...]:
-        if self._edition or not leaks_answers(task, task.edition):
+        if self.edition or not leaks_answers(task, task.edition):
             return ()
         return (
             "It stays in edition v1, in which the public files leak the test answers, so `run` and "
@@ -142,22 +127,21 @@ class Preparer:
         )
 
     def _prepare(self, task: Task) -> Outcome:
-        folder = TaskDir(self._data_dir, task.id)
-        close_raw_data(folder)
-        if is_half_installed(folder) or not self._is_finished(
-            self._in_edition(task, folder), folder
-        ):
-            with locked(folder):  # look again, as it may have changed while we waited
+        folder = TaskDir(self.data_dir, task.id)
+        make_raw_data_private(folder)
+        is_interrupted = is_half_installed(folder)
+        if is_interrupted or not self._is_finished(self._in_edition(task, folder), folder):
+            with locked(folder):  # check again, as it may have changed while we waited for the lock
                 if not self._is_finished(task := self._in_edition(task, folder), folder):
                     return self._build(task, folder)
         clean_up(folder)
-        warnings = complete_texts(task, folder, self._library)
+        warnings = complete_texts(task, folder, self.library)
         return self._skipped(self._in_edition(task, folder), warnings)
 
     def _build(self, task: Task, folder: TaskDir) -> Outcome:
         recipe = find_recipe(task)
-        location = self._raw_data.obtain(task, folder)
-        texts = self._library.texts_of(task, folder.prepared)
+        location = self.raw_data.obtain(task, folder)
+        texts = self.library.texts_of(task, folder.prepared)
         with scratch_in(folder) as scratch:
             tree = Tree(scratch / "prepared")
             tree.root.mkdir()
@@ -165,19 +149,18 @@ class Preparer:
             with progress.bar(f"Splitting {task.id}"):
                 _run(recipe, raw, out)
             texts.write(out, tree)
-            # Only the zip's own MD5 can vouch for a task of which no file is left as published.
-            is_checked = self._verify and (location.is_file() or bool(task.published.md5s))
+            # If the task has no published MD5s of its files, only the zip's MD5 verifies it.
+            is_checked = self.raw_data.verify and (location.is_file() or bool(task.published.md5s))
             files, size = _finish(task, tree, out, texts, not (is_checked or task.custom))
             if task.custom:
                 check_no_public_answers(task.custom.config, tree)
-            known_mismatches = _verify(task, tree) if self._verify else ()
-            if self._keep_raw and location.is_file():
-                keep_raw(raw, folder, scratch)
-            kept = () if self._force else _set_aside_unknown_files(tree, folder)
+            known_mismatches = _verify(task, tree) if self.raw_data.verify else ()
+            if self.raw_data.keep_raw and location.is_file():
+                unpack_to_raw(raw.storage, folder, scratch)
+            kept = () if self.force else _set_aside_unknown_files(tree, folder)
             install(tree, folder)
-        message = (
-            f"Prepared {pluralize(files, 'file')}, {format_size(size)}, in {folder.prepared.root}."
-        )
+        written = f"{pluralize(files, 'file')}, {format_size(size)}"
+        message = f"Prepared {written}, in {folder.prepared.root}."
         warnings = self._leak_warnings(task) + texts.warnings + known_mismatches + kept
         return Outcome(task.id, "done", message, warnings, files, size)
 
@@ -196,11 +179,10 @@ def _run(recipe: Recipe, raw: Source, out: Output) -> None:
         raise
     except Exception as error:
         hint = f"Check that the raw data is this task's. {explain(error).hint}"
+        message = f"The recipe failed with {type(error).__name__}: {error}."
         if isinstance(error, KeyError):
-            raise DataError(f"The raw data lacks the column or key {error}.", hint=hint) from error
-        raise DataError(
-            f"The recipe failed with {type(error).__name__}: {error}.", hint=hint
-        ) from error
+            message = f"The raw data has no column or key {error}."
+        raise DataError(message, hint=hint) from error
 
 
 def _finish(task: Task, tree: Tree, out: Output, texts: Texts, unverified: bool) -> tuple[int, int]:
@@ -208,11 +190,11 @@ def _finish(task: Task, tree: Tree, out: Output, texts: Texts, unverified: bool)
     folders = dict(zip(SIDES, (out.public, out.private), strict=True))
     needed = out.public.space_for_copies() + out.private.space_for_copies()
     require_space(tree.root.parent.parent, needed, f"Preparing {task.id}")
-    tallies = {}
+    digests = {}
     with progress.bar(f"Writing {task.id}", needed.size) as advance:
         for side, folder in folders.items():
             with closing(folder.finish(advance)) as records:  # no thread may outlive a failure
-                tallies[side] = write_listing(tree.listing(side), records, side)
+                digests[side] = write_listing(tree.listing(side), records, side)
     for path in (task.answers, task.sample_submission):
         if not (tree.root / path).is_file():
             hint = "Have it write that file, or name another in task.toml."
@@ -224,29 +206,28 @@ def _finish(task: Task, tree: Tree, out: Output, texts: Texts, unverified: bool)
         test_ids=test_ids,
         unverified=unverified,
     )
-    for side, tally in tallies.items():
+    for side, digest in digests.items():
         description = texts.source if side == "public" else None
-        write_stamp(tree, side, Stamp.of(task.id, version, tally, description=description))
-    return sum(t.files for t in tallies.values()), sum(t.size for t in tallies.values())
+        write_stamp(tree, side, Stamp.of(task.id, version, digest, description=description))
+    return sum(d.files for d in digests.values()), sum(d.size for d in digests.values())
 
 
 def _set_aside_unknown_files(new: Tree, folder: TaskDir) -> tuple[str, ...]:
-    """Keep what would be lost with a side that has no listing, and so may hold someone's work."""
+    """Keep the files that replacing a side without a listing would lose. A user may own them."""
     earlier = folder.prepared
-    paths = [
-        f"{side}/{change.path}"
-        for side in SIDES
-        if not earlier.listing(side).exists() and not earlier.root.is_symlink()
-        for change in compare_files(earlier.side(side), partial(read_listing, new.listing(side)))
-        if change.kind != "Missing" and not earlier.side(side).is_symlink()
-    ]
+    paths = []
+    for side in SIDES:
+        root, listed = earlier.side(side), partial(read_listing, new.listing(side))
+        if not (earlier.listing(side).exists() or earlier.root.is_symlink() or root.is_symlink()):
+            changes = integrity.compare_files(root, listed)
+            paths += [f"{side}/{change.path}" for change in changes if change.kind != "Missing"]
     if not paths:
         return ()
     aside = Path(tempfile.mkdtemp(prefix="set-aside-", dir=folder.root))
     for path in paths:
         (aside / path).parent.mkdir(parents=True, exist_ok=True)
         (earlier.root / path).rename(aside / path)
-    return (f"The new tree lacks or differs from {quoted(paths)}, now kept in {aside}.",)
+    return (f"The new tree would replace or remove {quoted(paths)}, now kept in {aside}.",)
 
 
 def _verify(task: Task, tree: Tree) -> tuple[str, ...]:

@@ -25,7 +25,7 @@ from mlebench_hub.prepare.destination import Destination
 
 
 class SideFolder(Destination):
-    """`public/` or `private/`. It notes the size and SHA-256 of each file as it is written."""
+    """`public/` or `private/`. It records the size and SHA-256 of each file as it is written."""
 
     def __init__(self, tree: Tree, side: Side, scratch: Path) -> None:
         super().__init__()
@@ -49,7 +49,16 @@ class SideFolder(Destination):
     def archive(
         self, path: str, *, compress: bool = True, gzipped: bool = False
     ) -> Iterator[Destination]:
-        """Write a zip, a 7z or else a tar, going by the name. Only a tar can be `gzipped`."""
+        """Write an archive in a `with` block.
+
+        Args:
+            path: Its suffix chooses the format: ".zip", ".7z", or else tar.
+            compress: Compress the members of a zip, a 7z or a gzipped tar.
+            gzipped: Wrap a tar in gzip. The suffix alone does not do that.
+
+        Returns:
+            A context manager for the archive, which has the same methods for writing.
+        """
         place = self._place(path)
         create(place, self._mode).close()
         with closing(new_archive(place, self._scratch, compress, gzipped)) as archive:
@@ -82,7 +91,7 @@ class SideFolder(Destination):
 
 
 class Output:
-    """`public` is what an agent sees. `private` holds the answers."""
+    """Where a recipe writes: `public` is what an agent sees, and `private` holds the answers."""
 
     def __init__(self, tree: Tree, scratch: Path) -> None:
         self.public = SideFolder(tree, "public", scratch)

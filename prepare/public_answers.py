@@ -30,7 +30,7 @@ def check_no_public_answers(config: Config, tree: Tree) -> None:
 def _pairs(
     table: Path, key: str, target: str, among: set[tuple[str, str]] | None = None
 ) -> set[tuple[str, str]]:
-    """Empty for a file that is no table with these two columns."""
+    """The result is empty if the file is not a table with these two columns."""
     found: set[tuple[str, str]] = set()
     with (
         suppress(ValueError),

@@ -2,8 +2,8 @@
 
 import logging
 from collections.abc import Sequence
-from contextlib import closing, suppress
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING
 from mlebench_hub import settings
 from mlebench_hub.catalog import Task
 from mlebench_hub.common import progress
-from mlebench_hub.common.files import has_files, write_blocks
-from mlebench_hub.common.parallel import for_each_file
+from mlebench_hub.common.files import has_files
 from mlebench_hub.common.space import Space, require_space
 from mlebench_hub.common.wording import pluralize
 from mlebench_hub.datadir.layout import TaskDir
@@ -21,7 +20,8 @@ from mlebench_hub.errors import DataError, RepoError
 from mlebench_hub.prepare.checksums import zip_mismatch
 from mlebench_hub.prepare.planning import SpaceEstimate
 from mlebench_hub.prepare.raw_files import ZipFiles, find_raw
-from mlebench_hub.prepare.source import File, Source
+from mlebench_hub.prepare.storage import Storage
+from mlebench_hub.prepare.unpacking import unpack_zip
 
 if TYPE_CHECKING:
     from mlebench_hub.prepare.kaggle_client import Kaggle
@@ -29,20 +29,20 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
+@dataclass
 class RawData:
-    """Serves one batch. Nothing of Kaggle's is imported until a zip must be downloaded."""
+    """Finds the raw data for one batch. Kaggle's client is imported only for a download."""
 
-    def __init__(self, *, verify: bool, keep_raw: bool) -> None:
-        self._verify = verify
-        self._keep_raw = keep_raw
-        self._plans: dict[tuple[Path, int], SpaceEstimate] = {}
+    verify: bool
+    keep_raw: bool
+    _plans: dict[tuple[Path, int], SpaceEstimate] = field(default_factory=dict)
 
     def plan(self, task: Task, folder: TaskDir) -> SpaceEstimate:
-        """Reads names and sizes on disk, and nothing else."""
-        if location := find_raw(task, folder, self._verify):
+        """Estimate the space from the names and sizes of the files, without reading them."""
+        if location := find_raw(task, folder, self.verify):
             key = (location, location.stat().st_mtime_ns)
             if key not in self._plans:  # a zip of millions of files takes seconds
-                self._plans[key] = SpaceEstimate.from_raw(task, location, self._keep_raw)
+                self._plans[key] = SpaceEstimate.from_raw(task, location, self.keep_raw)
             return self._plans[key]
         if task.custom:
             raise DataError(
@@ -50,14 +50,14 @@ class RawData:
                 hint=f"Put its files in {task.custom.folder / 'raw'} or {folder.raw}, "
                 f"or a zip of them at {folder.zip}.",
             )
-        return SpaceEstimate.from_catalog(task, folder, self._keep_raw)
+        return SpaceEstimate.from_catalog(task, folder, self.keep_raw)
 
     def obtain(self, task: Task, folder: TaskDir) -> Path:
-        """The raw data, checked, and with room to prepare it as far as can be told."""
+        """Find or download the raw data, and check both its MD5 and the free disk space."""
         plan = self.plan(task, folder)
         location = plan.location or self._download(task, folder, plan)
         self.plan(task, folder).check(task, folder)
-        is_unchecked = self._verify and plan.location == folder.zip
+        is_unchecked = self.verify and plan.location == folder.zip
         if is_unchecked and (mismatch := zip_mismatch(task, location)):
             raise DataError(
                 f"{location} {mismatch}.",
@@ -66,27 +66,27 @@ class RawData:
             )
         return location
 
-    def lacking_consent(self, tasks: Sequence[Task]) -> list[Task]:
-        """Ask Kaggle whose rules are still to be accepted, and list them all in one warning."""
+    def with_unaccepted_rules(self, tasks: Sequence[Task]) -> list[Task]:
+        """Ask Kaggle which tasks' rules are not accepted yet, and list them in one warning."""
         if len(tasks) < 2 or settings.is_offline():
             return []
         from mlebench_hub.prepare.kaggle_errors import RulesNotAccepted, rules_link
 
-        lacking = []
+        unaccepted = []
         with progress.bar("Asking Kaggle about the rules"):
             for task in tasks:
-                with suppress(RepoError):  # any other fault is told at the task's own turn
+                with suppress(RepoError):  # other errors are reported when the task is prepared
                     try:
                         self._kaggle.with_retries(partial(self._kaggle.link_to_zip, task))
                     except RulesNotAccepted:
-                        lacking.append(task)
-        if lacking:
+                        unaccepted.append(task)
+        if unaccepted:
             log.warning(
                 "Accept the rules of %s on Kaggle. These go last, so you can do it meanwhile:%s",
-                pluralize(len(lacking), "task"),
-                "".join(f"\n  {rules_link(task)}" for task in lacking),
+                pluralize(len(unaccepted), "task"),
+                "".join(f"\n  {rules_link(task)}" for task in unaccepted),
             )
-        return lacking
+        return unaccepted
 
     @cached_property
     def _kaggle(self) -> "Kaggle":
@@ -110,35 +110,25 @@ class RawData:
             replace(plan, download=size).check(task, folder)
 
         downloaded = ZipDownload(self._kaggle, task, folder, make_room).run()
-        mismatch = zip_mismatch(task, downloaded) if self._verify else None
+        mismatch = zip_mismatch(task, downloaded) if self.verify else None
         require_lock(folder)
         files.rename_partial(files.mismatched if mismatch else files.whole)
         if mismatch:
             raise DataError(
                 f"The download, kept as {files.mismatched}, {mismatch}.",
-                hint="Run the command again to download it afresh. If Kaggle has changed the zip, "
+                hint="Run the command again to download it again. If Kaggle has changed the zip, "
                 "--skip-verification uses this one.",
             )
         return files.whole
 
 
-def keep_raw(raw: Source, folder: TaskDir, scratch: Path) -> None:
-    """Unpack the whole zip to `raw/`. No recipe needs that, but the reference can leave it."""
-    files = list(raw.tree().values())
-    needed = Space(sum(file.size for file in files), len(files))
-    require_space(folder.root, needed, "--keep-raw")
+def unpack_to_raw(members: Storage, folder: TaskDir, scratch: Path) -> None:
+    """Unpack the whole zip to `raw/`, as the reference can. No recipe needs it."""
+    count = len(members.paths)
+    require_space(folder.root, Space(sum(map(members.size, range(count))), count), "--keep-raw")
     unpacked = scratch / "raw"
     unpacked.mkdir(0o700)  # it has every label
-
-    def unpack(file: File) -> int:
-        return write_blocks(f"{unpacked}/{file.path}", file.blocks(), 0o600)[0]
-
-    with (
-        progress.bar(f"Unpacking {folder.zip.name}", needed.size) as advance,
-        closing(for_each_file(unpack, files, lambda file: file.size)) as sizes,
-    ):
-        for size in sizes:
-            advance(size)
+    unpack_zip(members, unpacked, 0o600, folder.zip.name)
     require_lock(folder)
     if has_files(folder.raw):  # the user has filled it meanwhile
         return

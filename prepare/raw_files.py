@@ -1,4 +1,4 @@
-"""The raw data that a task's folder may hold: `raw/`, a whole zip, or a zip on its way."""
+"""The raw data that a task's folder may hold: `raw/`, a whole zip, or a partial download."""
 
 import zipfile
 from contextlib import suppress
@@ -27,7 +27,7 @@ class ZipFiles:
         return max((path.stat().st_size for path in paths if path.exists()), default=0)
 
     def adopt_partial_of_kaggle_cli(self) -> None:
-        """Go on from where the `kaggle` command stopped, unless we got further ourselves."""
+        """Resume from where the `kaggle` command stopped, unless our own download got further."""
         if self._has_partial_of_cli():
             if self.whole.stat().st_size == self.bytes_received():
                 self.discard_partial()
@@ -52,8 +52,8 @@ class ZipFiles:
         return is_marked and not zipfile.is_zipfile(self.whole)
 
 
-def close_raw_data(folder: TaskDir) -> None:
-    """It holds every label, so what was put there by hand becomes as closed as `private/`."""
+def make_raw_data_private(folder: TaskDir) -> None:
+    """It holds every label, so files put there by hand get the permissions of `private/`."""
     files = ZipFiles(folder)
     for path in (files.whole, files.mismatched, folder.raw):
         with suppress(OSError):  # it is absent, or another user's

@@ -17,9 +17,8 @@ from mlebench_hub.common.wording import quote
 from mlebench_hub.errors import DataError
 from mlebench_hub.formats.csv_reader import read_csv
 from mlebench_hub.prepare.downloads import download
-from mlebench_hub.prepare.storage import FolderStorage, Storage
+from mlebench_hub.prepare.storage import FolderStorage, Storage, open_storage
 from mlebench_hub.prepare.unpacking import unpack_7z, unpack_tar
-from mlebench_hub.prepare.zip_storage import ZipStorage
 
 _WILDCARDS = {"**/": "(?:.*/)?", "*": "[^/]*"}
 
@@ -33,7 +32,15 @@ class BadRawData(DataError):
 
 @dataclass(frozen=True, slots=True)
 class File:
-    """A raw file. It is a handle: nothing is read until it is opened or copied."""
+    """A handle to a raw file. Nothing is read until it is opened or copied.
+
+    Attributes:
+        path: Its path in the raw data, such as "train/cat/1.jpg".
+        name: The last part of the path: "1.jpg".
+        stem: The name without its suffix: "1".
+        folder_name: The name of its folder: "cat".
+        size: Its size in bytes, when unpacked.
+    """
 
     _storage: Storage
     _number: int
@@ -62,51 +69,59 @@ class File:
         return self._storage.blocks(self._number)
 
     def open(self) -> IO[bytes]:
-        """A stream that reads forwards only."""
+        """Return a binary stream that cannot seek. Reading raises `DataError` if it is damaged."""
         return as_stream(self.blocks())
 
     def read_bytes(self) -> bytes:
+        """Return the whole content. Raises `DataError` if the file is damaged."""
         content = io.BytesIO()  # unlike `join`, it never holds the file twice
         content.writelines(self.blocks())
         return content.getvalue()
 
 
 class Source:
-    """Raw files by their `/`-separated paths. Every listing is sorted by code point."""
+    """A task's raw files, by their `/`-separated paths. Every listing is sorted by code point.
+
+    Raises:
+        DataError: From any method, if a file that it needs is missing or damaged.
+    """
 
     def __init__(self, location: Path, scratch: Path, label: str | None = None) -> None:
         self._label = label or str(location)
         self._scratch = scratch
-        self._storage: Storage = (
-            FolderStorage(location) if location.is_dir() else ZipStorage(location, self._label)
-        )
+        self.storage = open_storage(location, self._label)
         self._archives: dict[str, Source] = {}
 
     def __contains__(self, path: str) -> bool:
-        paths = self._storage.paths
-        number = bisect_left(paths, path)
-        return number < len(paths) and paths[number] == path
+        number = bisect_left(self.storage.paths, path)
+        return self.storage.paths[number : number + 1] == [path]
 
     def file(self, path: str) -> File:
-        paths = self._storage.paths
+        """Return a handle to the file at `path`."""
+        paths = self.storage.paths
         number = bisect_left(paths, path)
         if number == len(paths) or paths[number] != path:
             raise BadRawData(f"{self._label} is missing {quote(path)}.")
-        return File(self._storage, number)
+        return File(self.storage, number)
 
     def files(self, template: str, *columns: Iterable[object]) -> list[File]:
-        """One file for each row of the columns, as in `files("train/{}.jpg", table["id"])`."""
+        """Return one file for each row of the columns, as in `files("train/{}.jpg", table["id"])`.
+
+        Args:
+            template: A path with one `{}` for each column.
+            columns: The values to fill in. All columns have the same length.
+        """
         lists = [column.tolist() if isinstance(column, pd.Series) else column for column in columns]
         return [self.file(template.format(*row)) for row in zip(*lists, strict=True)]
 
     def glob(self, pattern: str) -> list[File]:
-        """The files that match: `*` is any part of a name, and `**/` any depth of folders."""
+        """Return the matching files. In `pattern`, `*` is part of a name and `**/` any folders."""
         pieces = re.split(r"(\*\*/|\*)", pattern)
         matches = re.compile("".join(_WILDCARDS.get(piece, re.escape(piece)) for piece in pieces))
         return [file for file in self._starting_with(pieces[0]) if matches.fullmatch(file.path)]
 
     def tree(self, folder: str = "") -> dict[str, File]:
-        """All files below a folder, by their paths within it. The folder must have some."""
+        """Return all files below `folder`, by their paths within it. It must not be empty."""
         prefix = f"{folder}/" if folder else ""
         files = {file.path[len(prefix) :]: file for file in self._starting_with(prefix)}
         if not files:
@@ -118,20 +133,27 @@ class Source:
         return sorted({path.partition("/")[0] for path in self.tree(folder) if "/" in path})
 
     def open(self, path: str) -> IO[bytes]:
+        """Return the file at `path` as a binary stream that cannot seek."""
         return self.file(path).open()
 
     def read_bytes(self, path: str) -> bytes:
+        """Return the content of the file at `path`."""
         return self.file(path).read_bytes()
 
     def read_json(self, path: str, encoding: str = "utf-8") -> Any:
+        """Return the value of the JSON file at `path`, which is decoded with `encoding`."""
         return json.loads(self.read_bytes(path).decode(encoding))
 
     def read_csv(
         self, path: str, *, text: Collection[str] = (), sep: str = ",", legacy_floats: bool = False
     ) -> pd.DataFrame:
-        """A table as pandas 2.2 reads it with round-trip floats; `text` columns stay as written.
+        """Return a table as pandas 2.2 reads it with round-trip floats.
 
-        `legacy_floats` is for recipes whose reference used pandas' inexact default parser.
+        Args:
+            path: A CSV file in UTF-8.
+            text: Columns that stay text, such as ids with leading zeros.
+            sep: The separator between cells.
+            legacy_floats: Round floats as pandas' inexact default parser does.
         """
         try:
             return read_csv(self.read_bytes(path), text=text, sep=sep, legacy_floats=legacy_floats)
@@ -144,17 +166,21 @@ class Source:
     def local_path(self, path: str) -> Path:
         """The file on disk, for libraries that must seek. A zip's member is unpacked to scratch."""
         file = self.file(path)
-        if isinstance(self._storage, FolderStorage):
-            return self._storage.root / path
+        if isinstance(self.storage, FolderStorage):
+            return self.storage.root / path
         unpacked = self.new_scratch() / file.name
         write_blocks(str(unpacked), file.blocks(), 0o600)
         return unpacked
 
     def archive(self, path: str) -> "Source":
-        """The files inside a zip, 7z, tar or tar.gz."""
+        """Return the files inside the zip, 7z, tar or tar.gz at `path`, as another source."""
         if path not in self._archives:
             label = f"{path} in {self._label}"
-            location = self.local_path(path) if path.endswith(".zip") else self._unpack(path, label)
+            location = self.local_path(path) if path.endswith(".zip") else self.new_scratch()
+            if path.endswith(".7z"):
+                unpack_7z(self.local_path(path), location, label)
+            elif not path.endswith(".zip"):
+                unpack_tar(self.open(path), location, label)
             self._archives[path] = Source(location, self._scratch, label)
         return self._archives[path]
 
@@ -170,17 +196,9 @@ class Source:
         """An empty private folder, removed when the task is done."""
         return Path(tempfile.mkdtemp(dir=self._scratch))
 
-    def _unpack(self, path: str, label: str) -> Path:
-        folder = self.new_scratch()
-        if path.endswith(".7z"):
-            unpack_7z(self.local_path(path), folder, label)
-        else:
-            unpack_tar(self.open(path), folder, label)
-        return folder
-
     def _starting_with(self, prefix: str) -> Iterator[File]:
-        paths = self._storage.paths
+        paths = self.storage.paths
         for number in range(bisect_left(paths, prefix), len(paths)):
             if not paths[number].startswith(prefix):
                 return
-            yield File(self._storage, number)
+            yield File(self.storage, number)

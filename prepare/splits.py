@@ -25,7 +25,16 @@ def holdout(
 def holdout(items: Any, test_size: float, seed: int = 0) -> tuple[Any, Any]:
     """Split rows or items as scikit-learn's `train_test_split` does; both parts come shuffled.
 
-    `test_size` is a share (rounded up) if it is a float, and a count if it is an integer.
+    Args:
+        items: A table, or any other items.
+        test_size: A share (rounded up) if it is a float, or a count if it is an integer.
+        seed: The same as `random_state` in scikit-learn.
+
+    Returns:
+        The train part and the test part: two tables, or else two lists.
+
+    Raises:
+        DataError: One of the parts would be empty.
     """
     items = items if isinstance(items, pd.DataFrame) else list(items)
     train, test = holdout_positions(len(items), test_size, seed)
@@ -37,8 +46,7 @@ def holdout(items: Any, test_size: float, seed: int = 0) -> tuple[Any, Any]:
 def holdout_positions(count: int, test_size: float, seed: int = 0) -> tuple[Positions, Positions]:
     """Where `holdout` takes each part from, in the smallest type that holds the positions.
 
-    The draw is made here because NumPy guarantees its stream, and scikit-learn does not promise
-    its method.
+    NumPy guarantees its stream of random numbers, while scikit-learn may change its method.
     """
     test_count = math.ceil(test_size * count) if isinstance(test_size, float) else test_size
     if not 0 < test_count < count:
@@ -51,7 +59,20 @@ def holdout_positions(count: int, test_size: float, seed: int = 0) -> tuple[Posi
 def holdout_groups(
     table: pd.DataFrame, by: str, test_size: float, seed: int = 0
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Split the values of a column, in order of first appearance. Rows follow, in their order."""
+    """Split the values of a column, in order of first appearance. Rows keep their order.
+
+    Args:
+        table: The rows to split.
+        by: The column that names each row's group, such as a patient.
+        test_size: A share of the groups if it is a float, or their count if it is an integer.
+        seed: The same as `random_state` in scikit-learn.
+
+    Returns:
+        The train rows and the test rows. No group is in both.
+
+    Raises:
+        DataError: One of the parts would be empty.
+    """
     _, test_groups = holdout(table[by].unique().tolist(), test_size, seed)
     return partition(table, table[by].isin(test_groups))
 

@@ -1,21 +1,14 @@
-"""The two kinds of place that raw files are read from share this shape. One is a plain folder."""
+"""Where raw files are read from: a folder or a zip.
+
+Both kinds address their files by number, in the sorted order of `paths`. Any thread may read.
+"""
 
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Protocol
 
 from mlebench_hub.common.files import read_blocks
-
-
-class Storage(Protocol):
-    """Files by number, in the sorted order of their paths. Any thread may read."""
-
-    paths: list[str]
-
-    def size(self, number: int) -> int: ...
-
-    def blocks(self, number: int) -> Iterator[bytes]: ...
+from mlebench_hub.prepare.zip_storage import ZipStorage
 
 
 class FolderStorage:
@@ -35,5 +28,12 @@ class FolderStorage:
         return read_blocks(f"{self.root}/{self.paths[number]}")
 
 
+Storage = FolderStorage | ZipStorage
+
+
+def open_storage(location: Path, label: str) -> Storage:
+    return FolderStorage(location) if location.is_dir() else ZipStorage(location, label)
+
+
 def _reraise(error: OSError) -> None:
-    raise error  # an unreadable folder would otherwise pass for an empty one
+    raise error  # an unreadable folder would otherwise look empty

@@ -9,16 +9,9 @@ from pathlib import Path
 from mlebench_hub.catalog import Task
 from mlebench_hub.catalog.builtin import REFERENCE_COMMIT
 from mlebench_hub.common.files import FileRecord, digest_of, write_atomically
+from mlebench_hub.datadir import stamps
 from mlebench_hub.datadir.layout import TaskDir, Tree
 from mlebench_hub.datadir.staging import locked, scratch_in
-from mlebench_hub.datadir.stamps import (
-    DescriptionSource,
-    Stamp,
-    read_listing,
-    read_stamp,
-    write_listing,
-    write_stamp,
-)
 from mlebench_hub.errors import DataError, RepoError, UsageError
 from mlebench_hub.prepare.downloads import Unreachable, download
 from mlebench_hub.prepare.output import Output
@@ -34,7 +27,7 @@ LFS_URL = f"https://media.githubusercontent.com/media/openai/mle-bench/{REFERENC
 @dataclass(frozen=True)
 class Texts:
     description: bytes
-    source: DescriptionSource
+    source: stamps.DescriptionSource
     extras: dict[str, bytes] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
 
@@ -61,34 +54,31 @@ class TextLibrary:
         self._unreachable: Unreachable | None = None
 
     def texts_of(self, task: Task, earlier: Tree) -> Texts:
-        """What an earlier tree has is used again, so that redoing it offline loses nothing."""
+        """An earlier tree's texts are reused, so that preparing again offline loses nothing."""
         if task.custom:
             return _custom_texts(task, task.custom.folder)
         found: dict[str, bytes] = {}
-        faults: dict[str, str] = {}
+        errors: dict[str, str] = {}
         for name, sha256 in task.published.text_sha256s.items():
             try:
-                found[name] = _read_from_tree(earlier, name, sha256) or self._read(
-                    task, name, sha256
-                )
+                content = _read_from_tree(earlier, name, sha256)
+                found[name] = content or self._read(task, name, sha256)
             except (DataError, RepoError) as error:
-                faults[name] = error.message
+                errors[name] = error.message
         if DESCRIPTION in found:
-            warnings = tuple(
-                f"{fault} The task works without {name}." for name, fault in faults.items()
-            )
+            warnings = tuple(f"{errors[name]} The task works without {name}." for name in errors)
             return Texts(found.pop(DESCRIPTION), "reference", found, warnings)
         warning = (
-            f"{faults[DESCRIPTION]} A short stand-in was written, so agents' results will not "
-            "compare with published ones. To mend it, run prepare again online or with "
+            f"{errors[DESCRIPTION]} A short placeholder was written, so agents' results will not "
+            "compare with published ones. To fix it, run prepare again online or with "
             "--reference-dir; the data is not split again."
         )
-        return Texts(_stand_in_description(task), "catalog", found, (warning,))
+        return Texts(_placeholder_description(task), "catalog", found, (warning,))
 
     def _read(self, task: Task, name: str, sha256: str) -> bytes:
         if self._reference_dir:
             return _read_from_checkout(self._reference_dir, task, name, sha256)
-        if self._unreachable:  # or a batch would wait for every file of every task
+        if self._unreachable:  # otherwise a batch would wait for every file of every task
             raise self._unreachable
         mirror = os.environ.get("MLEBENCH_HUB_REFERENCE_URL", "").rstrip("/")
         base = mirror or (LFS_URL if name == LEADERBOARD else TEXT_URL)
@@ -103,29 +93,29 @@ class TextLibrary:
 
 
 def complete_texts(task: Task, folder: TaskDir, library: TextLibrary) -> tuple[str, ...]:
-    """Give a tree that was prepared offline the texts that it lacks. Returns warnings."""
+    """Give a tree that was prepared offline its missing texts. Returns warnings."""
     tree = folder.prepared
-    stamp = read_stamp(tree, "public")
+    stamp = stamps.read_stamp(tree, "public")
     if stamp is None or task.custom or tree.packed.exists():
         return ()
-    has_stand_in = stamp.description == "catalog"
+    has_placeholder = stamp.description == "catalog"
     extras = task.published.text_sha256s.keys() - {DESCRIPTION}
-    if not has_stand_in and all((tree.extras / name).exists() for name in extras):
+    if not has_placeholder and all((tree.extras / name).exists() for name in extras):
         return ()
     if not all(os.access(path, os.W_OK) for path in (folder.root, tree.root, tree.side("public"))):
-        warning = f"Its {DESCRIPTION} is a short stand-in, and the folder is read-only."
-        return (warning,) if has_stand_in else ()
+        warning = f"Its {DESCRIPTION} is a short placeholder, and the folder is read-only."
+        return (warning,) if has_placeholder else ()
     texts = library.texts_of(task, tree)
-    mends_description = has_stand_in and texts.source == "reference"
-    if mends_description or any(not (tree.extras / name).exists() for name in texts.extras):
+    has_real_one = has_placeholder and texts.source == "reference"
+    if has_real_one or any(not (tree.extras / name).exists() for name in texts.extras):
         with locked(folder):
             texts.write_extras(tree)
-            if mends_description and read_stamp(tree, "public") == stamp:
+            if has_real_one and stamps.read_stamp(tree, "public") == stamp:
                 _replace_description(folder, stamp, texts.description)
-    return texts.warnings if has_stand_in else ()
+    return texts.warnings if has_placeholder else ()
 
 
-def _replace_description(folder: TaskDir, stamp: Stamp, description: bytes) -> None:
+def _replace_description(folder: TaskDir, stamp: stamps.Stamp, description: bytes) -> None:
     """The stamp changes last, so that the next run does it all again after a kill."""
     tree = folder.prepared
     with scratch_in(folder) as scratch:  # no temporary file may be left where agents look
@@ -134,12 +124,12 @@ def _replace_description(folder: TaskDir, stamp: Stamp, description: bytes) -> N
     changes: dict[str, object] = {"description": "reference"}
     if (listing := tree.listing("public")).exists():
         new = FileRecord(DESCRIPTION, len(description), _sha256(description))
-        records = (new if old.path == DESCRIPTION else old for old in read_listing(listing))
+        records = (new if old.path == DESCRIPTION else old for old in stamps.read_listing(listing))
         listed_at = listing.stat().st_mtime_ns
-        tally = write_listing(listing, records, "public")
-        os.utime(listing, ns=(listed_at, listed_at))  # or earlier edits would pass for listed
-        changes |= {"size": tally.size, "content": tally.content}
-    write_stamp(tree, "public", stamp.model_copy(update=changes))
+        digest = stamps.write_listing(listing, records, "public")
+        os.utime(listing, ns=(listed_at, listed_at))  # or earlier edits would go undetected
+        changes |= {"size": digest.size, "content": digest.content}
+    stamps.write_stamp(tree, "public", stamp.model_copy(update=changes))
 
 
 def _read_from_tree(tree: Tree, name: str, sha256: str) -> bytes | None:
@@ -162,15 +152,12 @@ def _read_from_checkout(checkout: Path, task: Task, name: str, sha256: str) -> b
 
 
 def _custom_texts(task: Task, folder: Path) -> Texts:
-    found = {
-        name: (folder / name).read_bytes()
-        for name in (DESCRIPTION, LEADERBOARD)
-        if (folder / name).is_file()
-    }
-    return Texts(found.pop(DESCRIPTION, _stand_in_description(task)), "custom", found)
+    paths = (folder / DESCRIPTION, folder / LEADERBOARD)
+    found = {path.name: path.read_bytes() for path in paths if path.is_file()}
+    return Texts(found.pop(DESCRIPTION, _placeholder_description(task)), "custom", found)
 
 
-def _stand_in_description(task: Task) -> bytes:
+def _placeholder_description(task: Task) -> bytes:
     side, _, sample = task.sample_submission.partition("/")
     direction = "lower" if task.lower_is_better else "higher"
     lines = [

@@ -1,27 +1,29 @@
-"""Unpacking the nested archives that cannot be read out of order: tar, tar.gz and 7z."""
+"""Unpacking an archive into a folder: zip, tar, tar.gz or 7z."""
 
 import gzip
 import io
 import tarfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import IO, Self
 
 from isal import igzip
 
+from mlebench_hub.common import progress
 from mlebench_hub.common.files import BLOCK, safe_path, write_blocks
+from mlebench_hub.common.parallel import for_each_file
 from mlebench_hub.common.space import Space, require_space
 from mlebench_hub.common.wording import quote
 from mlebench_hub.errors import DataError, MLEBenchHubError
+from mlebench_hub.prepare.storage import Storage
 from mlebench_hub.prepare.zip_storage import InflateError
 
 _GZIP_MAGIC = b"\x1f\x8b"
 
 
 class _StrictHeader(tarfile.TarInfo):
-    """`tarfile` takes a damaged header for the end of the archive, and so would drop the rest."""
+    """`tarfile` treats a damaged header as the end of the archive, and would drop the rest."""
 
     @classmethod
     def fromtarfile(cls, archive: tarfile.TarFile) -> Self:
@@ -31,6 +33,19 @@ class _StrictHeader(tarfile.TarInfo):
             if type(error).__name__ in ("EOFHeaderError", "EmptyHeaderError"):
                 raise
             raise tarfile.ReadError(error) from None
+
+
+def unpack_zip(members: Storage, folder: Path, mode: int, label: str) -> None:
+    def write(number: int) -> int:
+        return write_blocks(f"{folder}/{members.paths[number]}", members.blocks(number), mode)[0]
+
+    numbers = range(len(members.paths))
+    with (
+        progress.bar(f"Unpacking {label}", sum(map(members.size, numbers))) as advance,
+        closing(for_each_file(write, numbers, members.size)) as sizes,
+    ):
+        for size in sizes:
+            advance(size)
 
 
 def unpack_tar(stream: IO[bytes], folder: Path, label: str) -> None:
@@ -62,35 +77,23 @@ def _write_members(plain: IO[bytes], folder: Path, label: str) -> None:
 def unpack_7z(path: Path, folder: Path, label: str) -> None:
     import py7zr
 
-    # Given a stream and not a path, py7zr starts no threads, which Ctrl-C would have to wait for.
-    with (
-        path.open("rb") as stream,
-        _any_error_as_damage(label),
-        py7zr.SevenZipFile(stream) as seven,
-    ):
-        members = seven.list()
-        for member in members:
-            if member.is_symlink:
-                raise _damaged(label, f"{quote(member.filename)} is not a plain file")
-            if member.filename != ".":
-                safe_path(member.filename.removeprefix("./").removesuffix("/"))
-        needed = Space(sum(member.uncompressed or 0 for member in members), len(members))
-        require_space(folder, needed, f"Unpacking {label}")
-        seven.extractall(folder)
-
-
-@contextmanager
-def _any_error_as_damage(label: str) -> Iterator[None]:
-    """py7zr passes on whatever its parser and its codecs raise."""
     try:
-        yield
+        # Given a stream, py7zr starts no threads, which Ctrl-C would have to wait for.
+        with path.open("rb") as stream, py7zr.SevenZipFile(stream) as archive:
+            members = archive.list()
+            for member in members:
+                if member.is_symlink:
+                    raise _damaged(label, f"{quote(member.filename)} is not a plain file")
+                if member.filename != ".":
+                    safe_path(member.filename.removeprefix("./").removesuffix("/"))
+            needed = Space(sum(member.uncompressed or 0 for member in members), len(members))
+            require_space(folder, needed, f"Unpacking {label}")
+            archive.extractall(folder)
     except (MLEBenchHubError, OSError, MemoryError):
         raise
-    except Exception as error:
+    except Exception as error:  # py7zr passes on whatever its parser and its codecs raise
         raise _damaged(label, f"it cannot be unpacked ({type(error).__name__})") from None
 
 
 def _damaged(label: str, reason: str) -> DataError:
-    return DataError(
-        f"{label} is damaged: {reason}.", hint="Replace the raw data with a good copy."
-    )
+    return DataError(f"{label} is damaged: {reason}.", hint="Replace it with a good copy.")

@@ -1,7 +1,9 @@
-"""Holding a prepared tree against the published MD5s, and against our own records of it."""
+"""Checking a prepared tree against the published MD5s, and against our own records of it."""
 
 import logging
 import stat
+from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,13 +13,8 @@ from mlebench_hub.catalog.batch import Outcome
 from mlebench_hub.common import progress
 from mlebench_hub.common.files import has_files
 from mlebench_hub.common.wording import pluralize, quoted
+from mlebench_hub.datadir import integrity
 from mlebench_hub.datadir.editions import as_on_disk, require_edition
-from mlebench_hub.datadir.integrity import (
-    Records,
-    compare_files,
-    repair_command,
-    require_current_recipe,
-)
 from mlebench_hub.datadir.layout import SIDES, Side, TaskDir, Tree
 from mlebench_hub.datadir.manifest import SUMS
 from mlebench_hub.datadir.staging import is_half_installed
@@ -28,24 +25,13 @@ from mlebench_hub.store.packed import packed_records
 
 log = logging.getLogger(__name__)
 
-SHOWN = 10
+MAX_SHOWN = 10
 
-
-class _Paths:
-    """A count of paths and the first few of them, as millions may be wrong."""
-
-    def __init__(self) -> None:
-        self.count = 0
-        self.first: list[str] = []
-
-    def add(self, path: str) -> None:
-        self.count += 1
-        if len(self.first) < SHOWN:
-            self.first.append(path)
-
-    def __str__(self) -> str:
-        rest = self.count - len(self.first)
-        return quoted(self.first, SHOWN) + (f" and {rest:,} more" if rest else "")
+_READABLE_BY_ALL = stat.S_IROTH | stat.S_IXOTH
+_OTHER_RAW_DATA = (
+    "The files are as they were written, so the raw data was not Kaggle's. Get Kaggle's and run "
+    "prepare --force, or verify with --skip-verification."
+)
 
 
 @dataclass
@@ -53,27 +39,32 @@ class _Findings:
     files: int = 0
     size: int = 0
     md5s: int = 0
-    paths: dict[str, _Paths] = field(default_factory=dict)  # by what is wrong with them
-    faults: list[str] = field(default_factory=list)
+    # By problem, such as "Missing". Only the first few paths are kept, as millions may be wrong.
+    counts: Counter[str] = field(default_factory=Counter)
+    paths: dict[str, list[str]] = field(default_factory=dict)
+    errors: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
-    def note(self, fault: str, path: str) -> None:
-        self.paths.setdefault(fault, _Paths()).add(path)
+    def add(self, problem: str, path: str) -> None:
+        self.counts[problem] += 1
+        if self.counts[problem] <= MAX_SHOWN:
+            self.paths.setdefault(problem, []).append(path)
 
-    def sentences(self) -> list[str]:
-        return [f"{fault}: {paths}." for fault, paths in self.paths.items()] + self.faults
+    def messages(self) -> Iterator[str]:
+        for problem, paths in self.paths.items():
+            rest = self.counts[problem] - len(paths)
+            yield f"{problem}: {quoted(paths, MAX_SHOWN)}{f' and {rest:,} more' if rest else ''}."
+        yield from self.errors
 
 
 def tasks_on_disk(catalog: Catalog, data_dir: Path) -> list[Task]:
     names = {path.name for path in data_dir.glob("*/") if _holds_task(TaskDir(data_dir, path.name))}
     if unknown := sorted(names - {task.id for task in catalog.tasks}):
-        log.warning("Not checked: %s. A custom task needs --task-dir.", quoted(unknown, SHOWN))
+        log.warning("Not checked: %s. A custom task needs --task-dir.", quoted(unknown, MAX_SHOWN))
     if tasks := [task for task in catalog.tasks if task.id in names]:
         return tasks
-    raise DataError(
-        f"There is no prepared task in {data_dir}.",
-        hint="Check --data-dir, or prepare or pull one.",
-    )
+    hint = "Check --data-dir, or prepare or pull one."
+    raise DataError(f"There is no prepared task in {data_dir}.", hint=hint)
 
 
 def verify(task: Task, folder: TaskDir, skip_published: bool, edition: str | None) -> Outcome:
@@ -88,23 +79,23 @@ def verify(task: Task, folder: TaskDir, skip_published: bool, edition: str | Non
         raise DataError(f"It is not in {folder.data_dir}.", hint="Prepare or pull it first.")
     require_edition(task, tree, edition)
     task = as_on_disk(task, tree)
-    require_current_recipe(task, tree)
+    integrity.require_current_recipe(task, tree)
     found = _Findings()
     stamps = {side: stamp for side in sides if (stamp := read_stamp(tree, side))}
     for side in sides:
         _check_side(task, tree, side, stamps.get(side), found)
     _check_stamps(task, stamps, found)
-    is_as_written = len(stamps) == len(sides) and not found.sentences()
+    is_as_written = len(stamps) == len(sides) and not any(found.messages())
     if not skip_published:
         _check_published(task, tree, [side for side in sides if not _is_packed(tree, side)], found)
-    if "private" in sides and _is_open_to_all(tree.side("private")):
-        found.warnings.append(
-            f"Every user of this machine can read the labels. Run chmod 700 {tree.side('private')}"
-        )
-    if found.sentences():
-        message = " ".join([*found.sentences(), _how_to_mend(task, tree, is_as_written)])
-        return Outcome(task.id, "failed", message, tuple(found.warnings))
-    return _success(task, sides, found)
+    labels = tree.side("private")
+    if "private" in sides and labels.exists() and labels.stat().st_mode & _READABLE_BY_ALL:
+        found.warnings.append(f"All users can read the labels. Run chmod 700 {labels}")
+    if not any(found.messages()):
+        return _success(task, sides, found)
+    repair = f"To repair it, run {integrity.repair_command(task, tree)}."
+    hint = _OTHER_RAW_DATA if is_as_written else repair
+    return Outcome(task.id, "failed", " ".join([*found.messages(), hint]), tuple(found.warnings))
 
 
 def _check_side(task: Task, tree: Tree, side: Side, stamp: Stamp | None, found: _Findings) -> None:
@@ -116,32 +107,32 @@ def _check_side(task: Task, tree: Tree, side: Side, stamp: Stamp | None, found: 
         if ContentDigest(read_listing(listing)).content == stamp.content:
             _check_files(tree.side(side), lambda: read_listing(listing), found)
         else:
-            found.faults.append(f"{listing.name} does not agree with its stamp.")
+            found.errors.append(f"{listing.name} does not agree with its stamp.")
     else:
         if stamp:
             found.warnings.append(f"{listing} is missing, so {side}/ was not checked file by file.")
         for path in (task.answers, task.sample_submission):
             if path.startswith(side) and not (tree.root / path).is_file():
-                found.note("Missing", path)
+                found.add("Missing", path)
 
 
-def _check_files(root: Path, records: Records, found: _Findings) -> None:
-    tally = ContentDigest(records())
-    found.files += tally.files
-    found.size += tally.size
-    with progress.bar(f"Checking {root.parent.parent.name}/{root.name}", tally.size) as advance:
-        for kind, path in compare_files(root, records, advance=advance):
+def _check_files(root: Path, records: integrity.Records, found: _Findings) -> None:
+    digest = ContentDigest(records())
+    found.files += digest.files
+    found.size += digest.size
+    with progress.bar(f"Checking {root.parent.parent.name}/{root.name}", digest.size) as advance:
+        for kind, path in integrity.compare_files(root, records, advance=advance):
             if (root.suffix, path) != (".packed", SUMS):
-                found.note(kind, f"{root.name}/{path}")
+                found.add(kind, f"{root.name}/{path}")
 
 
 def _check_stamps(task: Task, stamps: dict[Side, Stamp], found: _Findings) -> None:
     public, private = stamps.get("public"), stamps.get("private")
     if public and private and public.version.difference(private.version, task):
-        found.faults.append("public/ and private/ come from different splits.")
+        found.errors.append("public/ and private/ come from different splits.")
     if public and public.description == "catalog":
         found.warnings.append(
-            "Its description.md is a short stand-in. Run prepare online or with --reference-dir."
+            "Its description.md is a short placeholder. Run prepare online or with --reference-dir."
         )
 
 
@@ -149,21 +140,12 @@ def _check_published(task: Task, tree: Tree, sides: list[Side], found: _Findings
     comparison = compare_with_published(task, tree, sides)
     found.md5s = len(comparison.matching)
     found.warnings += comparison.known_mismatches
-    named = {path for paths in found.paths.values() for path in paths.first}
+    named = {path for paths in found.paths.values() for path in paths}
     for path in comparison.wrong:
         if (tree.root / path).is_file():
-            found.note("Unlike the published MD5", path)
+            found.add("Different from the published MD5", path)
         elif path not in named:
-            found.note("Missing", path)
-
-
-def _how_to_mend(task: Task, tree: Tree, is_as_written: bool) -> str:
-    if is_as_written:
-        return (
-            "The files are as they were written, so the raw data was not Kaggle's. Get Kaggle's "
-            "and run prepare --force, or verify with --skip-verification."
-        )
-    return f"To mend it, run {repair_command(task, tree)}."
+            found.add("Missing", path)
 
 
 def _success(task: Task, sides: list[Side], found: _Findings) -> Outcome:
@@ -194,7 +176,3 @@ def _holds_task(folder: TaskDir) -> bool:
 
 def _is_packed(tree: Tree, side: Side) -> bool:
     return side == "public" and tree.packed.is_dir()
-
-
-def _is_open_to_all(folder: Path) -> bool:
-    return folder.exists() and bool(folder.stat().st_mode & (stat.S_IROTH | stat.S_IXOTH))

@@ -33,7 +33,7 @@ class _Version(BaseModel, frozen=True):
     @classmethod
     def of(cls, response: requests.Response) -> "_Version":
         tag = response.headers.get("ETag", "")
-        is_strong = tag and not tag.startswith("W/")  # If-Range takes no other
+        is_strong = tag and not tag.startswith("W/")  # If-Range does not accept weak tags
         length = response.headers.get("Content-Length", "")
         whole_size = int(length) if length.isdecimal() else None
         return cls(
@@ -68,9 +68,7 @@ class ZipDownload:
 
     def run(self) -> Path:
         """Returns the whole zip, still under its partial name."""
-        self._kaggle.with_retries(
-            self._current_link
-        )  # nothing is moved unless Kaggle lets us go on
+        self._kaggle.with_retries(self._current_link)  # no file is moved unless we have access
         self._files.adopt_partial_of_kaggle_cli()
         while not self._kaggle.with_retries(self._advance):
             pass
@@ -87,7 +85,7 @@ class ZipDownload:
         return self._link
 
     def _advance(self) -> bool:
-        """Whether the zip is whole. A fault counts only if this attempt got no further."""
+        """Return whether the zip is complete. An error is raised only if no progress was made."""
         try:
             self._fetch_rest()
         except TransientError:
@@ -130,7 +128,7 @@ class ZipDownload:
             self._files.discard_partial()
         elif known is None or not version.continues(known) or _range_of(response)[0] != start:
             self._files.discard_partial()
-            raise TransientError("The zip on Kaggle is not the one whose download was begun.")
+            raise TransientError("The zip on Kaggle is not the one whose download was started.")
         if self._check_space:
             self._check_space((version.size or start) - start)
             self._check_space = None

@@ -1,7 +1,7 @@
 """Reading a zip of millions of members from many threads.
 
-`zipfile` takes 600 bytes a member for its index, and one lock for all reads. This keeps the
-names and 52 bytes a member, and reads by offset. The layout is that of PKWARE's APPNOTE.TXT.
+`zipfile` takes 600 bytes per member for its index, and one lock for all reads. This keeps the
+names and 52 bytes per member, and reads by offset. The layout is that of PKWARE's APPNOTE.TXT.
 """
 
 import os
@@ -80,7 +80,7 @@ class ZipStorage:
             raise self._damaged(f"{quote(self.paths[number])} fails its CRC check")
 
     def _packed_blocks(self, member: _Member) -> Iterator[bytes]:
-        # One read gives a small member whole. Each read is a chance to lose Python's lock.
+        # One read gives a small member whole. Every read releases the GIL, which is slow to regain.
         length = _MAX_HEADER_SIZE + min(member.packed_size, BLOCK)
         start = os.pread(self._descriptor, length, member.offset)
         signature, name_length, extra_length = _LOCAL_HEADER.unpack_from(start)
@@ -123,7 +123,7 @@ class ZipStorage:
                 size, packed_size, offset = _widen((size, packed_size, offset), extra)
             offset += shift
             if offset + packed_size > directory_start:
-                raise ValueError("a member lies beyond the data")
+                raise ValueError("a member ends after the directory starts")
             self._fields.extend((size, packed_size, offset, crc, method, isal_zlib.crc32(raw_name)))
             yield safe_path(name)
         if count > 0:  # fewer are declared where a writer's 16 bits overflowed
@@ -168,11 +168,11 @@ def _widen(values: tuple[int, ...], extra: bytes) -> Iterator[int]:
 
 
 def _inflate(packed: Iterator[bytes], size: int) -> Iterator[bytes]:
-    most = min(size + 1, 4 * BLOCK)  # isal allocates this much, however little comes out
+    limit = min(size + 1, 4 * BLOCK)  # isal allocates this much, however little comes out
     inflater = igzip_lib.IgzipDecompressor()
     for block in packed:
         if inflater.eof:
             break
-        yield inflater.decompress(block, most)
-        while not inflater.eof and (more := inflater.decompress(b"", most)):
+        yield inflater.decompress(block, limit)
+        while not inflater.eof and (more := inflater.decompress(b"", limit)):
             yield more

@@ -5,9 +5,9 @@ import shutil
 
 import pandas as pd
 
-from mlebench_hub.formats.tfrecord import read_records
 from support.cases import SHARED, needs_shared
 from support.engines import require_engine
+from support.recipes import features_of, names_of, records_in, shards_of, sides_of
 
 TASK = "siim-isic-melanoma-classification"
 
@@ -37,14 +37,18 @@ def test_no_test_label_is_public_and_no_patient_is_on_both_sides(cli, data_dir, 
         assert (
             table.reindex(columns=["target", "diagnosis", "benign_malignant"]).isna().all(axis=None)
         )
+    assert 0.1 < len(test) / 33_126 < 0.15
+    assert not {"target", "diagnosis", "benign_malignant"} & set(test)
+    assert set(pd.read_csv(public / "sample_submission.csv")["target"]) == {0}
+    _, answers = sides_of(public.parent)
+    assert set(answers["target"]) == {0, 1} and len(answers) == len(test)
     records = {}
-    for split in ("train", "test"):
-        for shard in public.glob(f"tfrecords/{split}*"):
-            with shard.open("rb") as stream:
-                records.setdefault(split, []).extend(read_records(stream))
-    assert [len(records["train"]), len(records["test"])] == [len(train), len(test)]
+    for split, rows in (("train", train), ("test", answers)):
+        records[split] = list(records_in(*shards_of(public.parent, split)))
+        assert sorted(names_of(records[split])) == sorted(rows["image_name"])
     assert all(b"target" in record for record in records["train"])
     assert not any(b"target" in record for record in records["test"])
+    assert features_of(records["test"]) == {"image", "image_name"}
     assert not list(tmp_path.glob("bench-Public/**/private"))
 
     [group] = (tmp_path / "runs").iterdir()

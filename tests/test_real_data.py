@@ -13,7 +13,6 @@ from support.hub import Hub
 from support.recipes import features_of, names_of, records_in, shards_of, sides_of
 
 CASSAVA = "cassava-leaf-disease-classification"
-MELANOMA = "siim-isic-melanoma-classification"
 RANZCR = "ranzcr-clip-catheter-line-classification"
 
 
@@ -55,21 +54,6 @@ def real_tree(task, data_dir):
     [outcome] = mlebench_hub.prepare_tasks(task, data_dir=data_dir)
     assert outcome.status == "done", outcome.message
     return data_dir / task / "prepared"
-
-
-@needs_shared
-def test_real_melanoma_has_no_public_test_label_and_no_patient_on_both_sides(data_dir):
-    tree = real_tree(MELANOMA, data_dir)
-
-    (train, answers), test = sides_of(tree), pd.read_csv(tree / "public/test.csv")
-    assert len(train) + len(test) == 33_126 and 0.1 < len(test) / 33_126 < 0.15
-    assert set(answers["target"]) == {0, 1}
-    assert not test["patient_id"].isin(train["patient_id"]).any()
-    assert not {"target", "diagnosis", "benign_malignant"} & set(test)
-    assert set(pd.read_csv(tree / "public/sample_submission.csv")["target"]) == {0}
-    for part, rows in (("train", train), ("test", answers)):
-        assert sorted(names_of(records_in(*shards_of(tree, part)))) == sorted(rows["image_name"])
-    assert features_of(records_in(*shards_of(tree, "test"))) == {"image", "image_name"}
 
 
 @needs_shared

@@ -8,7 +8,7 @@ from mlebench_hub.loaders.folder import Folder
 from mlebench_hub.loaders.labels import BINARY, Classes
 from mlebench_hub.loaders.loader import Loader
 from mlebench_hub.loaders.media import File, Files, Image
-from mlebench_hub.loaders.readers import Csv, JsonLines, Listing, SampleIds, read_all
+from mlebench_hub.loaders.readers import Csv, JsonLines, Listing, read_all, sample_ids
 from mlebench_hub.loaders.steps import Derive, Extract, Format, Join, Nest, Pipeline, records_in
 from mlebench_hub.loaders.validation import Holdout
 
@@ -16,7 +16,7 @@ _CORNERS = dict.fromkeys(["x_min", "y_min", "x_max", "y_max"], FLOAT)
 
 BMS_MOLECULES = Loader(
     train=Csv("train_labels.csv"),
-    test=SampleIds(),
+    test=sample_ids(),
     text=["image_id"],
     labels={"InChI": TEXT},
     media={"image": Image("{split}/{image_id[0]}/{image_id[1]}/{image_id[2]}/{image_id}.png")},
@@ -52,7 +52,7 @@ GI_TRACT = Loader(
 
 HISTOPATHOLOGY = Loader(
     train=Csv("train_labels.csv"),
-    test=SampleIds(),
+    test=sample_ids(),
     text=["id"],
     labels={"label": BINARY},
     media={"image": Image("{split}/{id}.tif")},
@@ -69,7 +69,7 @@ OSIC_FIBROSIS = Loader(
     train=Pipeline(
         Csv(columns=["Patient", "Weeks", "FVC"]), [Format("Patient_Week", "{Patient}_{Weeks}")]
     ),
-    test=Pipeline(SampleIds(), [Extract("Patient_Week", "^(?P<Patient>.*)_(?P<Weeks>[^_]*)$")]),
+    test=Pipeline(sample_ids(), [Extract("Patient_Week", "^(?P<Patient>.*)_(?P<Weeks>[^_]*)$")]),
     steps=[
         Join(_visits_by_week, "{Patient}", columns=["Age", "Sex", "SmokingStatus"]),
         Join(_visits_by_week, "{Patient}", columns=["Weeks", "FVC", "Percent"], rename="first_{}"),
@@ -87,7 +87,7 @@ _CATHETERS = [
     "Swan Ganz Catheter Present",
 ]
 RANZCR_CATHETERS = Loader(
-    test=SampleIds(),
+    test=sample_ids(),
     text=["StudyInstanceUID", "PatientID"],
     labels=dict.fromkeys(_CATHETERS, BINARY),
     media={"image": Image("{split}/{StudyInstanceUID}.jpg")},
@@ -96,7 +96,7 @@ RANZCR_CATHETERS = Loader(
 
 RSNA_BRAIN = Loader(
     train=Csv("train_labels.csv"),
-    test=SampleIds(),
+    test=sample_ids(),
     text=["BraTS21ID"],
     labels={"MGMT_value": BINARY},
     media={
@@ -167,7 +167,7 @@ SIIM_MELANOMA = Loader(
 _FINDINGS = {"class_name": TEXT, "class_id": INTEGER, "rad_id": TEXT, **_CORNERS}
 VINBIGDATA = Loader(
     train=Pipeline(Csv(), [Nest("image_id", _FINDINGS, scattered=True)]),
-    test=SampleIds(),
+    test=sample_ids(),
     text=["image_id"],
     labels={"class_id": Classes()},
     targets=["class_name", *_CORNERS],

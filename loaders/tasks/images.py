@@ -8,34 +8,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mlebench_hub.formats import bson
+from mlebench_hub.loaders import readers
 from mlebench_hub.loaders.columns import FLOAT, INTEGER, TEXT, Batches
-from mlebench_hub.loaders.disguises import blank, linked
 from mlebench_hub.loaders.folder import Folder
-from mlebench_hub.loaders.labels import (
-    BINARY,
-    Classes,
-    Names,
-    coco_categories,
-    names_in_table,
-    sample_columns,
-)
+from mlebench_hub.loaders.labels import BINARY, Classes, coco_names, csv_names, sample_columns
 from mlebench_hub.loaders.loader import Loader
 from mlebench_hub.loaders.media import Image
-from mlebench_hub.loaders.readers import (
-    BATCH_ROWS,
-    Coco,
-    Csv,
-    Json,
-    Listing,
-    Parts,
-    SampleIds,
-    read_all,
-)
+from mlebench_hub.loaders.readers import Coco, Csv, Json, Listing, Parts, read_all, sample_ids
+from mlebench_hub.loaders.redactions import blank, linked
 from mlebench_hub.loaders.steps import Derive, Extract, Pipeline
 from mlebench_hub.loaders.validation import Holdout
 
 AERIAL_CACTUS = Loader(
-    test=SampleIds(),
+    test=sample_ids(),
     text=["id"],
     labels={"has_cactus": BINARY},
     media={"image": Image("{split}.zip/{id}")},
@@ -44,13 +29,13 @@ AERIAL_CACTUS = Loader(
 _STEGANOGRAPHY = ["Cover", "JMiPOD", "JUNIWARD", "UERD"]
 ALASKA2 = Loader(
     train=Parts("method", {method: Listing(f"{method}/{{Id}}") for method in _STEGANOGRAPHY}),
-    test=SampleIds(),
+    test=sample_ids(),
     steps=[Derive("Label", "method", lambda methods: pc.not_equal(methods, "Cover"))],
     text=["Id"],
     labels={"Label": BINARY, "method": Classes(_STEGANOGRAPHY)},
     media={"image": Image("{method}/{Id}", test="Test/{Id}")},
     holdout=Holdout("Id"),
-    disguises={"image": linked},
+    redactions={"image": linked},
 )
 
 APTOS_BLINDNESS = Loader(
@@ -60,13 +45,13 @@ APTOS_BLINDNESS = Loader(
 )
 
 
-def _cassava_diseases(folder: Folder) -> Names:
+def _cassava_diseases(folder: Folder) -> dict[int, str]:
     with folder.open("label_num_to_disease_map.json") as stream:
         return {int(number): name for number, name in json.load(stream).items()}
 
 
 CASSAVA = Loader(
-    test=SampleIds(),
+    test=sample_ids(),
     text=["image_id"],
     labels={"label": Classes(_cassava_diseases)},
     media={"image": Image("{split}_images/{image_id}")},
@@ -90,11 +75,11 @@ def _products(folder: Folder, split: str) -> Batches:
     schema = pa.schema({"_id": INTEGER, "category_id": INTEGER, "images": pa.list_(TEXT)})
     with folder.open(path) as stream:
         rows = (as_row(offset, product) for offset, product in bson.read_documents(stream))
-        while batch := list(islice(rows, BATCH_ROWS)):
+        while batch := list(islice(rows, readers.BATCH_ROWS)):
             yield pa.Table.from_pylist(batch, schema)
 
 
-def _product_categories(folder: Folder) -> Names:
+def _product_categories(folder: Folder) -> list[str]:
     categories = read_all(Csv("category_names.csv"), folder)
     return sorted(set(categories["category_id"].to_pylist()))
 
@@ -108,7 +93,7 @@ CDISCOUNT = Loader(
 
 DOG_BREED = Loader(
     train=Csv("labels.csv"),
-    test=SampleIds(),
+    test=sample_ids(),
     text=["id"],
     labels={"breed": Classes(sample_columns)},
     media={"image": Image("{split}/{id}.jpg")},
@@ -116,11 +101,11 @@ DOG_BREED = Loader(
 
 DOGS_VS_CATS = Loader(
     train=Listing("train/{label}.{number}.jpg"),
-    test=SampleIds(),
+    test=sample_ids(),
     labels={"label": Classes(["cat", "dog"])},
     media={"image": Image("train/{label}.{number}.jpg", test="test/{id}.jpg")},
     drop=["number"],
-    disguises={"image": linked},
+    redactions={"image": linked},
 )
 
 
@@ -129,10 +114,10 @@ def _herbarium(root: str) -> Loader:
     return Loader(
         train=metadata,
         test=metadata,
-        labels={"category_id": Classes(coco_categories(root + "train/metadata.json"))},
+        labels={"category_id": Classes(coco_names(root + "train/metadata.json"))},
         media={"image": Image(root + "{split}/{file_name}")},
-        drop=["file_name"],  # it spells the class
-        disguises={"image": linked},
+        drop=["file_name"],  # it reveals the class
+        redactions={"image": linked},
     )
 
 
@@ -141,39 +126,37 @@ HERBARIUM_2021 = _herbarium("")
 HERBARIUM_2022 = Loader(
     train=Pipeline(
         Coco("train_metadata.json", id="image_id"),
-        [Derive("image_id", "image_id", lambda ids: pa.nulls(len(ids)))],  # it spells the class
+        [Derive("image_id", "image_id", lambda ids: pa.nulls(len(ids)))],  # it reveals the class
     ),
     test=Json("test_metadata.json"),
     labels={
-        "category_id": Classes(
-            coco_categories("train_metadata.json", "category_id", "scientificName")
-        ),
+        "category_id": Classes(coco_names("train_metadata.json", "category_id", "scientificName")),
         "genus_id": Classes({}),
     },
     media={"image": Image("{split}_images/{file_name}")},
     drop=["file_name"],
-    disguises={"image": linked},
+    redactions={"image": linked},
 )
 
 HOTEL_ID = Loader(
-    test=SampleIds(),
+    test=sample_ids(),
     text=["image"],
     labels={"hotel_id": Classes()},
     media={"photo": Image("train_images/{chain}/{image}", test="test_images/{image}")},
-    disguises={"photo": linked},
+    redactions={"photo": linked},
 )
 
 HUMPBACK_WHALE = Loader(
-    test=SampleIds(),
+    test=sample_ids(),
     text=["Image"],
     labels={"Id": Classes()},
     media={"image": Image("{split}/{Image}")},
 )
 
 IMET = Loader(
-    test=SampleIds(),
+    test=sample_ids(),
     text=["id"],
-    labels={"attribute_ids": Classes(names_in_table("labels.csv"), separator=" ")},
+    labels={"attribute_ids": Classes(csv_names("labels.csv"), separator=" ")},
     media={"image": Image("{split}/{id}.png")},
 )
 
@@ -181,15 +164,15 @@ INATURALIST = Loader(
     train=Coco("train2019.json"),
     test=Coco("test2019.json"),
     steps=[Extract("file_name", "^[^/]*/(?P<member>.*)")],
-    labels={"category_id": Classes(coco_categories("train2019.json"))},
+    labels={"category_id": Classes(coco_names("train2019.json"))},
     media={"image": Image("train_val2019.tar.gz/{member}", test="test2019.tar.gz/{member}")},
-    drop=["file_name", "member"],  # they spell the class
-    disguises={"image": linked, "id": blank},  # the ids of a class follow each other
+    drop=["file_name", "member"],  # they reveal the class
+    redactions={"image": linked, "id": blank},  # the ids of a class follow each other
 )
 
 INVASIVE_SPECIES = Loader(
     train=Csv("train_labels.csv.zip/train_labels.csv"),
-    test=SampleIds("sample_submission.csv.zip/sample_submission.csv"),
+    test=sample_ids("sample_submission.csv.zip/sample_submission.csv"),
     labels={"invasive": BINARY},
     # The archives of the published benchmark are empty.
     media={"image": Image("{split}.7z/{split}/{name}.jpg", optional=True)},
@@ -205,7 +188,7 @@ IWILDCAM_2020 = replace(
     IWILDCAM_2019,
     train=Coco("iwildcam2020_train_annotations.json"),
     test=Coco("iwildcam2020_test_information.json"),
-    labels={"category_id": Classes(coco_categories("iwildcam2020_train_annotations.json"))},
+    labels={"category_id": Classes(coco_names("iwildcam2020_train_annotations.json"))},
     media={"image": Image("{split}/{id}.jpg")},
 )
 
@@ -214,11 +197,11 @@ LEAF = Loader(
 )
 
 PADDY = Loader(
-    test=SampleIds(),
+    test=sample_ids(),
     text=["image_id"],
     labels={"label": Classes()},
     media={"image": Image("train_images/{label}/{image_id}", test="test_images/{image_id}")},
-    disguises={"image": linked},
+    redactions={"image": linked},
 )
 
 PETFINDER = Loader(
@@ -232,7 +215,7 @@ PLANT_PATHOLOGY_2020 = Loader(
 )
 
 PLANT_PATHOLOGY_2021 = Loader(
-    test=SampleIds(),
+    test=sample_ids(),
     text=["image"],
     labels={"labels": Classes(separator=" ")},
     media={"photo": Image("{split}_images/{image}")},
@@ -240,11 +223,11 @@ PLANT_PATHOLOGY_2021 = Loader(
 
 PLANT_SEEDLINGS = Loader(
     train=Listing("train/{species}/{file}"),
-    test=SampleIds(),
+    test=sample_ids(),
     text=["file"],
     labels={"species": Classes()},
     media={"image": Image("train/{species}/{file}", test="test/{file}")},
-    disguises={"image": linked},
+    redactions={"image": linked},
 )
 
 STATOIL_ICEBERG = Loader(

@@ -4,12 +4,12 @@ from collections import defaultdict
 from typing import Any
 
 from mlebench_hub.loaders.columns import FLOAT, INTEGER, TEXT, Batches
-from mlebench_hub.loaders.disguises import unlabelled_recordings
 from mlebench_hub.loaders.folder import Folder
 from mlebench_hub.loaders.labels import BINARY, Classes
 from mlebench_hub.loaders.loader import Loader
 from mlebench_hub.loaders.media import File, Files, Image
-from mlebench_hub.loaders.readers import Csv, Json, Listing, SampleIds, from_records, read_all
+from mlebench_hub.loaders.readers import Csv, Json, Listing, from_records, read_all, sample_ids
+from mlebench_hub.loaders.redactions import unlabelled_recordings
 from mlebench_hub.loaders.steps import Derive, Extract, Join, Pipeline, records_in
 from mlebench_hub.loaders.validation import Holdout
 
@@ -17,7 +17,7 @@ _RECORDS = Json("{split}_metadata.json")
 CONTRAILS = Loader(
     train=_RECORDS,
     validation=_RECORDS,
-    test=SampleIds(),
+    test=sample_ids(),
     text=["record_id"],
     targets=["mask"],
     media={
@@ -44,12 +44,12 @@ GESTURES = Loader(
     media={
         "recording": File("training*.tar.gz/Sample0{Id}.zip", test="test.tar.gz/Sample0{Id}.zip")
     },
-    disguises={"recording": unlabelled_recordings},
+    redactions={"recording": unlabelled_recordings},
     leaks=["recording"],
 )
 
 HUBMAP_KIDNEY = Loader(
-    test=SampleIds(),
+    test=sample_ids(),
     steps=[Join(Csv("HuBMAP-20-dataset_information.csv"), on="{id}.tiff", key="{image_file}")],
     text=["id"],
     labels={"encoding": TEXT},
@@ -63,7 +63,7 @@ HUBMAP_KIDNEY = Loader(
 
 _CHARACTER = {"code": TEXT, **dict.fromkeys(["x", "y", "width", "height"], INTEGER)}
 KUZUSHIJI = Loader(
-    test=SampleIds(),
+    test=sample_ids(),
     steps=[Derive("labels", "labels", records_in(_CHARACTER))],
     text=["image_id"],
     targets=["labels"],
@@ -99,7 +99,7 @@ def _sensor_readings(folder: Folder, split: str) -> Batches:
 
 _BOX = {**dict.fromkeys(["x", "y", "z", "width", "length", "height", "yaw"], FLOAT), "class": TEXT}
 LYFT_3D = Loader(
-    test=SampleIds(),
+    test=sample_ids(),
     steps=[
         Derive("boxes", "PredictionString", records_in(_BOX)),
         Join(Json("{split}_data/sample.json"), "{Id}", "{token}", ["scene_token", "timestamp"]),
@@ -131,7 +131,7 @@ _CONTACT_ID = (
 )
 NFL_CONTACT = Loader(
     train=Csv("train_labels.csv"),
-    test=Pipeline(SampleIds(), [Extract("contact_id", _CONTACT_ID)]),
+    test=Pipeline(sample_ids(), [Extract("contact_id", _CONTACT_ID)]),
     steps=[_tracking(1), _tracking(2)],
     text=["contact_id", "game_play", "nfl_player_id_1", "nfl_player_id_2"],
     labels={"contact": BINARY},
@@ -143,7 +143,7 @@ NFL_CONTACT = Loader(
 )
 
 TGS_SALT = Loader(
-    test=SampleIds(),
+    test=sample_ids(),
     steps=[Join(Csv("depths.csv"), on="{id}")],
     text=["id"],
     labels={"rle_mask": TEXT},

@@ -6,12 +6,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mlebench_hub.loaders.columns import FLOAT, Batches, with_column
-from mlebench_hub.loaders.disguises import linked, renamed
 from mlebench_hub.loaders.folder import Folder
-from mlebench_hub.loaders.labels import BINARY, Classes, names_in_table, sample_columns
+from mlebench_hub.loaders.labels import BINARY, Classes, csv_names, sample_columns
 from mlebench_hub.loaders.loader import Loader
 from mlebench_hub.loaders.media import File, Image
-from mlebench_hub.loaders.readers import Arrays, Csv, Lines, Listing, Parts, SampleIds
+from mlebench_hub.loaders.readers import Arrays, Csv, Lines, Listing, Parts, sample_ids
+from mlebench_hub.loaders.redactions import linked, renamed
 from mlebench_hub.loaders.steps import Extract, Join, Pipeline
 from mlebench_hub.loaders.validation import Holdout
 
@@ -39,12 +39,12 @@ BRAIN_ACTIVITY = Loader(
 
 FREESOUND = Loader(
     train=Parts("part", {"curated": Csv("train_curated.csv"), "noisy": Csv("train_noisy.csv")}),
-    test=SampleIds(),
+    test=sample_ids(),
     text=["fname"],
     labels={"labels": Classes(sample_columns, separator=",")},
     media={"audio": File("train_{part}.zip/{fname}", test="test.zip/{fname}")},
     holdout=Holdout(prefer=("part", "curated")),  # the test clips are like those
-    disguises={"audio": linked},
+    redactions={"audio": linked},
 )
 
 
@@ -62,7 +62,7 @@ MLSP_BIRDS = Loader(
     train=Pipeline(_recordings, [Join(_BIRD_SPECIES, on="{rec_id}", columns=["species"])]),
     test=_recordings,
     steps=[Join(Csv("essential_data/rec_id2filename.txt"), on="{rec_id}")],
-    labels={"species": Classes(names_in_table("essential_data/species_list.txt"), separator=",")},
+    labels={"species": Classes(csv_names("essential_data/species_list.txt"), separator=",")},
     media={
         "audio": File("essential_data/src_wavs/{filename}.wav"),
         "spectrogram": Image("supplemental_data/spectrograms/{filename}.bmp"),
@@ -81,12 +81,12 @@ PHONEMES = Loader(
 
 RIGHT_WHALE = Loader(
     train=Pipeline(Listing("train2.zip/train2/{clip}"), [Extract("clip", r"_(?P<label>\d)\.aif$")]),
-    test=SampleIds("sampleSubmission.csv"),
+    test=sample_ids("sampleSubmission.csv"),
     text=["clip"],
     labels={"label": BINARY},
     media={"audio": File("{split}2.zip/{split}2/{clip}")},
     holdout=Holdout("clip", pattern=r"^\d+"),  # the day
-    disguises={
+    redactions={
         "audio": linked,
         "clip": lambda clips, _: pc.replace_substring_regex(clips, r"_\d\.aif$", ".aif"),
     },
@@ -94,7 +94,7 @@ RIGHT_WHALE = Loader(
 
 SETI = Loader(
     train=Csv("train_labels.csv"),
-    test=SampleIds(),
+    test=sample_ids(),
     text=["id"],
     labels={"target": BINARY},
     media={"cadence": File("{split}/{id[0]}/{id}.npy")},
@@ -102,16 +102,16 @@ SETI = Loader(
 
 SPEECH_COMMANDS = Loader(
     train=Listing("train/audio/{label}/{fname}"),
-    test=SampleIds(),
+    test=sample_ids(),
     text=["fname"],
     labels={"label": Classes()},
     media={"audio": File("train/audio/{label}/{fname}", test="test/audio/{fname}")},
     holdout=Holdout("fname", pattern="^[^_]*"),  # the speaker
-    disguises={"audio": linked, "fname": renamed},
+    redactions={"audio": linked, "fname": renamed},
 )
 
 VOLCANIC_ERUPTIONS = Loader(
-    test=SampleIds(),
+    test=sample_ids(),
     labels={"time_to_eruption": FLOAT},
     media={"sensors": File("{split}/{segment_id}.csv")},
 )

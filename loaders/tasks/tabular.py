@@ -7,7 +7,7 @@ from mlebench_hub.loaders.folder import Folder
 from mlebench_hub.loaders.labels import BINARY, Classes
 from mlebench_hub.loaders.loader import Loader
 from mlebench_hub.loaders.media import File, Image
-from mlebench_hub.loaders.readers import Csv, Listing, Parquet, Parts, SampleIds, read_all
+from mlebench_hub.loaders.readers import Csv, Listing, Parquet, Parts, read_all, sample_ids
 from mlebench_hub.loaders.steps import Extract, Format, Join, Nest, Pipeline
 from mlebench_hub.loaders.validation import Holdout
 
@@ -23,9 +23,9 @@ CHAMPS_COUPLING = Loader(
 
 H_AND_M = Loader(
     train=Csv("transactions_train.csv"),
-    test=SampleIds(),
+    test=sample_ids(),
     steps=[
-        Format("article", "{article_id:0>10}"),  # transactions lack the leading zero
+        Format("article", "{article_id:0>10}"),  # transactions have no leading zero
         Join(Csv("customers.csv"), on="{customer_id}"),
         Join(Csv("articles.csv"), on="{article}", key="{article_id}"),
     ],
@@ -57,14 +57,10 @@ PLAYGROUND_S3E18 = Loader(labels={f"EC{number}": BINARY for number in range(1, 7
 
 
 def _ground_truths(folder: Folder, split: str) -> Batches:
-    trips = read_all(Listing("train/{drive}/{phone}/ground_truth.csv"), folder).to_pylist()
+    path = "train/{drive}/{phone}/ground_truth.csv"
+    trips = read_all(Listing(path), folder).to_pylist()
     columns = ["UnixTimeMillis", "LatitudeDegrees", "LongitudeDegrees"]
-    readers = {
-        "{drive}-{phone}".format_map(trip): Csv(
-            "train/{drive}/{phone}/ground_truth.csv".format_map(trip), columns
-        )
-        for trip in trips
-    }
+    readers = {"{drive}-{phone}".format(**row): Csv(path.format(**row), columns) for row in trips}
     return Parts("tripId", readers)(folder, split)
 
 

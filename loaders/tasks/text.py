@@ -7,13 +7,13 @@ from mlebench_hub.loaders.folder import Folder
 from mlebench_hub.loaders.labels import BINARY, Classes, sample_columns
 from mlebench_hub.loaders.loader import Loader
 from mlebench_hub.loaders.media import File
-from mlebench_hub.loaders.readers import Csv, Json, JsonLines, Lines, SampleIds, read_all
+from mlebench_hub.loaders.readers import Csv, Json, JsonLines, Lines, read_all, sample_ids
 from mlebench_hub.loaders.steps import Derive, Format, Join, Pipeline
 from mlebench_hub.loaders.validation import Holdout
 
 AI4CODE = Loader(
     train=Pipeline(Csv("train_orders.csv"), [Join(Csv("train_ancestors.csv"), on="{id}")]),
-    test=SampleIds(),
+    test=sample_ids(),
     steps=[Derive("cell_order", "cell_order", split_words)],
     text=["id", "ancestor_id", "parent_id"],
     labels={"cell_order": pa.list_(TEXT)},

@@ -11,6 +11,7 @@ from mlebench_hub.catalog.editions import edition_name, warn_of_leaks
 from mlebench_hub.catalog.lookup import Names, Paths, as_names
 from mlebench_hub.datadir.layout import TaskDir
 from mlebench_hub.prepare.engine import Preparer
+from mlebench_hub.prepare.raw_data import RawData
 from mlebench_hub.prepare.texts import TextLibrary
 from mlebench_hub.prepare.verification import tasks_on_disk, verify
 from mlebench_hub.runner.executors import choose_placement, executor_of
@@ -33,30 +34,40 @@ def prepare_tasks(
     slurm_config: PathLike | None = None,
     slurm: Mapping[str, Any] | None = None,
 ) -> list[Outcome]:
-    """Split each task's raw data into `prepared/`, downloading it from Kaggle if need be.
+    """Split each task's raw data into `prepared/`, downloading it from Kaggle if needed.
 
-    A task is prepared whole or not at all. A finished one is skipped unless `force` is set, and one
-    that fails does not stop the others. `dry_run` only estimates what would be downloaded and
-    written.
+    A task is prepared completely or not at all, and one that fails does not stop the others.
 
-    `edition` is `fixed`, the default, or `v1`. A tree that is there keeps its edition, unless both
-    `edition` and `force` are given.
+    Args:
+        tasks: Task ids, such as "spaceship-titanic".
+        subsets: Names of subsets, such as "bio8", whose tasks are added.
+        data_dir: Where the tasks are. Defaults to MLEBENCH_HUB_DATA_DIR, then to the user's cache.
+        task_dirs: Folders of custom tasks. Defaults to MLEBENCH_HUB_TASK_DIR.
+        edition: "fixed" or "v1". Defaults to MLEBENCH_HUB_EDITION, then to "fixed". An existing
+            tree keeps its edition, unless both `edition` and `force` are given.
+        reference_dir: A checkout of openai/mle-bench to take descriptions and leaderboards from.
+        skip_verification: Do not check the published MD5s. The tree is marked as unverified.
+        keep_raw: Also unpack the zip to `raw/`.
+        force: Prepare finished tasks again, and replace files that were edited.
+        dry_run: Only estimate what would be downloaded and written.
+        executor: "local", the default, or "slurm", which submits one job per task.
+        slurm_config: A TOML file of Slurm options.
+        slurm: The same options as a mapping, such as {"partition": "cpu"}. It wins over the file.
 
-    With `executor="slurm"` each task is only submitted, as a job; see `run_agent`.
+    Returns:
+        One outcome per task. A task that failed does not raise; check `outcome.ok`.
+
+    Raises:
+        MLEBenchHubError: An argument is wrong, or no task is named.
     """
     catalog, root = Catalog(task_dirs), settings.data_dir(data_dir)
     chosen, edition = catalog.require(tasks, subsets), edition_name(edition)
     placement = choose_placement(
         {"executor": executor, "slurm_config": slurm_config, "slurm": slurm}
     )
-    preparer = Preparer(
-        root,
-        TextLibrary(Path(reference_dir).expanduser() if reference_dir else None),
-        verify=not skip_verification,
-        keep_raw=keep_raw,
-        force=force,
-        edition=edition,
-    )
+    library = TextLibrary(Path(reference_dir).expanduser() if reference_dir else None)
+    raw_data = RawData(verify=not skip_verification, keep_raw=keep_raw)
+    preparer = Preparer(root, raw_data, library, force=force, edition=edition)
     warn_of_leaks(chosen, edition)
     if dry_run:
         return preparer.plan_all(chosen)
@@ -74,11 +85,24 @@ def verify_tasks(
     edition: str | None = None,
     skip_published: bool = False,
 ) -> list[Outcome]:
-    """Check tasks, or with no names all that are on disk, for missing, changed and extra files.
+    """Check tasks for missing, changed and extra files.
 
-    Each is held against the published MD5s and, if we wrote it, every file's recorded SHA-256.
-    `skip_published` is for a tree made from data that is not Kaggle's. With `edition`, a task of
-    the other edition fails.
+    Files are compared with the published MD5s, and with the SHA-256s that prepare or pull recorded.
+
+    Args:
+        tasks: Task ids, such as "spaceship-titanic". With no tasks or subsets, all on disk.
+        subsets: Names of subsets, such as "bio8", whose tasks are added.
+        data_dir: Where the tasks are. Defaults to MLEBENCH_HUB_DATA_DIR, then to the user's cache.
+        task_dirs: Folders of custom tasks. Defaults to MLEBENCH_HUB_TASK_DIR.
+        edition: "fixed" or "v1". Defaults to MLEBENCH_HUB_EDITION. If it is set, a task of the
+            other edition fails.
+        skip_published: Leave out the published MD5s, for raw data that is not Kaggle's.
+
+    Returns:
+        One outcome per task. A task that failed does not raise; check `outcome.ok`.
+
+    Raises:
+        MLEBenchHubError: An argument is wrong, or no task is named and none is on disk.
     """
     edition = edition_name(edition)
     catalog, root = Catalog(task_dirs), settings.data_dir(data_dir)

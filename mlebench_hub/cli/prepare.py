@@ -25,7 +25,7 @@ def prepare(
         bool, typer.Option("--skip-verification", help="Do not check the published MD5s.")
     ] = False,
     keep_raw: Annotated[bool, typer.Option("--keep-raw", help="Also unpack to raw/.")] = False,
-    force: Annotated[bool, typer.Option("--force", help="Redo finished tasks too.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Prepare finished tasks again.")] = False,
     dry_run: options.DryRun = False,
     executor: slurm_options.Executor = None,
     slurm_config: slurm_options.Config = None,

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 
 from mlebench_hub.prepare.splits import holdout, holdout_groups, partition
@@ -29,3 +30,7 @@ def holdout_patients(
     log.warning("No row has a %s, so the split cannot keep patients on one side.", by)
     _, test = holdout(table, test_size)
     return partition(table, table.index.to_series().isin(test.index))
+
+
+def renumbered(rows: pd.DataFrame, start: int) -> pd.DataFrame:
+    return rows.assign(id=np.arange(start, start + len(rows)))

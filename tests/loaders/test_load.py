@@ -251,11 +251,11 @@ def test_cells_survive_any_block_size(rows, block_size):
 @pytest.mark.parametrize(
     ("task", "file", "content", "words"),
     [
-        (CACTUS, "train.csv", None, "lacks 'train.csv'"),
+        (CACTUS, "train.csv", None, "is missing 'train.csv'"),
         (CACTUS, "train.csv", b"", "train.csv is damaged"),
         (CACTUS, "train.csv", b"id,has_cactus\n1,2,3\n", "train.csv is damaged"),
-        (CACTUS, "train.csv", b"id\n1\n", "lack 'has_cactus'"),
-        (CACTUS, "train.zip", None, "lacks 'train.zip'"),
+        (CACTUS, "train.csv", b"id\n1\n", "are missing 'has_cactus'"),
+        (CACTUS, "train.zip", None, "is missing 'train.zip'"),
         (CACTUS, "train.zip", b"PK", "train.zip is damaged"),
         ("spooky-author-identification", "train.csv", b"id,text,author\n1,a,Me\n", "'Me' is not"),
         ("statoil-iceberg-classifier-challenge", "train.json.7z", b"7z", "is damaged"),

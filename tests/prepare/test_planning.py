@@ -100,7 +100,7 @@ def test_files_that_the_recipe_leaves_out_refuse_nothing(data_dir, caplog):
         put_zip(data_dir, TITANIC, {**table, "test/big": MEGABYTES, "other": MEGABYTES})
 
         assert prepare(data_dir, TITANIC)[0].status == "done"
-        assert "That is an estimate" in caplog.text
+        assert "That is only an estimate" in caplog.text
 
 
 def test_the_space_for_unpacking_a_nested_archive_is_counted(data_dir):

@@ -66,7 +66,7 @@ def test_every_way_of_reading_gives_the_content(raw):
 
 @pytest.mark.parametrize("method", ["file", "tree", "archive", "read_csv"])
 def test_what_is_missing_is_named(method, raw):
-    with pytest.raises(DataError, match="lacks 'zzz"):
+    with pytest.raises(DataError, match="is missing 'zzz"):
         getattr(raw, method)("zzz")
 
 

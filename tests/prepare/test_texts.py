@@ -77,7 +77,7 @@ def test_agents_see_only_the_description(prepare, tree):
 
 
 def test_a_stand_in_is_replaced_later_without_a_new_split(prepare, tree, server, data_dir):
-    assert "stand-in" in prepare(offline=True).warnings[0]
+    assert "placeholder" in prepare(offline=True).warnings[0]
     assert server.requests == []
     assert b"not the competition's description" in texts_in(tree)["description.md"]
     inode = (tree / "public" / "train.csv").stat().st_ino
@@ -127,7 +127,7 @@ def test_a_wrong_text_is_not_kept(name, prepare, tree, server):
 def test_a_failed_download_does_not_fail_the_task(fault, prepare, server):
     server.faults["text"].append(fault)
 
-    assert "stand-in" in prepare().warnings[0]
+    assert "placeholder" in prepare().warnings[0]
 
 
 def test_an_unreachable_mirror_is_named_without_its_password(prepare, monkeypatch):

@@ -55,7 +55,7 @@ def test_missing_changed_and_extra_files_are_named_and_mended(toy, public):
         f"Missing: 'public/train/{first.name}'. "
         f"Changed: 'public/train/{second.name}', 'public/train/{third.name}', 'private/test.csv'. "
         "Extra: 'public/a', 'public/train.csv~', 'public/train/zz', 'public/zz/deep/file'. "
-        "To mend it, run `mlebench-hub prepare --force --task toy`."
+        "To repair it, run `mlebench-hub prepare --force --task toy`."
     )
     toy.prepare(force=True)
     assert toy.verify().status == "done"
@@ -126,7 +126,7 @@ def test_shards_are_checked_in_place_of_public(reference_tree, data_dir):
     (packed / "a b" / "big.bin").rename(packed / "c")
     assert verify(data_dir).message == (
         "Missing: 'public.packed/a b/big.bin'. Changed: 'public.packed/b.tar.zst'. "
-        f"Extra: 'public.packed/c'. To mend it, run `mlebench-hub pull --force --task {TITANIC}`."
+        f"Extra: 'public.packed/c'. To repair it, run `mlebench-hub pull --force --task {TITANIC}`."
     )
 
     put(packed / "SHA256SUMS", b"nonsense\n")
@@ -140,7 +140,7 @@ def test_the_references_tree_is_checked_by_md5s_alone(reference_tree, data_dir):
     put(reference_tree / "public" / "train.csv", b"other")
     (reference_tree / "public" / "sample_submission.csv").unlink()
     message = verify(data_dir).message
-    assert "Unlike the published MD5: 'public/train.csv'." in message
+    assert "Different from the published MD5: 'public/train.csv'." in message
     assert "Missing: 'public/sample_submission.csv'." in message
 
 

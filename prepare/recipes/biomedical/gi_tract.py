@@ -4,8 +4,8 @@ from collections import defaultdict
 import pandas as pd
 
 from mlebench_hub.common.wording import pluralize, quote
-from mlebench_hub.errors import DataError
 from mlebench_hub.prepare import File, Output, Source, holdout
+from mlebench_hub.prepare.source import BadRawData
 from mlebench_hub.prepare.splits import partition
 
 TRAIN_DAYS_PER_CASE = 4
@@ -45,10 +45,6 @@ def _image_sizes(images: list[File], ids: pd.Series) -> pd.DataFrame:
             sizes[f"{name['scan']}_{name['slice']}"].append((name["width"], name["height"]))
     for slice_id in ids.unique().tolist():
         if (count := len(sizes[slice_id])) != 1:
-            raise DataError(
-                f"The raw data has {pluralize(len(sizes[slice_id]), 'image')} "
-                f"of {quote(slice_id)}.",
-                hint="Check that it is this task's data, and complete.",
-            )
+            raise BadRawData(f"The raw data has {pluralize(count, 'image')} of {quote(slice_id)}.")
     rows = [sizes[slice_id][0] for slice_id in ids.tolist()]
     return pd.DataFrame(rows, ids.index, ["image_width", "image_height"]).astype(float)

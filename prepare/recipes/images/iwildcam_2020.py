@@ -48,7 +48,8 @@ def _test_sites(locations: pd.Series) -> list[int]:
 def _table(records: list[dict[str, Any]]) -> pd.DataFrame:
     """Records as pandas 2.2 holds them: numbers share a type, and a null among texts stays null."""
     numbers = pd.DataFrame(records).select_dtypes("number")
-    return pd.DataFrame(records, dtype=object).assign(**numbers.to_dict("series"))
+    table = pd.DataFrame(records, dtype=object)
+    return table.assign(**{key: numbers[key] for key in numbers.columns})
 
 
 def _document(metadata: dict[str, Any], **tables: pd.DataFrame) -> dict[str, Any]:

@@ -36,12 +36,7 @@ def _answer(raw: Source, record_id: str) -> dict[str, object]:
     height, width, *_ = _read_array(raw, f"train/{record_id}/band_08.npy").shape
     mask = _read_array(raw, f"train/{record_id}/human_pixel_masks.npy")
     runs = str(Runs.from_pixels(mask.ravel(order="F") == 1)) or NO_CONTRAIL
-    return {
-        "record_id": record_id,
-        "encoded_pixels": runs,
-        "height": height,
-        "width": width,
-    }
+    return {"record_id": record_id, "encoded_pixels": runs, "height": height, "width": width}
 
 
 def _read_array(raw: Source, path: str) -> NDArray[Any]:

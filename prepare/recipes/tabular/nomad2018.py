@@ -1,5 +1,5 @@
 from mlebench_hub.prepare import Output, Source, holdout
-from mlebench_hub.prepare.recipes.tabular._ids import renumbered
+from mlebench_hub.prepare.recipes._tables import renumbered
 
 SAMPLE_ENERGIES = {"formation_energy_ev_natom": 0.1779, "bandgap_energy_ev": 1.8892}
 

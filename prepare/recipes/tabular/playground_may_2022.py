@@ -1,5 +1,5 @@
 from mlebench_hub.prepare import Output, Source, holdout
-from mlebench_hub.prepare.recipes.tabular._ids import renumbered
+from mlebench_hub.prepare.recipes._tables import renumbered
 
 
 def prepare(raw: Source, out: Output) -> None:

@@ -1,5 +1,5 @@
 from mlebench_hub.prepare import Output, Source
-from mlebench_hub.prepare.recipes.tabular._ids import renumbered
+from mlebench_hub.prepare.recipes._tables import renumbered
 from mlebench_hub.prepare.splits import holdout_sorted_groups
 
 TEN_DIGITS = "%.10g"

@@ -1,4 +1,4 @@
-"""Stand-ins for the cells and files of labelled rows that would give the label away."""
+"""Replacements for the cells and files that would reveal a row's label."""
 
 import hashlib
 import os
@@ -12,7 +12,7 @@ from mlebench_hub.common.files import atomic_writer
 from mlebench_hub.loaders.columns import TEXT, map_distinct
 
 # From a column, and a folder for the files that it makes, to a column of the same type.
-Disguise = Callable[[pa.Array, Path], pa.Array]
+Redaction = Callable[[pa.Array, Path], pa.Array]
 
 
 def blank(cells: pa.Array, into: Path) -> pa.Array:
