@@ -63,7 +63,7 @@ def render_card(manifests: list[Manifest], side: Side, pair: Pair) -> str:
 
 
 def as_markdown_text(value: object) -> str:
-    """Keep a task's own words from being read as Markdown or HTML."""
+    """Escape a task's own text, so that it is not read as Markdown or HTML."""
     return re.sub(r"([\\`*_\[\]<>|#!&$~])", r"\\\1", " ".join(str(value).split()))
 
 

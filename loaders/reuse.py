@@ -1,4 +1,4 @@
-"""Taking over from the tree on disk what an update has not changed, in place of a download."""
+"""Reusing the files on disk that an update has not changed, instead of downloading them."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Container
@@ -13,7 +13,7 @@ from mlebench_hub.store.inventory import Inventory
 
 
 class Reuse:
-    """Nothing is taken on trust: each file is read and compared with the repo's digest."""
+    """Each file is read and compared with the repo's digest before it is reused."""
 
     def __init__(self, task_id: str, side: Side, tree: Tree, inventory: Inventory) -> None:
         self._inventory = inventory

@@ -8,6 +8,7 @@ import traceback
 
 import pytest
 
+from mlebench_hub.common import locks
 from mlebench_hub.datadir import staging
 from mlebench_hub.datadir.layout import TaskDir, Tree
 from mlebench_hub.errors import DataError
@@ -136,18 +137,18 @@ def test_the_lock_of_a_killed_process_that_nobody_reaped_is_taken(folder):
     pid = in_child(lambda: hold_and_die(folder))
     os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
 
-    assert is_free_within(staging.LEASE_SECONDS / 2, folder)
+    assert is_free_within(locks.LEASE_SECONDS / 2, folder)
     assert exit_code_of(pid) == -signal.SIGKILL
 
 
 def test_a_lock_that_its_maker_never_signed_is_taken(folder):
     put(folder.root / ".lock", b"")
 
-    assert is_free_within(staging.LEASE_SECONDS / 2, folder)
+    assert is_free_within(locks.LEASE_SECONDS / 2, folder)
 
 
 def test_a_lock_from_another_host_is_taken_after_its_lease(folder, monkeypatch, caplog):
-    monkeypatch.setattr(staging, "LEASE_SECONDS", 1.5)
+    monkeypatch.setattr(locks, "LEASE_SECONDS", 1.5)
     caplog.set_level("INFO", "mlebench_hub")
     exit_code_of(in_child(lambda: hold_and_die(folder)))
     lock = folder.root / ".lock"
@@ -158,7 +159,7 @@ def test_a_lock_from_another_host_is_taken_after_its_lease(folder, monkeypatch, 
 
 
 def test_a_holder_that_lost_its_lease_does_not_install(folder, monkeypatch):
-    monkeypatch.setattr(staging, "LEASE_SECONDS", 0.5)
+    monkeypatch.setattr(locks, "LEASE_SECONDS", 0.5)
 
     def stall():
         with staging.locked(folder), staging.scratch_in(folder) as scratch:

@@ -160,12 +160,12 @@ def pull_tasks(
     stores = open_stores(repo, public_repo, private_repo)
     if side != "both":
         stores = {side: require_store(stores, side)}
-    snapshots, why_no_labels = pin_commits(stores, revision)
-    puller = Puller(root, snapshots, packed, force, edition, why_no_labels)
+    revisions, labels_error = pin_commits(stores, revision)
+    puller = Puller(root, revisions, packed, force, edition, labels_error)
     step = partial(for_each_task, puller.pull)
     outcomes = executor_of(placement).run_tasks("pull", step, chosen, placement, root)
-    if why_no_labels and any(outcome.status == "submitted" for outcome in outcomes):
-        log.error("The jobs pull no labels. %s", why_no_labels)
+    if labels_error and any(outcome.status == "submitted" for outcome in outcomes):
+        log.error("The jobs pull no labels. %s", labels_error)
     return list(map(puller.with_missing_labels, outcomes))
 
 

@@ -56,7 +56,7 @@ def read_user_text(path: Path) -> str:
 
 @contextmanager
 def atomic_writer(path: Path, mode: int = 0o666) -> Iterator[IO[bytes]]:
-    """Write a file that appears whole, or not at all."""
+    """Write a file that appears either complete or not at all."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".partial-{secrets.token_hex(8)}")
     try:
@@ -80,7 +80,7 @@ def create(path: Path, mode: int = 0o666) -> IO[bytes]:
 
 
 def write_blocks(path: str, blocks: Iterable[bytes], mode: int) -> tuple[int, str]:
-    """Write one of very many files, making its folder if need be. Returns its size and SHA-256."""
+    """Write one of very many files, creating its folder if needed. Returns size and SHA-256."""
     flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
     try:
         descriptor = os.open(path, flags, mode)
@@ -101,7 +101,7 @@ def write_blocks(path: str, blocks: Iterable[bytes], mode: int) -> tuple[int, st
 
 
 def link_or_copy(source: str | Path, target: str | Path) -> None:
-    """Give a file a second name, or copy it where the disk or its owner allows no hard link."""
+    """Make a hard link, or a copy if the file system or the file's owner does not allow one."""
     try:
         os.link(source, target)
     except OSError:
@@ -118,8 +118,10 @@ def read_blocks(path: str | Path) -> Iterator[bytes]:
         os.close(descriptor)
 
 
-def digest_of(path: str | Path, algorithm: str = "sha256", advance: Advance | None = None) -> str:
-    digest = hashlib.new(algorithm, usedforsecurity=False)
+def digest_of(
+    path: str | Path, algorithm: str = "sha256", advance: Advance | None = None, header: bytes = b""
+) -> str:
+    digest = hashlib.new(algorithm, header, usedforsecurity=False)
     for block in read_blocks(path):
         digest.update(block)
         if advance:
@@ -128,7 +130,7 @@ def digest_of(path: str | Path, algorithm: str = "sha256", advance: Advance | No
 
 
 def as_stream(blocks: Iterator[bytes]) -> IO[bytes]:
-    """A stream that reads forwards only."""
+    """Wrap blocks of bytes in a readable stream that cannot seek."""
     return io.BufferedReader(_BlockReader(blocks), BLOCK)
 
 

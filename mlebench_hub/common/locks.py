@@ -1,4 +1,4 @@
-"""Locks that are leases in files, because shared disks often lack `flock`."""
+"""Locks that are leases in files, because `flock` is often missing or fake on shared disks."""
 
 import logging
 import os
@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Literal
 
 import psutil
 from filelock import SoftFileLease, Timeout
@@ -18,7 +19,7 @@ LEASE_SECONDS = 120
 
 @contextmanager
 def exclusive(lock_file: Path) -> Iterator[None]:
-    """Hold a lock that needs no `flock`, which shared disks often lack or only pretend to have.
+    """Hold a lock, waiting for it as long as necessary.
 
     A dead holder's lock is taken at once on the same host, and after the lease on another.
     """
@@ -41,42 +42,44 @@ def _acquire_within(seconds: float, lease: SoftFileLease) -> bool:
     try:
         lease.acquire(timeout=seconds)
     except Timeout:
-        _spoil_if_abandoned(lease)
+        _mark_if_abandoned(Path(lease.lock_file))
         return False
     return True
 
 
-def _spoil_if_abandoned(lease: SoftFileLease) -> None:
-    """Have filelock reclaim the two kinds of dead lock that it takes for live ones.
+def _mark_if_abandoned(lock_file: Path) -> None:
+    """Have filelock reclaim the two kinds of dead lock that it mistakes for live ones.
 
-    One is the empty file of a process that was killed before it could sign; the other names a
-    killed process that nobody has reaped. A malformed record is reclaimed within seconds.
+    One is the empty file of a process that was killed before it wrote its id. The other names a
+    killed process that nobody has reaped. filelock reclaims a malformed record within seconds.
     """
     with (
-        suppress(FileNotFoundError, PermissionError, ProcessLookupError),
-        open(os.open(lease.lock_file, os.O_WRONLY | os.O_APPEND), "wb") as record,
+        suppress(FileNotFoundError, PermissionError),
+        open(os.open(lock_file, os.O_WRONLY | os.O_APPEND), "wb") as record,
     ):
         if os.fstat(record.fileno()).st_size == 0:
-            record.write(b"\n")  # harmless, should the owner be alive and sign after all
-        elif (owner := lease.owner) and _is_zombie(owner.pid, owner.hostname):
+            record.write(b"\n")  # harmless if the holder is alive and writes its id after all
+        elif _holder_state(lock_file) == "zombie":
+            # Not for "gone", which a live holder can seem from another PID namespace or clock.
             record.write(b"abandoned\n")
 
 
-def _is_zombie(pid: int, host: str) -> bool:
-    is_here = host.partition("?pidns")[0] == socket.gethostname()
-    return is_here and "State:\tZ" in Path(f"/proc/{pid}/status").read_text(errors="replace")
-
-
 def is_locked(lock_file: Path) -> bool:
-    """Whether a lock's holder lives. Of one on another host, only its heartbeat can tell."""
+    return _holder_state(lock_file) == "alive"
+
+
+def _holder_state(lock_file: Path) -> Literal["alive", "zombie", "gone"]:
+    """A holder on another host can only be judged by its heartbeat."""
     try:
-        owner, beat = SoftFileLease(lock_file).owner, lock_file.stat().st_mtime
+        owner, heartbeat = SoftFileLease(lock_file).owner, lock_file.stat().st_mtime
         if owner is None or owner.hostname.partition("?pidns")[0] != socket.gethostname():
-            return time.time() - beat < LEASE_SECONDS
+            return "alive" if time.time() - heartbeat < LEASE_SECONDS else "gone"
         process = psutil.Process(owner.pid)
-        is_the_same = process.create_time() < beat + LEASE_SECONDS  # ids are used again
-        return is_the_same and process.status() != psutil.STATUS_ZOMBIE
+        if process.status() == psutil.STATUS_ZOMBIE:
+            return "zombie"
+        # Process ids are reused, so a much younger process is not the holder.
+        return "alive" if process.create_time() < heartbeat + LEASE_SECONDS else "gone"
     except (PermissionError, psutil.AccessDenied):
-        return True
+        return "alive"
     except (FileNotFoundError, psutil.NoSuchProcess):
-        return False
+        return "gone"

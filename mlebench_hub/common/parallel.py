@@ -24,11 +24,11 @@ def core_count() -> int:
 def thread_map(
     work: Callable[[Item], Result], items: Iterable[Item], workers: int | None = None
 ) -> Generator[Result, None, None]:
-    """Like `map`, but on threads, and never far ahead of whoever takes the results."""
+    """Like `map`, but on threads, and never far ahead of the consumer."""
     workers = workers or core_count()
     running: deque[Future[Result]] = deque()
-    abandoned = threading.Event()
-    pool = ThreadPoolExecutor(workers, initializer=lambda: setattr(_worker, "abandoned", abandoned))
+    cancelled = threading.Event()
+    pool = ThreadPoolExecutor(workers, initializer=lambda: setattr(_worker, "cancelled", cancelled))
     try:
         for item in items:
             running.append(pool.submit(work, item))
@@ -37,21 +37,21 @@ def thread_map(
         while running:
             yield running.popleft().result()
     finally:
-        abandoned.set()
+        cancelled.set()
         pool.shutdown(cancel_futures=True)
 
 
 def raise_if_cancelled() -> None:
     """Long work calls this often, so that Ctrl-C need not wait for a 50 GB file to end."""
-    abandoned = getattr(_worker, "abandoned", None)
-    if abandoned and abandoned.is_set():
+    cancelled = getattr(_worker, "cancelled", None)
+    if cancelled and cancelled.is_set():
         raise CancelledError
 
 
 def for_each_file(
     work: Callable[[Item], Result], files: Iterable[Item], size_of: Callable[[Item], int]
 ) -> Generator[Result, None, None]:
-    """`thread_map` for files. Small ones go in batches, as a handover costs more than they do."""
+    """`thread_map` for files. Small files are batched, to save the cost of a job for each."""
     for results in thread_map(lambda batch: list(map(work, batch)), _batches(files, size_of)):
         yield from results
 

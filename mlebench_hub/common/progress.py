@@ -34,24 +34,20 @@ def bar(description: str, total: int | None = None) -> Iterator[Advance]:
 def showing_bars() -> Iterator[None]:
     """Draw the bars on standard error, if that is a terminal."""
     global _display
-    _display = _terminal_display() if sys.stderr.isatty() else None
+    if sys.stderr.isatty():
+        from rich import console, progress
+
+        _display = progress.Progress(
+            progress.TextColumn("{task.description}", markup=False),
+            progress.BarColumn(),
+            progress.DownloadColumn(),
+            progress.TransferSpeedColumn(),
+            progress.TimeRemainingColumn(),
+            console=console.Console(stderr=True),
+            transient=True,
+            redirect_stdout=False,
+        )
     try:
         yield
     finally:
         _display = None
-
-
-def _terminal_display() -> "Progress":
-    from rich import progress
-    from rich.console import Console
-
-    return progress.Progress(
-        progress.TextColumn("{task.description}", markup=False),
-        progress.BarColumn(),
-        progress.DownloadColumn(),
-        progress.TransferSpeedColumn(),
-        progress.TimeRemainingColumn(),
-        console=Console(stderr=True),
-        transient=True,
-        redirect_stdout=False,
-    )

@@ -1,4 +1,4 @@
-"""Checking, before a long job, that the disk can take it."""
+"""Checking, before a long job, that the disk has room for it."""
 
 import os
 from dataclasses import dataclass
@@ -19,12 +19,12 @@ class Space:
 
 def require_space(folder: Path, needed: Space, job: str) -> None:
     """Refuse a job that needs more bytes or inodes than the disk of `folder` has free."""
-    if sentence := low_space_message(folder, needed, job):
-        raise DataError(sentence, hint="Free some space, or choose another disk with --data-dir.")
+    if message := low_space_message(folder, needed, job):
+        raise DataError(message, hint="Free some space, or choose another disk with --data-dir.")
 
 
 def low_space_message(folder: Path, needed: Space, job: str) -> str | None:
-    """Say what the disk of `folder` lacks for a job, if anything."""
+    """Explain why the disk of `folder` is too small for a job. None if the job fits."""
     existing = next(path for path in (folder, *folder.parents) if path.exists())
     disk = os.statvfs(existing)
     free = disk.f_bavail * disk.f_frsize

@@ -9,7 +9,7 @@ from mlebench_hub.errors import DataError
 
 
 class Versioned(BaseModel, frozen=True):
-    """A record that users keep. Later releases read it; earlier ones refuse it in words."""
+    """A record that users keep. Later releases read it; earlier ones refuse it clearly."""
 
     newest_version: ClassVar[int] = 1
     format_version: int = 1

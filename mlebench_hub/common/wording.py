@@ -43,9 +43,8 @@ def did_you_mean(typed: str, names: Iterable[str]) -> str:
     typed = typed.lower()
     close = [name for name in by_lower_case if typed and typed in name]
     close = close or get_close_matches(typed, by_lower_case)
-    return (
-        f"Did you mean {' or '.join(by_lower_case[name] for name in close[:3])}?" if close else ""
-    )
+    shown = " or ".join(by_lower_case[name] for name in close[:3])
+    return f"Did you mean {shown}?" if close else ""
 
 
 def one_of(what: str, typed: object, choices: Collection[Choice], hint: str = "") -> Choice:
@@ -59,8 +58,8 @@ def one_of(what: str, typed: object, choices: Collection[Choice], hint: str = ""
 
 def first_error(error: "ValidationError") -> str:
     """Name the first field that a file gets wrong, as in `thresholds.gold: field required`."""
-    fault = error.errors()[0]
-    place = ".".join(str(part) for part in fault["loc"])
-    reason = fault["msg"].removeprefix("Value error, ")
+    first = error.errors()[0]
+    place = ".".join(str(part) for part in first["loc"])
+    reason = first["msg"].removeprefix("Value error, ")
     reason = reason[0].lower() + reason[1:]
     return f"{place}: {reason}" if place else reason

@@ -12,7 +12,7 @@ from mlebench_hub.errors import DataError
 
 
 def as_on_disk(task: Task, tree: Tree) -> Task:
-    """The task in the edition of a tree's files: `v1`, the published ones, unless repaired."""
+    """The task in the edition of the tree's files. That is `v1` unless they were repaired."""
     return in_edition(task, edition_on_disk(task, tree) or V1)
 
 
@@ -27,7 +27,7 @@ def edition_of(tree: Tree, side: Side) -> str:
     try:
         return str(json.loads(tree.stamp(side).read_bytes())["version"]["edition"])
     except (OSError, ValueError, LookupError, TypeError):
-        return V1  # whoever needs the stamp itself says what is wrong with it
+        return V1  # `read_stamp` reports a damaged stamp
 
 
 def require_edition(task: Task, tree: Tree, edition: str | None) -> None:

@@ -1,4 +1,4 @@
-"""Whether a side on disk still is what was prepared or pulled, going by its listing."""
+"""Checking a side on disk against the listing from when it was prepared or pulled."""
 
 import os
 import stat
@@ -23,6 +23,12 @@ Records = Callable[[], Iterable[FileRecord]]  # each call reads them anew
 
 MAX_SHOWN = 3
 _CLOCK_MARGIN = 60 * 10**9  # a file server's clock may be behind ours
+_VERBS = {
+    "Missing": "is missing",
+    "Unreadable": "cannot be read",
+    "Changed": "was changed",
+    "Extra": "was added",
+}
 
 
 class Change(NamedTuple):
@@ -67,28 +73,27 @@ def changes_in(tree: Tree, side: Side) -> Iterator[Change]:
     started, is_same, sizes_read = time.time_ns(), True, set[int]()
     listed_at = listing.stat().st_mtime_ns if side == "public" else None
     records = partial(read_listing, listing)
-    for change in compare_files(
-        tree.side(side), records, listed_at=listed_at, advance=sizes_read.add
-    ):
+    changes = compare_files(tree.side(side), records, listed_at=listed_at, advance=sizes_read.add)
+    for change in changes:
         is_same = False
         yield change
     if is_same and sizes_read and listed_at is not None and started - _CLOCK_MARGIN > listed_at:
-        with suppress(OSError):  # so that a copy with new times is not read every time
+        with suppress(OSError):  # so that a copy with new timestamps is read only once
             os.utime(listing, ns=(started, started - _CLOCK_MARGIN))
 
 
 def require_unchanged(task: Task, tree: Tree, side: Side) -> None:
     if changes := list(islice(changes_in(tree, side), MAX_SHOWN + 1)):
         only_added = all(change.kind == "Extra" for change in changes)
-        remedy = "Move what was added elsewhere, or run" if only_added else "To restore it, run"
+        advice = "Move what was added elsewhere, or run" if only_added else "To restore it, run"
         raise DataError(
             f"{tree.side(side)} is not as it was written: {_format_changes(changes)}.",
-            hint=f"{remedy} {repair_command(task, tree)}.",
+            hint=f"{advice} {repair_command(task, tree)}.",
         )
 
 
 def require_no_local_changes(tree: Tree, side: Side) -> None:
-    """Before a side is replaced: a file that someone added or edited cannot be got back."""
+    """Before a side is replaced: a file that someone added or edited cannot be restored."""
     work = (change for change in changes_in(tree, side) if change.kind != "Missing")
     if changes := list(islice(work, MAX_SHOWN + 1)):
         raise DataError(
@@ -117,15 +122,15 @@ def require_no_answers_in_public(task: Task, tree: Tree) -> None:
         return
     size, listing = answers.stat().st_size, tree.listing("public")
     if listing.is_file():
-        alike = (record.path for record in read_listing(listing) if record.size == size)
+        same_size = (record.path for record in read_listing(listing) if record.size == size)
     else:
         files = (found for found in walk(public) if found[1].is_file())
-        alike = (path for path, entry in files if os.stat(entry).st_size == size)
+        same_size = (path for path, entry in files if os.stat(entry).st_size == size)
     digest = digest_of(answers)
-    if copy := next((path for path in alike if digest_of(public / path) == digest), None):
+    if copy := next((path for path in same_size if digest_of(public / path) == digest), None):
         raise DataError(
             f"{public / copy} is a copy of the answers.",
-            hint="Remove it, or mend the recipe that wrote it.",
+            hint="Remove it, or fix the recipe that wrote it.",
         )
 
 
@@ -141,14 +146,8 @@ def require_current_recipe(task: Task, tree: Tree) -> None:
 
 
 def _format_changes(changes: list[Change]) -> str:
-    verbs = {
-        "Missing": "is missing",
-        "Unreadable": "cannot be read",
-        "Changed": "was changed",
-        "Extra": "was added",
-    }
     shown = ", ".join(
-        f"{quote(change.path)} {verbs[change.kind]}" for change in changes[:MAX_SHOWN]
+        f"{quote(change.path)} {_VERBS[change.kind]}" for change in changes[:MAX_SHOWN]
     )
     return f"{shown}, and there is more" if changes[MAX_SHOWN:] else shown
 
@@ -173,7 +172,7 @@ def _unlisted(root: Path, records: Records) -> Iterator[str]:
             next_listed = next(listed, None)
         if next_listed != path:
             yield path
-    # A link may stand in for a folder of listed files that was moved to another disk.
+    # A link may replace a folder of listed files that was moved to another disk.
     for record in records() if linked_folders else ():
         linked_folders.difference_update(accumulate(record.path.split("/"), "{}/{}".format))
     yield from sorted(linked_folders)

@@ -1,4 +1,4 @@
-"""Where things lie in a data dir: the reference's layout, with our records beside its folders."""
+"""The paths in a data dir: the reference's layout, with our records beside its folders."""
 
 from dataclasses import dataclass
 from pathlib import Path

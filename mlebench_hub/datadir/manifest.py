@@ -1,7 +1,6 @@
 """The manifest: all that a repo knows about one side of one task. Format version 1."""
 
 import re
-from collections.abc import Sequence
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, Field, NonNegativeInt, model_validator
@@ -36,7 +35,7 @@ class StoredFile(BaseModel, frozen=True):
 
 
 class Shard(StoredFile, frozen=True):
-    """A tar.zst of the side's files from `first` to `last`, less those that are stored loose."""
+    """A tar.zst of the side's files from `first` to `last`, except those stored loose."""
 
     first: str
     last: str
@@ -51,7 +50,7 @@ class StoredTable(StoredFile, frozen=True):
 
 
 class TaskInfo(BaseModel, frozen=True):
-    """What the card says of a task, so that anyone can rebuild it without the task's config."""
+    """What the card says about a task, so that anyone can rebuild it without the task's config."""
 
     name: str
     summary: str
@@ -65,17 +64,9 @@ class TaskInfo(BaseModel, frozen=True):
 
     @classmethod
     def of(cls, task: Task) -> Self:
-        return cls(
-            name=task.name,
-            summary=task.summary,
-            metric=task.metric,
-            lower_is_better=task.lower_is_better,
-            tier=task.tier,
-            top_score=task.top_score,
-            answers=task.answers,
-            quirks=[quirk.full_text for quirk in task.quirks if quirk.kind != "note"],
-            is_custom=task.custom is not None,
-        )
+        fields = {name: getattr(task, name, None) for name in cls.model_fields}
+        quirks = [quirk.full_text for quirk in task.quirks if quirk.kind != "note"]
+        return cls.model_validate(fields | {"quirks": quirks, "is_custom": task.custom is not None})
 
 
 class Manifest(Versioned, frozen=True):
@@ -96,19 +87,20 @@ class Manifest(Versioned, frozen=True):
     tables: list[StoredTable]
 
     @model_validator(mode="after")
-    def _keeps_to_its_own_paths(self) -> Self:
-        folders: list[tuple[Sequence[StoredFile], str]] = [
-            (self.files, side_prefix(self.task, self.side)),
-            (self.extras, extras_prefix(self.task)),
-            (self.tables, tables_prefix(self.task)),
+    def _check_paths(self) -> Self:
+        outside = [
+            *(file for file in self.files if not file.path.startswith(self.prefix)),
+            *(file for file in self.extras if not file.path.startswith(extras_prefix(self.task))),
+            *(file for file in self.tables if not file.path.startswith(tables_prefix(self.task))),
+            *(shard for shard in self.shards if not _is_shard_of(self.task, shard.path)),
         ]
-        strays = [
-            f.path for files, prefix in folders for f in files if not f.path.startswith(prefix)
-        ]
-        strays += [shard.path for shard in self.shards if not is_shard_of(self.task, shard.path)]
-        if strays:
-            raise ValueError(f"the path {strays[0]!r} is outside the task's {self.side} side")
+        if outside:
+            raise ValueError(f"the path {outside[0].path!r} is outside the task's {self.side} side")
         return self
+
+    @property
+    def prefix(self) -> str:
+        return side_prefix(self.task, self.side)
 
     @property
     def stored(self) -> list[StoredFile]:
@@ -135,5 +127,11 @@ def shard_path(task_id: str, part: str | None = None) -> str:
     return f"{task_id}.{part}.tar.zst" if part else f"{task_id}.tar.zst"
 
 
-def is_shard_of(task_id: str, path: str) -> bool:
+def belongs_to(task_id: str, side: Side, path: str) -> bool:
+    """Whether a path in a repo is one of a task's data files."""
+    folders = side_prefix(task_id, side), extras_prefix(task_id), tables_prefix(task_id)
+    return path.startswith(folders) or _is_shard_of(task_id, path)
+
+
+def _is_shard_of(task_id: str, path: str) -> bool:
     return bool(re.fullmatch(rf"{re.escape(task_id)}(\.\w+)?\.tar\.zst", path))

@@ -6,7 +6,7 @@ from mlebench_hub.datadir.layout import SIDES, Side, Tree
 
 
 def has_side(task: Task, tree: Tree, side: Side) -> bool:
-    """Whether a side is there to use. The reference leaves no stamp, so its files must show it."""
+    """Whether a side is usable. This looks at its files, because the reference writes no stamp."""
     if side == "public" and tree.packed.is_dir():
         return True
     needed = [path for path in (task.answers, task.sample_submission) if path.startswith(side)]

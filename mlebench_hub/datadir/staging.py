@@ -1,6 +1,6 @@
-"""Changing a task's `prepared/` folder so that it is whole at whatever moment we are killed.
+"""Changing a task's `prepared/` folder so that it stays complete if the process is killed.
 
-A new tree is built apart and renamed to `.ready`. From then on it is certain to be installed:
+A new tree is built separately and renamed to `.ready`. From then on it is certain to be installed:
 by this process, or by the next one that takes the task's lock.
 """
 
@@ -29,7 +29,7 @@ LOCK, READY, REPLACED = ".lock", ".ready", ".replaced"
 
 @contextmanager
 def locked(folder: TaskDir) -> Iterator[None]:
-    """Take a task's lock, and finish or clear away what a killed process left."""
+    """Take a task's lock, and finish or clean up what a killed process left."""
     folder.root.mkdir(parents=True, exist_ok=True)
     with exclusive(folder.root / LOCK):
         _recover(folder)
@@ -37,16 +37,16 @@ def locked(folder: TaskDir) -> Iterator[None]:
 
 
 def require_lock(folder: TaskDir) -> None:
-    """Stop a process that stalled for longer than its lease: its successor has cleared its work."""
+    """Stop a process that stalled for longer than its lease: the next holder deleted its work."""
     if not file_lease(folder.root / LOCK).is_lock_held_by_us:
         raise DataError(
-            f"Another process took over {folder.root} while this one stood still.",
+            f"Another process took over {folder.root} while this one was stalled.",
             hint="Let that one finish, or run the command again.",
         )
 
 
 def clean_up(folder: TaskDir) -> None:
-    """Clear what a killed process left beside a finished tree, if we may and nobody is at work."""
+    """Remove what a killed process left, if the folder is writable and nobody holds its lock."""
     leftovers = (LOCK, REPLACED, f"{SCRATCH_PREFIX}*")
     if any(any(folder.root.glob(pattern)) for pattern in leftovers):
         with suppress(Timeout, OSError), file_lease(folder.root / LOCK).acquire(timeout=0.1):
@@ -57,20 +57,20 @@ def clean_up(folder: TaskDir) -> None:
 def scratch_in(folder: TaskDir) -> Iterator[Path]:
     """A folder for the lock's holder, on the data dir's disk and closed to other users."""
     scratch = Path(tempfile.mkdtemp(prefix=SCRATCH_PREFIX, dir=folder.root))
-    patience = None
+    timeout = None
     try:
         yield scratch
     except KeyboardInterrupt:
-        patience = CLEANUP_SECONDS_AFTER_CTRL_C  # the next run clears the rest
+        timeout = CLEANUP_SECONDS_AFTER_CTRL_C  # the next run removes the rest
         raise
     finally:
         cleaner = threading.Thread(target=remove_tree, args=[scratch], daemon=True)
         cleaner.start()
-        cleaner.join(patience)
+        cleaner.join(timeout)
 
 
 def install(tree: Tree, folder: TaskDir) -> None:
-    """Move a finished tree into place. A side that it lacks is kept from the earlier tree."""
+    """Move a finished tree into place. A side that is not in it is kept from the earlier tree."""
     require_lock(folder)
     _require_movable(folder.prepared.root)
     tree.root.rename(folder.root / READY)
@@ -88,7 +88,7 @@ def _recover(folder: TaskDir) -> None:
 
 
 def _require_movable(prepared: Path) -> None:
-    """Find out before the first rename, as an install that has begun cannot be called off."""
+    """Check before the first rename, because an install that has begun cannot be cancelled."""
     if prepared.is_dir() and not prepared.is_symlink():
         for path in (prepared, *prepared.iterdir()):
             if path.is_dir() and not path.is_symlink() and not os.access(path, os.W_OK):
@@ -126,7 +126,7 @@ def _carry_over(earlier: Path, ready: Path) -> None:
 
 
 def remove_tree(path: Path) -> None:
-    """Delete a folder as far as we may; of a link, only the link."""
+    """Delete a folder as far as permissions allow. A link is removed, not followed."""
     if path.is_symlink() or not path.is_dir():
         path.unlink(missing_ok=True)
         return

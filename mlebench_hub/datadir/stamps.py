@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel
 
@@ -19,7 +19,7 @@ DescriptionSource = Literal["reference", "catalog", "custom"]
 
 
 class DataVersion(BaseModel, frozen=True):
-    """What a public and a private side must agree on to be a pair."""
+    """What the public and the private side of a task must have in common."""
 
     edition: str = V1  # it means nothing for a task whose files are the same in both
     recipe_revision: int = 1
@@ -27,7 +27,7 @@ class DataVersion(BaseModel, frozen=True):
     unverified: bool = False  # it was prepared without a check of the published checksums
 
     def difference(self, other: "DataVersion", task: Task) -> str | None:
-        """Why the two are no pair; None if they are one."""
+        """Explain how the two versions differ. None if they match."""
         if task.fixed_data and self.edition != other.edition:
             return f"edition {other.edition} against {self.edition}"
         if self.recipe_revision != other.recipe_revision:
@@ -46,7 +46,7 @@ class Origin(BaseModel, frozen=True):
     """Where a side was pulled from."""
 
     repo: str
-    commit: str | None  # in a folder, a tag or nothing
+    commit: str | None  # for a repo in a folder, this is a tag or None
     digest: str  # identifies the side's files in that repo
 
 
@@ -61,20 +61,13 @@ class ContentDigest:
             self.add(record)
 
     def add(self, record: FileRecord) -> None:
+        line = f"{record.sha256}  {record.path}"
         self.files += 1
         self.size += record.size
-        self._sum += int.from_bytes(
-            hashlib.sha256(f"{record.sha256}  {record.path}".encode()).digest()
-        )
-
-    def counting(self, records: Iterable[FileRecord]) -> Iterator[FileRecord]:
-        """Pass records on, adding each."""
-        for record in records:
-            self.add(record)
-            yield record
+        self._sum += int.from_bytes(hashlib.sha256(line.encode()).digest())
 
     def include(self, files: int, size: int, content: str) -> None:
-        """Add files that were tallied apart."""
+        """Add the totals of files that were counted separately, such as a shard's."""
         self.files += files
         self.size += size
         self._sum += int(content, 16)
@@ -94,23 +87,9 @@ class Stamp(Versioned, frozen=True):
     origin: Origin | None = None
 
     @classmethod
-    def of(
-        cls,
-        task: str,
-        version: DataVersion,
-        tally: ContentDigest,
-        description: DescriptionSource | None = None,
-        origin: Origin | None = None,
-    ) -> Self:
-        return cls(
-            task=task,
-            version=version,
-            files=tally.files,
-            size=tally.size,
-            content=tally.content,
-            description=description,
-            origin=origin,
-        )
+    def of(cls, task: str, version: DataVersion, digest: ContentDigest, **optional: Any) -> Self:
+        totals = {"files": digest.files, "size": digest.size, "content": digest.content}
+        return cls(task=task, version=version, **totals | optional)
 
 
 def read_stamp(tree: Tree, side: Side) -> Stamp | None:
@@ -139,13 +118,10 @@ def read_listing(path: Path) -> Iterator[FileRecord]:
 
 
 def write_listing(path: Path, records: Iterable[FileRecord], side: Side) -> ContentDigest:
-    tally = ContentDigest()
-    write_records(path, tally.counting(records), side)
-    return tally
-
-
-def write_records(path: Path, records: Iterable[FileRecord], side: Side) -> None:
+    digest = ContentDigest()
     with atomic_writer(path, FILE_MODE[side]) as stream:
         stream.write(LISTING_HEADER.encode())
         for record in records:
+            digest.add(record)
             stream.write(f"{record.sha256}\t{record.size}\t{record.path}\n".encode())
+    return digest

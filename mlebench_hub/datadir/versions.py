@@ -13,7 +13,7 @@ _HINT = "Pull both sides from one pair of repos at one revision, or use another 
 
 
 def version_on_disk(task: Task, tree: Tree, side: Side) -> DataVersion:
-    """From the stamp; without its test ids, from the sample submission if this side has it."""
+    """Read the stamp's version. Missing test ids are taken from the sample submission."""
     stamp = read_stamp(tree, side)
     version = stamp.version if stamp else unstamped_version(task)
     sample = tree.root / task.sample_submission
@@ -23,8 +23,8 @@ def version_on_disk(task: Task, tree: Tree, side: Side) -> DataVersion:
 
 
 def check_versions(task: Task, versions: Mapping[Side, DataVersion]) -> None:
-    if len(versions) == 2 and (fault := versions["public"].difference(versions["private"], task)):
-        raise DataError(f"The labels belong to another version of the data ({fault}).", hint=_HINT)
+    if len(versions) == 2 and (why := versions["public"].difference(versions["private"], task)):
+        raise DataError(f"The labels belong to another version of the data ({why}).", hint=_HINT)
 
 
 def check_ids(sample: Path, answers: Path) -> None:
@@ -34,12 +34,14 @@ def check_ids(sample: Path, answers: Path) -> None:
     if not (sample.is_file() and answers.is_file() and answers.suffix == ".csv"):
         return
     try:
-        asked, answered = read_csv(sample.read_bytes()), read_csv(answers.read_bytes())
+        expected, answered = read_csv(sample.read_bytes()), read_csv(answers.read_bytes())
     except ValueError:
         return  # grading says what is wrong with such a file
     # The id is the first column of both in which the sample does not repeat one dummy value.
-    shared = (name for name in asked.columns if name in answered and asked[name].nunique() > 1)
+    shared = (
+        name for name in expected.columns if name in answered and expected[name].nunique() > 1
+    )
     name = next(shared, None)
-    if name is not None and not answered[name].isin(asked[name]).all():
+    if name is not None and not answered[name].isin(expected[name]).all():
         message = "The labels belong to another version of the data (their test ids differ)."
         raise DataError(message, hint=_HINT)

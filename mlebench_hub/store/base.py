@@ -1,17 +1,16 @@
-"""What pushing and pulling need from a repo, be it on the Hub or in a folder."""
+"""What pushing and pulling need from a repo, on the Hub or in a folder."""
 
-import hashlib
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
 
-from mlebench_hub.common.files import digest_of, read_blocks
+from mlebench_hub.common.files import digest_of
 from mlebench_hub.common.progress import Advance
 from mlebench_hub.errors import RepoError
 
-LARGEST_RECORD = 256 << 20  # a manifest, a card or SHA256SUMS
+MAX_METADATA_SIZE = 256 << 20  # a manifest, a card or SHA256SUMS
 
 TAG_NAME = r"\w([\w-]|\.(?=\w))*"  # safe both in git and as a folder
 
@@ -19,14 +18,14 @@ Visibility = Literal["missing", "private", "public"]
 
 
 class NoAccess(RepoError):
-    """The repo does not exist, or is not ours to read. The Hub does not say which."""
+    """The repo does not exist, or we may not read it. The Hub does not say which."""
 
 
 class NoRevision(RepoError):
     """The repo has no such tag, branch or commit."""
 
 
-class Damaged(RepoError):
+class ChecksumMismatch(RepoError):
     """A file's bytes are not those that the repo states."""
 
 
@@ -37,8 +36,8 @@ class RepoFile:
     path: str
     size: int
     sha256: str | None = None
-    git_id: str | None = None  # all that the Hub knows of a small file
-    modified: int | None = None  # all that a folder knows of any file
+    git_id: str | None = None  # the Hub has no SHA-256 of a small file
+    modified: int | None = None  # a folder has no digests, only timestamps
 
     def is_at(self, path: Path) -> bool:
         """Whether a local file has these bytes, as far as can be told."""
@@ -46,17 +45,20 @@ class RepoFile:
             return False
         if self.sha256:
             return digest_of(path) == self.sha256
-        return not self.git_id or _git_id(path, self.size, len(self.git_id)) == self.git_id
+        if self.git_id:
+            algorithm = "sha1" if len(self.git_id) == 40 else "sha256"
+            return digest_of(path, algorithm, header=b"blob %d\0" % self.size) == self.git_id
+        return True
 
-    def damaged(self, repo: str) -> Damaged:
-        return Damaged(
+    def damaged(self, repo: str) -> ChecksumMismatch:
+        return ChecksumMismatch(
             f"{self.path} in {repo} does not match its checksum.",
             hint="Run the command again; if that fails too, have the task pushed with --force.",
         )
 
 
 @dataclass(frozen=True)
-class Change:
+class CommitChanges:
     """The small files that complete a commit, and the files that it removes."""
 
     writes: Mapping[str, bytes]
@@ -66,11 +68,8 @@ class Change:
 class Revision(Protocol):
     """A repo at one commit."""
 
-    @property
-    def repo(self) -> str: ...
-
-    @property
-    def commit(self) -> str | None: ...
+    repo: str
+    commit: str | None
 
     def files(self, folder: str = "", recursive: bool = False) -> list[RepoFile]:
         """The files in a folder; none if there is no such folder."""
@@ -82,40 +81,36 @@ class Revision(Protocol):
     ) -> AbstractContextManager[Path]:
         """A local path with the file's checked bytes. It may be moved if it lies in `scratch`.
 
-        `advance` hears of the bytes that are downloaded, also of those of a failed try.
+        `advance` is called with the bytes downloaded, including those of failed attempts.
         """
 
 
 class Upload(Protocol):
     """One task on its way into a repo. Readers see none of it before `commit`."""
 
-    @property
-    def scratch(self) -> Path:
-        """A folder for this task alone, which may still hold what a killed push left there."""
+    scratch: Path  # a folder for this task alone; it may still hold what a killed push left
 
     def add(self, files: Mapping[str, Path]) -> None:
-        """Send files, by their path in the repo. Those in `scratch` are used up."""
+        """Send files, by their path in the repo. Those in `scratch` are moved or deleted."""
 
-    def add_again(self, path: str, sha256: str) -> bool:
+    def add_if_uploaded(self, path: str, sha256: str) -> bool:
         """Add a file that a killed push sent, if it is known to have arrived."""
 
-    def commit(self, message: str, change: Callable[[Revision], Change | None]) -> None:
-        """Publish in one step. `change` sees the head that it lands on; None means it is there."""
+    def commit(self, message: str, change: Callable[[Revision], CommitChanges | None]) -> None:
+        """Publish in one step. `change` gets the head, and returns None if nothing is to do."""
 
 
 class Store(Protocol):
-    @property
-    def name(self) -> str: ...
-
-    @property
-    def on_hub(self) -> bool: ...
+    name: str
+    on_hub: bool
 
     def visibility(self) -> Visibility: ...
 
     def make_writable(self, private: bool) -> None:
         """Create the repo if it is missing, and check that we may write to it."""
 
-    def snapshot(self, revision: str | None = None) -> Revision: ...
+    def revision(self, name: str | None = None) -> Revision:
+        """The repo at a tag, branch or commit. The default is its head."""
 
     def upload(self, task_id: str, scratch_parent: Path) -> AbstractContextManager[Upload]: ...
 
@@ -123,20 +118,10 @@ class Store(Protocol):
         """Whether a tag is free, or names the head already."""
 
     def tag(self, name: str) -> None:
-        """Name the head. A tag that exists is never moved."""
+        """Tag the head. A tag that exists is never moved."""
 
 
-def check_record_size(file: RepoFile, repo: str) -> None:
-    if file.size > LARGEST_RECORD:
-        raise RepoError(
-            f"{file.path} in {repo} is over the limit of 256 MiB.", hint="Check --repo."
-        )
-
-
-def _git_id(path: Path, size: int, digits: int) -> str:
-    digest = hashlib.new(
-        "sha1" if digits == 40 else "sha256", b"blob %d\0" % size, usedforsecurity=False
-    )
-    for block in read_blocks(path):
-        digest.update(block)
-    return digest.hexdigest()
+def check_metadata_size(file: RepoFile, repo: str) -> None:
+    if file.size > MAX_METADATA_SIZE:
+        message = f"{file.path} in {repo} is over the limit of 256 MiB."
+        raise RepoError(message, hint="Check --repo.")

@@ -1,7 +1,7 @@
 """A repo in a folder, such as on a lab's shared disk.
 
 A commit is gathered in a staging folder, renamed to `.committing` under the repo's lock, and then
-moved into place. If its author is killed, the next one to take the lock completes it.
+moved into place. If that process is killed, the next one to take the lock completes the commit.
 """
 
 import json
@@ -10,7 +10,6 @@ import re
 import shutil
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from mlebench_hub.common.files import digest_of, link_or_copy, safe_path, walk, write_atomically
@@ -20,26 +19,24 @@ from mlebench_hub.datadir.manifest import MANIFESTS
 from mlebench_hub.errors import RepoError
 from mlebench_hub.store.base import (
     TAG_NAME,
-    Change,
+    CommitChanges,
     NoAccess,
     NoRevision,
     RepoFile,
     Revision,
     Visibility,
-    check_record_size,
+    check_metadata_size,
 )
 
 PRIVATE_MODE = 0o770  # the lab's group may read it, and nobody else
 
 
-@dataclass(frozen=True)
 class FolderStore:
-    root: Path
     on_hub = False
 
-    @property
-    def name(self) -> str:
-        return str(self.root)
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.name = str(root)
 
     def visibility(self) -> Visibility:
         return "private" if self.root.is_dir() else "missing"
@@ -50,26 +47,23 @@ class FolderStore:
             try:
                 self.root.chmod(mode & ~0o007)
             except PermissionError:
-                raise RepoError(
-                    f"Every user of this machine can read {self.root}, and only its owner can "
-                    "close it.",
-                    hint="Ask them to run chmod o-rwx on it.",
-                ) from None
+                message = f"Every user of this machine can read {self.root}."
+                raise RepoError(message, hint="Ask its owner to run chmod o-rwx on it.") from None
         if not os.access(self.root, os.W_OK):
             raise RepoError(f"You may not write to {self.root}.", hint="Ask its owner for access.")
 
-    def snapshot(self, revision: str | None = None) -> "FolderSnapshot":
+    def revision(self, name: str | None = None) -> "FolderRevision":
         if not os.access(self.root, os.R_OK | os.X_OK):
             raise NoAccess(
                 f"The folder {self.root} does not exist, or you may not read it.",
                 hint="Check --repo, or ask its owner for access.",
             )
-        if revision in (None, "main"):
-            return FolderSnapshot(self, self.root, None)
-        tagged = self.root / ".tags" / str(revision)
-        if not re.fullmatch(TAG_NAME, str(revision)) or not tagged.is_dir():
-            raise NoRevision(f"{self.root} has no tag {revision!r}.", hint="Check --revision.")
-        return FolderSnapshot(self, tagged, revision)
+        if name in (None, "main"):
+            return FolderRevision(self, self.root, None)
+        tagged = self.root / ".tags" / str(name)
+        if not re.fullmatch(TAG_NAME, str(name)) or not tagged.is_dir():
+            raise NoRevision(f"{self.root} has no tag {name!r}.", hint="Check --revision.")
+        return FolderRevision(self, tagged, name)
 
     @contextmanager
     def upload(self, task_id: str, scratch_parent: Path) -> Iterator["FolderUpload"]:
@@ -90,12 +84,10 @@ class FolderStore:
             if tagged.exists():
                 return
             shutil.rmtree(partial, ignore_errors=True)
-            shutil.copytree(
-                self.root, partial, copy_function=link_or_copy, ignore=self._own_records
-            )
+            shutil.copytree(self.root, partial, copy_function=link_or_copy, ignore=self._dot_files)
             partial.rename(tagged)
 
-    def _own_records(self, folder: str, names: list[str]) -> list[str]:
+    def _dot_files(self, folder: str, names: list[str]) -> list[str]:
         return [name for name in names if name.startswith(".") and Path(folder) == self.root]
 
     @contextmanager
@@ -139,15 +131,12 @@ class FolderStore:
             os.removedirs(target.parent)
 
 
-@dataclass(frozen=True)
-class FolderSnapshot:
-    store: FolderStore
-    root: Path
-    commit: str | None
-
-    @property
-    def repo(self) -> str:
-        return self.store.name
+class FolderRevision:
+    def __init__(self, store: FolderStore, root: Path, commit: str | None) -> None:
+        self.store = store
+        self.root = root
+        self.repo = store.name
+        self.commit = commit
 
     def files(self, folder: str = "", recursive: bool = False) -> list[RepoFile]:
         self.store.wait_for_commit()
@@ -163,7 +152,7 @@ class FolderSnapshot:
         ]
 
     def read(self, file: RepoFile) -> bytes:
-        check_record_size(file, self.repo)
+        check_metadata_size(file, self.repo)
         return (self.root / file.path).read_bytes()
 
     @contextmanager
@@ -197,16 +186,16 @@ class FolderUpload:
                 shutil.copyfile(local, staged)
             self._paths.append(path)
 
-    def add_again(self, path: str, sha256: str) -> bool:
+    def add_if_uploaded(self, path: str, sha256: str) -> bool:
         staged = self._staging / "files" / path
         has_arrived = staged.is_file() and digest_of(staged) == sha256
         if has_arrived:
             self._paths.append(path)
         return has_arrived
 
-    def commit(self, message: str, change: Callable[[Revision], Change | None]) -> None:
+    def commit(self, message: str, change: Callable[[Revision], CommitChanges | None]) -> None:
         with self._store.locked():
-            wanted = change(self._store.snapshot())
+            wanted = change(self._store.revision())
             if wanted is None:
                 return
             for path, content in wanted.writes.items():

@@ -1,4 +1,4 @@
-"""The Hub client's errors: which may pass, and how the others are put in words."""
+"""The Hub client's errors: which ones are worth a retry, and the messages for users."""
 
 import re
 from collections.abc import Iterator
@@ -8,12 +8,12 @@ import httpx2
 from huggingface_hub import constants, errors
 
 from mlebench_hub.errors import RepoError
-from mlebench_hub.store.base import Damaged, NoAccess, NoRevision
+from mlebench_hub.store.base import ChecksumMismatch, NoAccess, NoRevision
 
-PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
+RETRY_STATUSES = (408, 429, 500, 502, 503, 504)
 
-_GARBLED_REPLY = (JSONDecodeError, UnicodeDecodeError)
-_NETWORK_FAULTS = (httpx2.TransportError, ConnectionError, *_GARBLED_REPLY)
+# The last two mean that a reply was corrupted on the way.
+_NETWORK_ERRORS = (httpx2.TransportError, ConnectionError, JSONDecodeError, UnicodeDecodeError)
 _XET_FORBIDDEN = "storage is full, or the token has no such right"
 _LOG_IN = "Log in with `hf auth login`, or set HF_TOKEN."
 
@@ -24,14 +24,14 @@ class CommitConflict(RepoError):
 
 def is_retryable(error: BaseException) -> bool:
     if (response := response_of(error)) is not None:
-        is_garbled_upload = (response.request.method, response.status_code) == ("PUT", 400)
-        return response.status_code in PASSING_STATUSES or is_garbled_upload
-    if answer := _xet_answer(error):
-        return answer[0] in (*PASSING_STATUSES, 400)  # 400 is its word for a garbled upload
-    return isinstance(error, Damaged) or _is_network_fault(error)
+        is_corrupt_upload = (response.request.method, response.status_code) == ("PUT", 400)
+        return response.status_code in RETRY_STATUSES or is_corrupt_upload
+    if answer := _xet_status(error):
+        return answer[0] in (*RETRY_STATUSES, 400)  # Xet answers a corrupt upload with 400
+    return isinstance(error, ChecksumMismatch) or _is_network_error(error)
 
 
-def in_words(repo: str, error: Exception) -> RepoError | None:
+def as_repo_error(repo: str, error: Exception) -> RepoError | None:
     """None for an error that is not the Hub's. The client's own text can hold signed addresses."""
     if isinstance(error, errors.RevisionNotFoundError):
         return NoRevision(f"{repo} has no such revision.", hint="Check --revision.")
@@ -40,13 +40,13 @@ def in_words(repo: str, error: Exception) -> RepoError | None:
         return NoAccess(message, hint=f"Check --repo. {_LOG_IN}")
     if (response := response_of(error)) is not None:
         reason = response.headers.get("X-Error-Message") or response.reason_phrase
-        return _refusal(repo, response.status_code, reason)
-    if answer := _xet_answer(error):
+        return _http_error(repo, response.status_code, reason)
+    if answer := _xet_status(error):
         status, reason = answer
-        return _refusal(repo, status, _XET_FORBIDDEN if status == 403 else reason)
+        return _http_error(repo, status, _XET_FORBIDDEN if status == 403 else reason)
     if isinstance(error, UnicodeEncodeError) and "authorization" in str(error):
         return NoAccess("Your token has a stray character, such as a curly quote.", hint=_LOG_IN)
-    if _is_network_fault(error):
+    if _is_network_error(error):
         return RepoError(
             f"The Hub at {constants.ENDPOINT} cannot be reached, or keeps dropping the connection.",
             hint="Check the network and run the command again; it resumes.",
@@ -66,27 +66,23 @@ def _chain(error: BaseException | None) -> Iterator[BaseException]:
         error = error.__cause__
 
 
-def _xet_answer(error: BaseException) -> tuple[int, str] | None:
-    """Xet keeps no response, and has the status only in its words, beside addresses and hashes."""
+def _xet_status(error: BaseException) -> tuple[int, str] | None:
+    """Xet's errors have no response. The status is in their text, among addresses and hashes."""
     found = re.search(r"HTTP status \w+ error \((\d{3}) ([^)]*)\)", str(error))
     return (int(found[1]), found[2]) if found else None
 
 
-def _is_network_fault(error: BaseException) -> bool:
+def _is_network_error(error: BaseException) -> bool:
     if "Consistency check failed" in str(error):  # a download that ended early
         return True
-    return any(isinstance(link, _NETWORK_FAULTS) for link in _chain(error))
+    return any(isinstance(link, _NETWORK_ERRORS) for link in _chain(error))
 
 
-def _is_about_quota(text: str) -> bool:
-    return "storage" in text.lower() or "quota" in text.lower()
-
-
-def _refusal(repo: str, status: int, reason: str) -> RepoError:
+def _http_error(repo: str, status: int, reason: str) -> RepoError:
     answer = f"{status}: {reason.rstrip('.')}"
     if status in (409, 412):
         return CommitConflict(f"Others keep committing to {repo} ({answer}).", hint="Push again.")
-    if status in (402, 403, 413) and _is_about_quota(reason):
+    if status in (402, 403, 413) and re.search("storage|quota", reason.lower()):
         return RepoError(
             f"The Hub refuses {repo} for its storage quota ({answer}).",
             hint="Free accounts get 100 GB of private storage. Buy more, push fewer tasks, "
@@ -98,9 +94,7 @@ def _refusal(repo: str, status: int, reason: str) -> RepoError:
         message = f"The Hub denies your token access to {repo} ({answer})."
         return NoAccess(message, hint=f"Pushing needs a token that may write. {_LOG_IN}")
     if status == 429:
-        return RepoError(
-            f"The Hub's rate limit is reached ({answer}).", hint="Try again later; it resumes."
-        )
-    return RepoError(
-        f"The Hub failed on {repo} ({answer}).", hint="Run the command again; it resumes."
-    )
+        message = f"The Hub's rate limit is reached ({answer})."
+        return RepoError(message, hint="Try again later; it resumes.")
+    message = f"The Hub failed on {repo} ({answer})."
+    return RepoError(message, hint="Run the command again; it resumes.")

@@ -1,4 +1,4 @@
-"""Calling the Hub: with retries, a timeout, and patience for its rate limits."""
+"""Calling the Hub: with retries, a timeout, and waits for its rate limits."""
 
 import logging
 import re
@@ -15,15 +15,15 @@ from huggingface_hub import constants, get_session
 from mlebench_hub import settings
 from mlebench_hub.common.parallel import raise_if_cancelled
 from mlebench_hub.errors import MLEBenchHubError, RepoError
-from mlebench_hub.store.hub_errors import in_words, is_retryable, response_of
+from mlebench_hub.store.hub_errors import as_repo_error, is_retryable, response_of
 
 log = logging.getLogger(__name__)
 
 Result = TypeVar("Result")
 
 ATTEMPTS = 6
-PATIENCE_SECONDS = 60  # the client has its own retries inside some calls
-LONGEST_RATE_LIMIT_SECONDS = 3600  # commits are counted by the hour
+MAX_RETRY_SECONDS = 60  # the client has its own retries inside some calls
+MAX_RATE_LIMIT_SECONDS = 3600  # commits are counted by the hour
 TIMEOUT_SECONDS = 300
 
 _backoff = tenacity.wait_exponential(multiplier=0.5, max=8)
@@ -33,13 +33,13 @@ def call(repo: str, request: Callable[[], Result]) -> Result:
     """Run a request that is safe to repeat."""
     if settings.is_offline() or constants.HF_HUB_OFFLINE:
         raise RepoError(
-            f"{repo} is on the Hub, and we are told to stay offline.",
+            f"{repo} is on the Hub, but offline mode is on.",
             hint="Unset MLEBENCH_HUB_OFFLINE and HF_HUB_OFFLINE, or give --repo a folder.",
         )
     retrying = tenacity.Retrying(
         retry=tenacity.retry_if_exception(is_retryable),
         wait=_seconds_to_wait,
-        stop=_gives_up,
+        stop=_should_stop,
         before=_set_timeout,
         reraise=True,
     )
@@ -48,21 +48,21 @@ def call(repo: str, request: Callable[[], Result]) -> Result:
     except MLEBenchHubError:
         raise
     except Exception as error:
-        if refusal := in_words(repo, error):
-            raise refusal from None
+        if repo_error := as_repo_error(repo, error):
+            raise repo_error from None
         raise
 
 
 def transfer(repo: str, request: Callable[[], Result]) -> Result:
     """`call` for an upload or a download, which Ctrl-C need not wait for.
 
-    The client can be interrupted only on the main thread, so a worker leaves it to a daemon.
+    The client can be interrupted only on the main thread, so a worker uses a daemon thread.
     """
     if threading.current_thread() is threading.main_thread():
         return call(repo, request)
     outcome = Future[Result]()
 
-    def unless_left_behind() -> Result:
+    def unless_cancelled() -> Result:
         if outcome.cancelled():
             raise CancelledError
         return request()
@@ -70,7 +70,7 @@ def transfer(repo: str, request: Callable[[], Result]) -> Result:
     def run() -> None:
         with suppress(InvalidStateError):  # nobody waits any more
             try:
-                outcome.set_result(call(repo, unless_left_behind))
+                outcome.set_result(call(repo, unless_cancelled))
             except BaseException as error:
                 outcome.set_exception(error)
 
@@ -101,14 +101,14 @@ def _rate_limit_seconds(state: tenacity.RetryCallState) -> int | None:
 
 def _seconds_to_wait(state: tenacity.RetryCallState) -> float:
     seconds = _rate_limit_seconds(state)
-    if seconds and 10 < seconds <= LONGEST_RATE_LIMIT_SECONDS:
+    if seconds and 10 < seconds <= MAX_RATE_LIMIT_SECONDS:
         log.info("The Hub's rate limit is reached; waiting %d seconds.", seconds)
     return seconds or _backoff(state)
 
 
-def _gives_up(state: tenacity.RetryCallState) -> bool:
+def _should_stop(state: tenacity.RetryCallState) -> bool:
     if state.attempt_number >= ATTEMPTS:
         return True
     if seconds := _rate_limit_seconds(state):
-        return seconds > LONGEST_RATE_LIMIT_SECONDS
-    return state.attempt_number > 2 and (state.seconds_since_start or 0) > PATIENCE_SECONDS
+        return seconds > MAX_RATE_LIMIT_SECONDS
+    return state.attempt_number > 2 and (state.seconds_since_start or 0) > MAX_RETRY_SECONDS

@@ -10,15 +10,15 @@ from typing import NamedTuple
 from mlebench_hub.common.files import FileRecord, digest_of, safe_path, walk
 from mlebench_hub.common.parallel import for_each_file
 from mlebench_hub.datadir.layout import Side, Tree
-from mlebench_hub.datadir.stamps import read_listing
+from mlebench_hub.datadir.stamps import ContentDigest, read_listing
 from mlebench_hub.errors import DataError
 
 
 class LocalFile(NamedTuple):
     path: str
     size: int
-    recorded: str | None  # the SHA-256 in the side's listing, if it is listed
-    is_untouched: bool  # whether size and time say that it is still that file
+    recorded: str | None = None  # the SHA-256 in the side's listing, if it is listed
+    is_untouched: bool = False  # whether its size and timestamp agree with the listing
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Inventory:
         records = iter(listing)
         record = next(records, None)
         for path, entry in walk(root) if root.is_dir() else ():
-            status = os.lstat(entry)  # an entry would keep its own, and a folder can have millions
+            status = os.lstat(entry)  # `entry.stat` would cache it, for millions of files
             if stat.S_ISDIR(status.st_mode):
                 empty_folders.append(safe_path(path))
                 continue
@@ -54,20 +54,19 @@ class Inventory:
                 )
             while record and record.path < path:
                 record = next(records, None)
-            listed = record if record and record.path == path else None
-            is_untouched = (
-                listed is not None
-                and listed.size == status.st_size
-                and status.st_mtime_ns <= listed_at
-            )
-            files.append(
-                LocalFile(safe_path(path), status.st_size, listed and listed.sha256, is_untouched)
-            )
+            file = LocalFile(safe_path(path), status.st_size)
+            if record and record.path == path:
+                is_untouched = record.size == file.size and status.st_mtime_ns <= listed_at
+                file = LocalFile(path, file.size, record.sha256, is_untouched)
+            files.append(file)
         return cls(root, files, empty_folders)
 
     @property
     def size(self) -> int:
         return sum(file.size for file in self.files)
+
+    def content(self, files: Iterable[LocalFile]) -> str:
+        return ContentDigest(self.records(files)).content
 
     def records(self, files: Iterable[LocalFile], *, reread: bool = False) -> Iterator[FileRecord]:
         """Each file with its SHA-256: the listed one if it is untouched, unless `reread` is set."""

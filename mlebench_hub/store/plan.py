@@ -20,10 +20,10 @@ SMALL_TASK_SIZE = 500_000_000
 
 # A task goes in one commit. The Hub takes 10,000 files a folder, and 1 GB a commit of the small
 # files that travel inside it, as base64.
-HUB_MOST_FILES = 10_000
+HUB_MAX_FILES = 10_000
 HUB_INLINE_BELOW = 10_000_000
-HUB_MOST_INLINE = 700_000_000
-HUB_LARGEST_SHARD = 50_000_000_000  # the client's limit on a download without Xet
+HUB_MAX_INLINE_SIZE = 700_000_000
+HUB_MAX_SHARD_SIZE = 50_000_000_000  # the client's limit on a download without Xet
 HUB_RESERVED_NAMES = {".git", ".cache", ".gitignore", ".gitattributes"}
 
 
@@ -41,9 +41,8 @@ def parse_size(size: int | str) -> int:
     try:
         return int(TypeAdapter(Annotated[ByteSize, Field(gt=0)]).validate_python(size))
     except ValidationError:
-        raise UsageError(
-            f"{quote(size)} is not a size.", hint="Write it like 500MB or 2GB."
-        ) from None
+        hint = "Write it like 500MB or 2GB."
+        raise UsageError(f"{quote(size)} is not a size.", hint=hint) from None
 
 
 def make_plan(
@@ -53,30 +52,30 @@ def make_plan(
     earlier: Manifest | None,
     on_hub: bool,
 ) -> PushPlan:
-    """Plan a side. What is left open follows the earlier push, so that its parts can stay."""
+    """Plan a side. Options that are not given follow the earlier push, so its files can stay."""
     files = inventory.files
     shard_size = shard_size or (earlier.shard_size if earlier else DEFAULT_SHARD_SIZE)
-    obstacle = _beyond_the_hub(files) if on_hub else None
+    exceeded = _exceeded_hub_limit(files) if on_hub else None
     if layout == "auto":
         largest = min(SMALL_TASK_SIZE, shard_size)
         is_small = len(files) <= SMALL_TASK_FILES and inventory.size <= largest
-        layout = "loose" if is_small and not obstacle else "archive"
+        layout = "loose" if is_small and not exceeded else "archive"
         if earlier and (earlier.file_count, earlier.shard_size) == (len(files), shard_size):
             layout = earlier.layout
-    if layout == "loose" and not obstacle:
+    if layout == "loose" and not exceeded:
         return PushPlan("loose", shard_size, files, [])
 
     is_same_size = earlier is not None and earlier.shard_size == shard_size
     cuts = {shard.first for shard in earlier.shards[1:]} if earlier and is_same_size else set()
     loose = [file for file in files if file.size > shard_size]
-    shards = list(_cut([file for file in files if file.size <= shard_size], shard_size, cuts))
+    shards = list(_split([file for file in files if file.size <= shard_size], shard_size, cuts))
     if on_hub:
-        _check_for_the_hub(loose, shards, shard_size)
-    warnings = (f"Stored as shards, not loose: {obstacle}.",) if layout == "loose" else ()
+        _check_hub_limits(loose, shards, shard_size)
+    warnings = (f"Stored as shards, not loose: {exceeded}.",) if layout == "loose" else ()
     return PushPlan("archive", shard_size, loose, shards, warnings)
 
 
-def _cut(files: list[LocalFile], shard_size: int, cuts: set[str]) -> Iterator[list[LocalFile]]:
+def _split(files: list[LocalFile], shard_size: int, cuts: set[str]) -> Iterator[list[LocalFile]]:
     """Fill shards in order. Cutting also where the last push did confines a change to its shard."""
     shard: list[LocalFile] = []
     size = 0
@@ -90,10 +89,10 @@ def _cut(files: list[LocalFile], shard_size: int, cuts: set[str]) -> Iterator[li
         yield shard
 
 
-def _beyond_the_hub(loose: list[LocalFile]) -> str | None:
-    if len(loose) > HUB_MOST_FILES:
-        return f"{len(loose):,} files are more than the Hub's limit of {HUB_MOST_FILES:,}"
-    if sum(file.size for file in loose if file.size < HUB_INLINE_BELOW) > HUB_MOST_INLINE:
+def _exceeded_hub_limit(loose: list[LocalFile]) -> str | None:
+    if len(loose) > HUB_MAX_FILES:
+        return f"{len(loose):,} files are more than the Hub's limit of {HUB_MAX_FILES:,}"
+    if sum(file.size for file in loose if file.size < HUB_INLINE_BELOW) > HUB_MAX_INLINE_SIZE:
         return "its small files are more than the Hub takes in one commit"
     for file in loose:
         if HUB_RESERVED_NAMES.intersection(file.path.split("/")):
@@ -101,13 +100,13 @@ def _beyond_the_hub(loose: list[LocalFile]) -> str | None:
     return None
 
 
-def _check_for_the_hub(
+def _check_hub_limits(
     loose: list[LocalFile], shards: list[list[LocalFile]], shard_size: int
 ) -> None:
-    if shard_size > HUB_LARGEST_SHARD:
+    if shard_size > HUB_MAX_SHARD_SIZE:
         raise UsageError("A shard on the Hub may be 50 GB at most.", hint="Lower --shard-size.")
-    obstacle = _beyond_the_hub(loose)
-    if len(shards) > HUB_MOST_FILES:
-        obstacle = f"{len(shards):,} shards are more than the Hub's limit of {HUB_MOST_FILES:,}"
-    if obstacle:
-        raise UsageError(f"The shards are too small: {obstacle}.", hint="Raise --shard-size.")
+    exceeded = _exceeded_hub_limit(loose)
+    if len(shards) > HUB_MAX_FILES:
+        exceeded = f"{len(shards):,} shards are more than the Hub's limit of {HUB_MAX_FILES:,}"
+    if exceeded:
+        raise UsageError(f"The shards are too small: {exceeded}.", hint="Raise --shard-size.")

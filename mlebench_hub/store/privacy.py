@@ -1,4 +1,4 @@
-"""The guards that keep labels, and data that may not be shared, out of the open."""
+"""The checks that keep labels, keys and data that may not be shared out of public places."""
 
 import fnmatch
 import re
@@ -26,12 +26,12 @@ def check_visibility(stores: dict[Side, Store], data_may_be_public: bool) -> Non
 
 
 def check_no_secrets_in(public: Inventory, task: Task) -> None:
-    """Without a listing, only its name can show that a file is no part of the task."""
+    """Without a listing, only its name can show that a file is not part of the task."""
     patterns = (".env", ".env.*", "*.env", "kaggle.json", f"{task.id.lower()}*.zip*")
-    is_stray = re.compile("|".join(map(fnmatch.translate, patterns))).match
+    is_suspicious = re.compile("|".join(map(fnmatch.translate, patterns))).match
     for file in public.files:
-        if not file.recorded and is_stray(file.path.rpartition("/")[2].lower()):
+        if not file.recorded and is_suspicious(file.path.rpartition("/")[2].lower()):
             raise DataError(
-                f"public/{file.path} is no part of the task, and may hold labels or keys.",
+                f"public/{file.path} is not part of the task, and may hold labels or keys.",
                 hint=f"Move it out of {public.root}.",
             )

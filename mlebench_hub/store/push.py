@@ -13,7 +13,7 @@ from mlebench_hub.catalog.batch import Outcome
 from mlebench_hub.catalog.task import V1
 from mlebench_hub.common.files import digest_of
 from mlebench_hub.common.wording import format_size, pluralize
-from mlebench_hub.datadir.editions import as_on_disk, edition_on_disk, require_edition
+from mlebench_hub.datadir.editions import as_on_disk, require_edition
 from mlebench_hub.datadir.integrity import (
     require_current_recipe,
     require_no_answers_in_public,
@@ -28,7 +28,7 @@ from mlebench_hub.store.base import Store
 from mlebench_hub.store.inventory import Inventory
 from mlebench_hub.store.privacy import check_no_secrets_in, check_visibility
 from mlebench_hub.store.push_side import PushOptions, SidePush
-from mlebench_hub.store.replacing import check_replacement
+from mlebench_hub.store.replacing import LocalSide, check_replacement
 
 log = logging.getLogger(__name__)
 
@@ -44,8 +44,8 @@ class Pusher:
     _walked: dict[Path, Inventory] = field(default_factory=dict)  # by `begin`, for the first task
 
     def begin(self, tasks: list[Task], dry_run: bool) -> None:
-        """State the size, and see to it that both repos may and can take it before any is sent."""
-        ready = [task for task in tasks if self._is_ready(task) and self._has_edition(task)]
+        """Log the total size, and check that both repos are private and writable."""
+        ready = [task for task in tasks if self._is_ready(task)]
         if not ready:
             return
         size = sum(map(self._size_of, reversed(ready)))  # the first task's walk is the one to keep
@@ -62,8 +62,7 @@ class Pusher:
                 log.warning("%s stays private: only its owner's settings can open it.", pair.public)
 
     def plan(self, task: Task) -> Outcome:
-        tree = self._ready_tree(task)
-        labels, data = self._sides(task, tree, _version_of(task, tree))
+        labels, data = self._sides(task, self._ready_tree(task))
         sizes = labels.pending() + data.pending()
         message = (
             f"Would send {pluralize(len(sizes), 'file')}, up to {format_size(sum(sizes))}, "
@@ -74,10 +73,9 @@ class Pusher:
     def push(self, task: Task) -> Outcome:
         tree = self._ready_tree(task)
         check_visibility(self.stores, self.options.public)  # again, as a push can take all night
-        with _holding_still(self._folder(task)) as scratch:
-            version = _version_of(task, tree)
-            labels, data = self._sides(task, tree, version)
-            results = [side.run(version, scratch) for side in (labels, data)]
+        with _locked_scratch(self._folder(task)) as scratch:
+            labels, data = self._sides(task, tree)
+            results = [labels.run(scratch), data.run(scratch)]
         warnings = labels.plan.warnings + data.plan.warnings
         if results == [None, None]:
             return Outcome(task.id, "skipped", "The repos have it already.", warnings, 0, 0)
@@ -102,15 +100,14 @@ class Pusher:
         log.info("Tagged both repos as %s.", name)
 
     def _is_ready(self, task: Task) -> bool:
-        tree = self._folder(task).prepared
-        return sides_on_disk(task, tree) == SIDES and not tree.packed.exists()
-
-    def _has_edition(self, task: Task) -> bool:
-        found = edition_on_disk(task, self._folder(task).prepared)
-        return not (self.edition and found) or found == self.edition
+        try:
+            self._ready_tree(task)
+        except DataError:
+            return False
+        return True
 
     def _size_of(self, task: Task) -> int:
-        """The size to state before a push. A fault is left for the push itself to report."""
+        """The size to log before a push. An error is left for the push itself to report."""
         tree = self._folder(task).prepared
         self._walked.clear()
         size = 0
@@ -135,7 +132,7 @@ class Pusher:
         tree = self._folder(task).prepared
         if tree.packed.exists():
             raise DataError("Its data is packed.", hint="Pull it again without --packed.")
-        if not self._is_ready(task):
+        if sides_on_disk(task, tree) != SIDES:
             raise DataError(
                 f"It is not prepared in {self.data_dir}: a push needs both public/ and private/.",
                 hint=f"Run `mlebench-hub prepare --task {task.id}` first.",
@@ -143,23 +140,23 @@ class Pusher:
         require_edition(task, tree, self.edition)
         return tree
 
-    def _sides(self, task: Task, tree: Tree, version: DataVersion) -> tuple[SidePush, SidePush]:
-        """Both sides pass every check before either is sent."""
-        task, options = as_on_disk(task, tree), self.options
+    def _sides(self, task: Task, tree: Tree) -> tuple[SidePush, SidePush]:
+        """Returns the labels and the data. Both pass every check before either is sent."""
+        version, task = _version_of(task, tree), as_on_disk(task, tree)
         inventories = {side: self._inventory(tree, side) for side in SIDES}
         require_no_answers_in_public(task, tree)
         check_no_secrets_in(inventories["public"], task)
+        pushes = {}
         for side in SIDES:
             require_unchanged(task, tree, side)
-            if self.stores[side].visibility() != "missing":
-                head = self.stores[side].snapshot()
-                check_replacement(task, side, tree, version, head, options.force, self.edition)
+            local = LocalSide(task, side, tree, version, read_stamp(tree, side), inventories[side])
+            store = self.stores[side]
+            head = None if store.visibility() == "missing" else store.revision()
+            if head:
+                check_replacement(local, head, self.options.force, self.edition)
+            pushes[side] = SidePush(local, store, head, self.options)
         require_current_recipe(task, tree)
-        labels, data = (
-            SidePush(task, side, tree, inventories[side], self.stores[side], options)
-            for side in ("private", "public")
-        )
-        return labels, data
+        return pushes["private"], pushes["public"]
 
 
 def _version_of(task: Task, tree: Tree) -> DataVersion:
@@ -167,10 +164,8 @@ def _version_of(task: Task, tree: Tree) -> DataVersion:
     stamps = [read_stamp(tree, side) for side in SIDES]
     data, labels = (stamp.version if stamp else unstamped_version(task) for stamp in stamps)
     if data.difference(labels, task):
-        raise DataError(
-            "Its data and its labels are of different versions.",
-            hint="Prepare it again with --force.",
-        )
+        hint = "Prepare it again with --force."
+        raise DataError("Its data and its labels are of different versions.", hint=hint)
     return DataVersion(
         edition=data.edition if task.fixed_data else V1,
         recipe_revision=data.recipe_revision,
@@ -180,8 +175,8 @@ def _version_of(task: Task, tree: Tree) -> DataVersion:
 
 
 @contextmanager
-def _holding_still(folder: TaskDir) -> Iterator[Path]:
-    """Keep others from replacing the tree, and give a scratch folder. It may also be read-only."""
+def _locked_scratch(folder: TaskDir) -> Iterator[Path]:
+    """Lock the task and yield a scratch folder. A read-only task is pushed without the lock."""
     if os.access(folder.root, os.W_OK):
         with locked(folder), scratch_in(folder) as scratch:
             yield scratch

@@ -11,10 +11,8 @@ from mlebench_hub.catalog import Task
 from mlebench_hub.common import progress
 from mlebench_hub.common.files import FileRecord
 from mlebench_hub.datadir.integrity import repair_command
-from mlebench_hub.datadir.layout import Side, Tree
 from mlebench_hub.datadir.manifest import (
     Manifest,
-    Shard,
     StoredFile,
     StoredTable,
     TaskInfo,
@@ -22,13 +20,14 @@ from mlebench_hub.datadir.manifest import (
     side_prefix,
     tables_prefix,
 )
-from mlebench_hub.datadir.stamps import ContentDigest, DataVersion, read_stamp
+from mlebench_hub.datadir.stamps import ContentDigest
 from mlebench_hub.errors import DataError, RepoError, explain
-from mlebench_hub.store.base import Change, Revision, Store, Upload
-from mlebench_hub.store.index import change_for, files_of_task, read_manifest
+from mlebench_hub.store.base import CommitChanges, Revision, Store, Upload
+from mlebench_hub.store.index import changes_to_publish, files_of_task, read_manifest
 from mlebench_hub.store.inventory import Inventory
 from mlebench_hub.store.plan import Layout, make_plan
-from mlebench_hub.store.sending import ReusableFiles, Sender, describe
+from mlebench_hub.store.replacing import LocalSide
+from mlebench_hub.store.sending import ReusableFiles, Sender, as_stored_files
 
 log = logging.getLogger(__name__)
 
@@ -43,90 +42,82 @@ class PushOptions:
     layout: Layout = "auto"
     shard_size: int | None = None
     public: bool = False
-    force: bool = False  # trust nothing that the repo has of the task
+    force: bool = False  # reuse none of the task's files in the repo
 
 
 class SidePush:
     def __init__(
-        self,
-        task: Task,
-        side: Side,
-        tree: Tree,
-        inventory: Inventory,
-        store: Store,
-        options: PushOptions,
+        self, local: LocalSide, store: Store, head: Revision | None, options: PushOptions
     ) -> None:
-        self._task = task
-        self._side = side
-        self._tree = tree
+        """`head` is None if the repo does not exist yet."""
+        self._local, self._task, self._side = local, local.task, local.side
         self._store = store
         self._options = options
-        self._prefix = side_prefix(task.id, side)
-        self._earlier, self._holdings = self._look_in_repo()
-        self.inventory = inventory
+        self._prefix = side_prefix(local.task.id, local.side)
+        self._earlier, present = None, []
+        if head and not options.force:
+            self._earlier = read_manifest(head, local.task.id, local.side)
+            present = files_of_task(head, local.task.id, local.side) if self._earlier else []
+        self._reusable = ReusableFiles(self._earlier, present)
         self.plan = make_plan(
-            inventory, options.layout, options.shard_size, self._earlier, store.on_hub
+            local.inventory, options.layout, options.shard_size, self._earlier, store.on_hub
         )
 
     def pending(self) -> list[int]:
-        """The size of each data file that `run` would send; a shard's before compression."""
-        loose = describe(self.inventory, self.plan.loose, self._prefix)
-        sizes = [file.size for file in loose if not self._holdings.has(file)]
+        """The size of each data file that `run` would send. A shard's is before compression."""
+        inventory = self._local.inventory
+        loose = as_stored_files(inventory, self.plan.loose, self._prefix)
+        sizes = [file.size for file in loose if not self._reusable.has(file)]
         for members in self.plan.shards:
-            if not self._holdings.shard_of(self.inventory, members):
+            if not self._reusable.shard_of(inventory, members):
                 sizes.append(sum(file.size for file in members))
         return sizes
 
-    def run(self, version: DataVersion, scratch: Path) -> list[StoredFile] | None:
+    def run(self, scratch: Path) -> list[StoredFile] | None:
         """Returns the files that were sent, or None if the repo needed no change."""
         title = f"Pushing {self._task.id} ({self._side})"
         with (
             self._store.upload(self._task.id, scratch) as upload,
-            progress.bar(title, self.inventory.size) as advance,
+            progress.bar(title, self._local.inventory.size) as advance,
         ):
-            sender = Sender(upload, self._holdings, advance)
-            manifest = self._send(sender, upload, version)
+            sender = Sender(upload, self._reusable, advance)
+            manifest = self._send(sender, upload)
             if manifest == self._earlier and not sender.sent:
                 return None
             upload.commit(f"Push {self._task.id}", lambda head: self._change(head, manifest))
         return sender.sent
 
-    def _look_in_repo(self) -> tuple[Manifest | None, ReusableFiles]:
-        if self._options.force or self._store.visibility() == "missing":
-            return None, ReusableFiles(None, [])
-        head = self._store.snapshot()
-        earlier = read_manifest(head, self._task.id, self._side)
-        present = files_of_task(head, self._task.id, self._side) if earlier else []
-        return earlier, ReusableFiles(earlier, present)
-
-    def _send(self, sender: Sender, upload: Upload, version: DataVersion) -> Manifest:
-        task, inventory = self._task, self.inventory
+    def _send(self, sender: Sender, upload: Upload) -> Manifest:
+        task, side, tree, version, stamp, inventory = self._local
         files = sender.send_loose(inventory, self.plan.loose, self._prefix)
         shards = sender.send_shards(task.id, inventory, self.plan.shards, self._prefix)
-        tally = self._tally(files, shards)
+        digest = ContentDigest()
+        for file in files:
+            digest.add(FileRecord(file.path.removeprefix(self._prefix), file.size, file.sha256))
+        for shard in shards:
+            digest.include(shard.file_count, shard.unpacked_size, shard.content)
         extras, tables = [], []
-        if self._side == "public":
-            texts = Inventory.of_folder(self._tree.extras)
+        if side == "public":
+            texts = Inventory.of_folder(tree.extras)
             extras = sender.send_loose(texts, texts.files, extras_prefix(task.id))
             extras = sorted([*extras, *self._kept_extras(extras)], key=lambda file: file.path)
-            tables = self._kept_tables(tally) or self._send_tables(sender, upload)
-        stamp = read_stamp(self._tree, self._side)
-        if stamp and stamp.content != tally.content:
+            tables = self._kept_tables(digest) or self._send_tables(sender, upload)
+        if stamp and stamp.content != digest.content:
             raise DataError(
                 f"{inventory.root} is not as it was written.",
-                hint=f"To restore it, run {repair_command(task, self._tree)}.",
+                hint=f"To restore it, run {repair_command(task, tree)}.",
             )
         return Manifest(
             task=task.id,
-            side=self._side,
+            side=side,
             version=version,
             about=TaskInfo.of(task),
             description=stamp.description if stamp else None,
             layout=self.plan.layout,
             shard_size=self.plan.shard_size,
-            file_count=tally.files,
-            size=tally.size,
-            content=tally.content,
+            file_count=digest.files,
+            size=digest.size,
+            content=digest.content,
             files=files,
             shards=shards,
             empty_folders=inventory.empty_folders,
@@ -134,20 +125,11 @@ class SidePush:
             tables=tables,
         )
 
-    def _tally(self, files: list[StoredFile], shards: list[Shard]) -> ContentDigest:
-        tally = ContentDigest(
-            FileRecord(file.path.removeprefix(self._prefix), file.size, file.sha256)
-            for file in files
-        )
-        for shard in shards:
-            tally.include(shard.file_count, shard.unpacked_size, shard.content)
-        return tally
-
     def _kept_extras(self, ours: list[StoredFile]) -> list[StoredFile]:
         """A tree that was prepared offline lacks the leaderboard, which the repo must not lose."""
         if self._task.custom or len(ours) >= len(self._task.published.text_sha256s) - 1:
             return []
-        head, paths = self._store.snapshot(), {file.path for file in ours}
+        head, paths = self._store.revision(), {file.path for file in ours}
         try:
             earlier = read_manifest(head, self._task.id, self._side)
         except DataError:
@@ -155,23 +137,22 @@ class SidePush:
         present = {file.path for file in head.files(extras_prefix(self._task.id).rstrip("/"))}
         return [file for file in earlier.extras if file.path in present - paths] if earlier else []
 
-    def _kept_tables(self, tally: ContentDigest) -> list[StoredTable]:
+    def _kept_tables(self, digest: ContentDigest) -> list[StoredTable]:
         """Parquet's bytes vary with its writer, so the tables of unchanged data are left alone."""
         earlier = self._earlier
-        if not earlier or earlier.content != tally.content:
+        if not earlier or earlier.content != digest.content:
             return []
-        return earlier.tables if all(map(self._holdings.has, earlier.tables)) else []
+        return earlier.tables if all(map(self._reusable.has, earlier.tables)) else []
 
     def _send_tables(self, sender: Sender, upload: Upload) -> list[StoredTable]:
         folder = upload.scratch / "tables"
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
         try:
-            rows = self._options.write_tables(self._task, self.inventory.root, folder)
-        except Exception as error:  # they are a convenience, and the data must not wait for them
-            log.warning(
-                "%s: It gets no tables for the viewer. %s", self._task.id, explain(error).message
-            )
+            rows = self._options.write_tables(self._task, self._local.inventory.root, folder)
+        except Exception as error:  # the tables are optional, so the push goes on without them
+            reason = explain(error).message
+            log.warning("%s: It gets no tables for the viewer. %s", self._task.id, reason)
             return []
         written = Inventory.of_folder(folder)
         stored = sender.send_loose(written, written.files, tables_prefix(self._task.id))
@@ -181,14 +162,14 @@ class SidePush:
             for split, count in rows.items()
         ]
 
-    def _change(self, head: Revision, manifest: Manifest) -> Change | None:
+    def _change(self, head: Revision, manifest: Manifest) -> CommitChanges | None:
         if not self._options.force:
             current = read_manifest(head, self._task.id, self._side)
             if current == manifest != self._earlier:
-                return None  # an earlier try landed although it failed
+                return None  # an earlier attempt succeeded, although it reported an error
             if current != self._earlier:  # the parts that we left in place may be gone
                 raise RepoError(
                     f"Someone else pushed {self._task.id} to {head.repo} meanwhile.",
                     hint="Push again if yours is to replace theirs.",
                 )
-        return change_for(head, manifest, self._options.pair)
+        return changes_to_publish(head, manifest, self._options.pair)

@@ -1,4 +1,4 @@
-"""From what the user typed to the pair of repos."""
+"""Opening the pair of repos that the user named."""
 
 import os
 import re
@@ -25,14 +25,13 @@ def open_stores(
     stores = {
         side: _open(location)
         for side in SUFFIXES
-        if (location := named[side] or (pair and _member_of_pair(pair, side)))
+        if (location := named[side] or (pair and _repo_of_side(pair, side)))
     }
     if not stores:
-        raise UsageError(
-            "No repo was named.", hint="Give --repo ORG/NAME or a folder, or set MLEBENCH_HUB_REPO."
-        )
+        hint = "Give --repo ORG/NAME or a folder, or set MLEBENCH_HUB_REPO."
+        raise UsageError("No repo was named.", hint=hint)
     if len(stores) == 2:
-        _check_apart(stores["public"], stores["private"])
+        _check_separate(stores["public"], stores["private"])
     return stores
 
 
@@ -48,7 +47,7 @@ def _as_folder(location: PathLike) -> Path | None:
     return None
 
 
-def _member_of_pair(pair: PathLike, side: Side) -> PathLike:
+def _repo_of_side(pair: PathLike, side: Side) -> PathLike:
     folder = _as_folder(pair)
     name = re.sub("(-Public|-Private)$", "", str(folder or str(pair).strip()))
     if folder is None:
@@ -78,9 +77,8 @@ def _check_hub_name(name: str) -> None:
         )
 
 
-def _check_apart(public: Store, private: Store) -> None:
+def _check_separate(public: Store, private: Store) -> None:
     data, labels = Path(public.name.lower()), Path(private.name.lower())
     if labels.is_relative_to(data) or data.is_relative_to(labels):
-        raise UsageError(
-            "The data and the labels would share a repo.", hint="Name two that lie apart."
-        )
+        hint = "Name two separate repos, neither inside the other."
+        raise UsageError("The data and the labels would share a repo.", hint=hint)

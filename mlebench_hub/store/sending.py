@@ -1,4 +1,4 @@
-"""Sending one side's files to a repo, less those that it has."""
+"""Sending one side's files to a repo, except those that it already has."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -10,12 +10,11 @@ from mlebench_hub.common.files import write_atomically
 from mlebench_hub.common.parallel import thread_map
 from mlebench_hub.common.progress import Advance
 from mlebench_hub.datadir.manifest import Manifest, Shard, StoredFile, shard_path
-from mlebench_hub.datadir.stamps import ContentDigest
 from mlebench_hub.store.base import RepoFile, Upload
 from mlebench_hub.store.inventory import Inventory, LocalFile
 from mlebench_hub.store.shards import check_unchanged, pack
 
-SHARDS_AT_ONCE = 3  # so that packing and uploading overlap; this bounds the scratch space
+MAX_CONCURRENT_SHARDS = 3  # packing and uploading overlap; this bounds the scratch space
 FILES_PER_REQUEST = 100
 PART_DIGITS = 16
 
@@ -32,38 +31,40 @@ class ReusableFiles:
             and there.size == file.size
             and there.sha256 in (None, file.sha256)
         }
-        self._shards = {
-            file.first: file for file in self._files.values() if isinstance(file, Shard)
-        }
+        self._shards = {one.first: one for one in self._files.values() if isinstance(one, Shard)}
 
     def has(self, file: StoredFile) -> bool:
         return file.path in self._files and self._files[file.path].sha256 == file.sha256
 
     def shard_of(self, inventory: Inventory, members: list[LocalFile]) -> Shard | None:
         shard = self._shards.get(members[0].path)
-        return shard if shard and _holds(shard, inventory, members) else None
+        return shard if shard and _has_members(shard, inventory, members) else None
 
 
-def describe(inventory: Inventory, files: list[LocalFile], prefix: str) -> Iterator[StoredFile]:
+def as_stored_files(
+    inventory: Inventory, files: list[LocalFile], prefix: str
+) -> Iterator[StoredFile]:
     for record in inventory.records(files):
         yield StoredFile(path=prefix + record.path, size=record.size, sha256=record.sha256)
 
 
 class Sender:
-    def __init__(self, upload: Upload, holdings: ReusableFiles, advance: Advance) -> None:
+    def __init__(self, upload: Upload, reusable: ReusableFiles, advance: Advance) -> None:
         self._upload = upload
-        self._holdings = holdings
+        self._reusable = reusable
         self._advance = advance
         self.sent: list[StoredFile] = []
 
     def send_loose(
         self, inventory: Inventory, files: list[LocalFile], prefix: str
     ) -> list[StoredFile]:
-        stored = list(describe(inventory, files, prefix))
+        stored = list(as_stored_files(inventory, files, prefix))
         new = [
             (local, file)
             for local, file in zip(files, stored, strict=True)
-            if not (self._holdings.has(file) or self._upload.add_again(file.path, file.sha256))
+            if not (
+                self._reusable.has(file) or self._upload.add_if_uploaded(file.path, file.sha256)
+            )
         ]
         self._advance(sum(file.size for file in files) - sum(local.size for local, _ in new))
         for start in range(0, len(new), FILES_PER_REQUEST):
@@ -81,27 +82,27 @@ class Sender:
     ) -> list[Shard]:
         def send(number: int) -> Shard:
             members = groups[number]
-            note = self._upload.scratch / f"{number}.json"
-            shard = self._holdings.shard_of(inventory, members)
-            shard = shard or self._resume(note, inventory, members)
+            receipt = self._upload.scratch / f"{number}.json"
+            shard = self._reusable.shard_of(inventory, members)
+            shard = shard or self._resume(receipt, inventory, members)
             if shard and shard.path == name_for(shard.content):
                 self._advance(shard.unpacked_size)
                 return shard
-            packed = note.with_suffix(".tar.zst")
+            packed = receipt.with_suffix(".tar.zst")
             folders = inventory.empty_folders if number == 0 else []
-            record, tally = pack(inventory.root, members, folders, prefix, packed, self._advance)
+            record, digest = pack(inventory.root, members, folders, prefix, packed, self._advance)
             shard = Shard(
-                path=name_for(tally.content),
+                path=name_for(digest.content),
                 size=record.size,
                 sha256=record.sha256,
                 first=members[0].path,
                 last=members[-1].path,
-                file_count=tally.files,
-                unpacked_size=tally.size,
-                content=tally.content,
+                file_count=digest.files,
+                unpacked_size=digest.size,
+                content=digest.content,
             )
             self._upload.add({shard.path: packed})
-            write_atomically(note, shard.model_dump_json().encode())
+            write_atomically(receipt, shard.model_dump_json().encode())
             self.sent.append(shard)
             return shard
 
@@ -109,20 +110,22 @@ class Sender:
             # Named by content, so that a shard keeps its name when others come or go.
             return shard_path(task_id, content[:PART_DIGITS] if len(groups) > 1 else None)
 
-        return list(thread_map(send, range(len(groups)), SHARDS_AT_ONCE))
+        return list(thread_map(send, range(len(groups)), MAX_CONCURRENT_SHARDS))
 
-    def _resume(self, note: Path, inventory: Inventory, members: list[LocalFile]) -> Shard | None:
+    def _resume(
+        self, receipt: Path, inventory: Inventory, members: list[LocalFile]
+    ) -> Shard | None:
         """The shard that a killed push made of these files, if the repo kept it."""
         with suppress(FileNotFoundError, ValidationError):
-            shard = Shard.model_validate_json(note.read_bytes())
-            is_same = _holds(shard, inventory, members)
-            if is_same and self._upload.add_again(shard.path, shard.sha256):
+            shard = Shard.model_validate_json(receipt.read_bytes())
+            is_same = _has_members(shard, inventory, members)
+            if is_same and self._upload.add_if_uploaded(shard.path, shard.sha256):
                 return shard
         return None
 
 
-def _holds(shard: Shard, inventory: Inventory, members: list[LocalFile]) -> bool:
+def _has_members(shard: Shard, inventory: Inventory, members: list[LocalFile]) -> bool:
     size = sum(file.size for file in members)
     if (shard.file_count, shard.unpacked_size) != (len(members), size):
         return False
-    return ContentDigest(inventory.records(members)).content == shard.content
+    return inventory.content(members) == shard.content

@@ -23,6 +23,7 @@ from mlebench_hub.common.files import (
 )
 from mlebench_hub.common.parallel import thread_map
 from mlebench_hub.common.progress import Advance
+from mlebench_hub.common.space import Space
 from mlebench_hub.common.wording import quote
 from mlebench_hub.datadir.layout import FILE_MODE, Side
 from mlebench_hub.datadir.stamps import ContentDigest
@@ -33,6 +34,7 @@ from mlebench_hub.store.inventory import LocalFile
 LEVEL = 3
 LEVEL_FOR_COMPRESSED_DATA = -20  # little more than a copy, but tar's padding still shrinks
 SAMPLE_COUNT, SAMPLE_SIZE = 16, 1 << 16
+_PATH_CONFLICTS = (NotADirectoryError, IsADirectoryError, FileExistsError)
 
 
 def tar_size(file: LocalFile) -> int:
@@ -49,19 +51,19 @@ def pack(
 ) -> tuple[FileRecord, ContentDigest]:
     """Write a shard, hashing it and its members on the way. The same files give the same bytes."""
     level = LEVEL_FOR_COMPRESSED_DATA if _is_compressed(root, files) else LEVEL
-    # With any number of threads but none, zstd works beside us and gives the same bytes.
+    # With one or more threads, zstd works in the background and always gives the same bytes.
     compressor = zstandard.ZstdCompressor(level=level, write_checksum=True, threads=2)
-    tally = ContentDigest()
+    digest = ContentDigest()
     with create(target) as file:
         hashing = HashingWriter(file)
         frame = compressor.stream_writer(cast(IO[bytes], hashing), write_size=BLOCK, closefd=False)
         with io.BufferedWriter(cast(io.RawIOBase, frame), BLOCK) as stream:
             for member in files:
-                tally.add(_append(stream, root, member, prefix))
+                digest.add(_append(stream, root, member, prefix))
                 advance(member.size)
             stream.writelines(tar.folder_header(prefix + folder) for folder in folders)
             stream.write(tar.END)
-    return hashing.record(target.name), tally
+    return hashing.record(target.name), digest
 
 
 def _append(stream: IO[bytes], root: Path, file: LocalFile, prefix: str) -> FileRecord:
@@ -100,46 +102,31 @@ def _is_compressed(root: Path, files: Sequence[LocalFile]) -> bool:
     return len(sample) >= SAMPLE_SIZE and len(zstandard.compress(sample, 1)) > 0.97 * len(sample)
 
 
-def unpack(
-    shard: Path, task_id: str, side: Side, into: Path, most_bytes: int, most_files: int
-) -> list[FileRecord]:
+def unpack(shard: Path, task_id: str, side: Side, into: Path, limit: Space) -> Iterator[FileRecord]:
     """Write a shard's files below `into`, the side's folder, and nowhere else."""
+    # We write the first prefix. The others are how people pack a task by hand.
+    prefixes = [f"{top}{side}/" for top in (f"{task_id}/", f"{task_id}/prepared/", "prepared/", "")]
+    size = 0
     try:
-        return list(_unpack(shard, task_id, side, into, most_bytes, most_files))
-    except (
-        ValueError,
-        zstandard.ZstdError,
-        DataError,
-        NotADirectoryError,
-        IsADirectoryError,
-        FileExistsError,
-    ) as error:
+        with closing(_decompressed(shard)) as blocks:
+            stream = as_stream(blocks)
+            for count, member in enumerate(tar.read_members(stream), 1):
+                size += member.size
+                if size > limit.size or count > limit.inodes:
+                    raise ValueError("it unpacks to more than its stated size")
+                path = _path_in_side(member, prefixes)
+                if path and member.is_folder:
+                    os.makedirs(into / path, exist_ok=True)
+                elif path:
+                    written = write_blocks(f"{into}/{path}", member.blocks, FILE_MODE[side])
+                    yield FileRecord(path, *written)
+            stream.read(BLOCK)  # zstd checks its own checksum at the frame's end
+    except (ValueError, zstandard.ZstdError, DataError, *_PATH_CONFLICTS) as error:
         reason = error.message.rstrip(".") if isinstance(error, DataError) else error
         raise RepoError(
             f"The archive {shard.name} is refused: {reason}.",
-            hint="Ask whoever keeps the repo to push the task again.",
+            hint="Ask the repo's owner to push the task again.",
         ) from None
-
-
-def _unpack(
-    shard: Path, task_id: str, side: Side, into: Path, most_bytes: int, most_files: int
-) -> Iterator[FileRecord]:
-    # Ours are the first. The others are how people pack a task by hand.
-    prefixes = [f"{top}{side}/" for top in (f"{task_id}/", f"{task_id}/prepared/", "prepared/", "")]
-    with closing(_decompressed(shard)) as blocks:
-        stream = as_stream(blocks)
-        for member in tar.read_members(stream):
-            most_bytes, most_files = most_bytes - member.size, most_files - 1
-            if most_bytes < 0 or most_files < 0:
-                raise ValueError("it unpacks to more than its stated size")
-            path = _path_in_side(member, prefixes)
-            if path and member.is_folder:
-                os.makedirs(into / path, exist_ok=True)
-            elif path:
-                yield FileRecord(
-                    path, *write_blocks(f"{into}/{path}", member.blocks, FILE_MODE[side])
-                )
-        stream.read(BLOCK)  # zstd checks its own checksum at the frame's end
 
 
 def _decompressed(shard: Path) -> Generator[bytes, None, None]:
@@ -157,8 +144,7 @@ def _path_in_side(member: tar.Member, prefixes: list[str]) -> str | None:
     for prefix in prefixes:
         if name.startswith(prefix):
             return safe_path(name[len(prefix) :])
-    if member.is_folder and (
-        name == "." or any(prefix.startswith(f"{name}/") for prefix in prefixes)
-    ):
+    is_parent = name == "." or any(prefix.startswith(f"{name}/") for prefix in prefixes)
+    if member.is_folder and is_parent:
         return None
     raise ValueError(f"{quote(member.name)} lies outside {prefixes[0]}")

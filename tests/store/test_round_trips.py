@@ -10,7 +10,7 @@ def test_every_case_goes_through_both_layouts_unchanged(task, case, in_folder, t
     wanted = contents(in_folder.source, task)
 
     for layout in ("loose", "archive"):
-        pushed = in_folder.push(task, layout=layout, shard_size="200kB")
+        pushed = in_folder.push(task, layout=layout, shard_size="200kB", edition="v1")
         pulled = in_folder.pull(task, data_dir=tmp_path / layout)
 
         assert (pushed.status, pulled.status) == ("done", "done"), (pushed, pulled)

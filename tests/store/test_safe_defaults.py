@@ -104,7 +104,7 @@ def test_a_stand_in_description_does_not_replace_the_real_one(in_folder, tmp_pat
     put(online / "public/description.md", b"The real one.")
     lab.push(data_dir=tmp_path / "online")
 
-    assert "stand-in" in lab.push().message
+    assert "placeholder" in lab.push().message
     assert lab.files()[f"{TASK}/public/description.md"] == b"The real one."
 
 
