@@ -89,7 +89,7 @@ class Stamp(Versioned, frozen=True):
     @classmethod
     def of(cls, task: str, version: DataVersion, digest: ContentDigest, **optional: Any) -> Self:
         totals = {"files": digest.files, "size": digest.size, "content": digest.content}
-        return cls(task=task, version=version, **totals | optional)
+        return cls.model_validate({"task": task, "version": version, **totals, **optional})
 
 
 def read_stamp(tree: Tree, side: Side) -> Stamp | None:

@@ -34,14 +34,12 @@ def check_ids(sample: Path, answers: Path) -> None:
     if not (sample.is_file() and answers.is_file() and answers.suffix == ".csv"):
         return
     try:
-        expected, answered = read_csv(sample.read_bytes()), read_csv(answers.read_bytes())
+        wanted, answered = read_csv(sample.read_bytes()), read_csv(answers.read_bytes())
     except ValueError:
         return  # grading says what is wrong with such a file
     # The id is the first column of both in which the sample does not repeat one dummy value.
-    shared = (
-        name for name in expected.columns if name in answered and expected[name].nunique() > 1
-    )
+    shared = (name for name in wanted.columns if name in answered and wanted[name].nunique() > 1)
     name = next(shared, None)
-    if name is not None and not answered[name].isin(expected[name]).all():
+    if name is not None and not answered[name].isin(wanted[name]).all():
         message = "The labels belong to another version of the data (their test ids differ)."
         raise DataError(message, hint=_HINT)

@@ -8,6 +8,7 @@ from typing import Literal, Protocol
 
 from mlebench_hub.common.files import digest_of
 from mlebench_hub.common.progress import Advance
+from mlebench_hub.datadir.manifest import StoredFile
 from mlebench_hub.errors import RepoError
 
 MAX_METADATA_SIZE = 256 << 20  # a manifest, a card or SHA256SUMS
@@ -93,7 +94,7 @@ class Upload(Protocol):
     def add(self, files: Mapping[str, Path]) -> None:
         """Send files, by their path in the repo. Those in `scratch` are moved or deleted."""
 
-    def add_if_uploaded(self, path: str, sha256: str) -> bool:
+    def add_if_uploaded(self, file: StoredFile) -> bool:
         """Add a file that a killed push sent, if it is known to have arrived."""
 
     def commit(self, message: str, change: Callable[[Revision], CommitChanges | None]) -> None:

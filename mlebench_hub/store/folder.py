@@ -15,7 +15,7 @@ from pathlib import Path
 from mlebench_hub.common.files import digest_of, link_or_copy, safe_path, walk, write_atomically
 from mlebench_hub.common.locks import exclusive
 from mlebench_hub.common.progress import Advance
-from mlebench_hub.datadir.manifest import MANIFESTS
+from mlebench_hub.datadir.manifest import MANIFESTS, StoredFile
 from mlebench_hub.errors import RepoError
 from mlebench_hub.store.base import (
     TAG_NAME,
@@ -186,11 +186,11 @@ class FolderUpload:
                 shutil.copyfile(local, staged)
             self._paths.append(path)
 
-    def add_if_uploaded(self, path: str, sha256: str) -> bool:
-        staged = self._staging / "files" / path
-        has_arrived = staged.is_file() and digest_of(staged) == sha256
+    def add_if_uploaded(self, file: StoredFile) -> bool:
+        staged = self._staging / "files" / file.path
+        has_arrived = staged.is_file() and digest_of(staged) == file.sha256
         if has_arrived:
-            self._paths.append(path)
+            self._paths.append(file.path)
         return has_arrived
 
     def commit(self, message: str, change: Callable[[Revision], CommitChanges | None]) -> None:

@@ -14,6 +14,7 @@ from huggingface_hub.errors import RemoteEntryNotFoundError, RepositoryNotFoundE
 from huggingface_hub.utils.tqdm import tqdm
 
 from mlebench_hub.common.progress import Advance
+from mlebench_hub.datadir.manifest import StoredFile
 from mlebench_hub.store.base import (
     CommitChanges,
     NoRevision,
@@ -149,7 +150,7 @@ class HubUpload:
             if addition.path_or_fileobj == b"" and local.is_relative_to(self.scratch):
                 local.unlink()
 
-    def add_if_uploaded(self, path: str, sha256: str) -> bool:
+    def add_if_uploaded(self, file: StoredFile) -> bool:
         """Not needed here: adding a file again sends none of the bytes that the Hub has."""
         return False
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from mlebench_hub.common.files import FileRecord, digest_of, safe_path, walk
 from mlebench_hub.common.parallel import for_each_file
 from mlebench_hub.datadir.layout import Side, Tree
+from mlebench_hub.datadir.manifest import StoredFile
 from mlebench_hub.datadir.stamps import ContentDigest, read_listing
 from mlebench_hub.errors import DataError
 
@@ -67,6 +68,10 @@ class Inventory:
 
     def content(self, files: Iterable[LocalFile]) -> str:
         return ContentDigest(self.records(files)).content
+
+    def as_stored(self, files: Iterable[LocalFile], prefix: str) -> list[StoredFile]:
+        records = self.records(files)
+        return [StoredFile(path=prefix + r.path, size=r.size, sha256=r.sha256) for r in records]
 
     def records(self, files: Iterable[LocalFile], *, reread: bool = False) -> Iterator[FileRecord]:
         """Each file with its SHA-256: the listed one if it is untouched, unless `reread` is set."""

@@ -18,8 +18,8 @@ DEFAULT_SHARD_SIZE = 1_000_000_000
 SMALL_TASK_FILES = 500
 SMALL_TASK_SIZE = 500_000_000
 
-# A task goes in one commit. The Hub takes 10,000 files a folder, and 1 GB a commit of the small
-# files that travel inside it, as base64.
+# A task goes in one commit. The Hub allows 10,000 files per folder. Small files are sent inside the
+# commit as base64, up to 1 GB per commit.
 HUB_MAX_FILES = 10_000
 HUB_INLINE_BELOW = 10_000_000
 HUB_MAX_INLINE_SIZE = 700_000_000
@@ -70,7 +70,7 @@ def make_plan(
     loose = [file for file in files if file.size > shard_size]
     shards = list(_split([file for file in files if file.size <= shard_size], shard_size, cuts))
     if on_hub:
-        _check_hub_limits(loose, shards, shard_size)
+        _check_hub_limits(loose, len(shards), shard_size)
     warnings = (f"Stored as shards, not loose: {exceeded}.",) if layout == "loose" else ()
     return PushPlan("archive", shard_size, loose, shards, warnings)
 
@@ -100,13 +100,11 @@ def _exceeded_hub_limit(loose: list[LocalFile]) -> str | None:
     return None
 
 
-def _check_hub_limits(
-    loose: list[LocalFile], shards: list[list[LocalFile]], shard_size: int
-) -> None:
+def _check_hub_limits(loose: list[LocalFile], shard_count: int, shard_size: int) -> None:
     if shard_size > HUB_MAX_SHARD_SIZE:
         raise UsageError("A shard on the Hub may be 50 GB at most.", hint="Lower --shard-size.")
     exceeded = _exceeded_hub_limit(loose)
-    if len(shards) > HUB_MAX_FILES:
-        exceeded = f"{len(shards):,} shards are more than the Hub's limit of {HUB_MAX_FILES:,}"
+    if shard_count > HUB_MAX_FILES:
+        exceeded = f"{shard_count:,} shards are more than the Hub's limit of {HUB_MAX_FILES:,}"
     if exceeded:
         raise UsageError(f"The shards are too small: {exceeded}.", hint="Raise --shard-size.")

@@ -27,7 +27,7 @@ from mlebench_hub.store.index import changes_to_publish, files_of_task, read_man
 from mlebench_hub.store.inventory import Inventory
 from mlebench_hub.store.plan import Layout, make_plan
 from mlebench_hub.store.replacing import LocalSide
-from mlebench_hub.store.sending import ReusableFiles, Sender, as_stored_files
+from mlebench_hub.store.sending import ReusableFiles, Sender
 
 log = logging.getLogger(__name__)
 
@@ -66,7 +66,7 @@ class SidePush:
     def pending(self) -> list[int]:
         """The size of each data file that `run` would send. A shard's is before compression."""
         inventory = self._local.inventory
-        loose = as_stored_files(inventory, self.plan.loose, self._prefix)
+        loose = inventory.as_stored(self.plan.loose, self._prefix)
         sizes = [file.size for file in loose if not self._reusable.has(file)]
         for members in self.plan.shards:
             if not self._reusable.shard_of(inventory, members):

@@ -1,8 +1,7 @@
 """Sending one side's files to a repo, except those that it already has."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
-from pathlib import Path
 
 from pydantic import ValidationError
 
@@ -41,13 +40,6 @@ class ReusableFiles:
         return shard if shard and _has_members(shard, inventory, members) else None
 
 
-def as_stored_files(
-    inventory: Inventory, files: list[LocalFile], prefix: str
-) -> Iterator[StoredFile]:
-    for record in inventory.records(files):
-        yield StoredFile(path=prefix + record.path, size=record.size, sha256=record.sha256)
-
-
 class Sender:
     def __init__(self, upload: Upload, reusable: ReusableFiles, advance: Advance) -> None:
         self._upload = upload
@@ -58,13 +50,11 @@ class Sender:
     def send_loose(
         self, inventory: Inventory, files: list[LocalFile], prefix: str
     ) -> list[StoredFile]:
-        stored = list(as_stored_files(inventory, files, prefix))
+        stored = inventory.as_stored(files, prefix)
         new = [
             (local, file)
             for local, file in zip(files, stored, strict=True)
-            if not (
-                self._reusable.has(file) or self._upload.add_if_uploaded(file.path, file.sha256)
-            )
+            if not (self._reusable.has(file) or self._upload.add_if_uploaded(file))
         ]
         self._advance(sum(file.size for file in files) - sum(local.size for local, _ in new))
         for start in range(0, len(new), FILES_PER_REQUEST):
@@ -84,7 +74,11 @@ class Sender:
             members = groups[number]
             receipt = self._upload.scratch / f"{number}.json"
             shard = self._reusable.shard_of(inventory, members)
-            shard = shard or self._resume(receipt, inventory, members)
+            if not shard:
+                with suppress(FileNotFoundError, ValidationError):  # a killed push may have sent it
+                    old = Shard.model_validate_json(receipt.read_bytes())
+                    if _has_members(old, inventory, members) and self._upload.add_if_uploaded(old):
+                        shard = old
             if shard and shard.path == name_for(shard.content):
                 self._advance(shard.unpacked_size)
                 return shard
@@ -111,17 +105,6 @@ class Sender:
             return shard_path(task_id, content[:PART_DIGITS] if len(groups) > 1 else None)
 
         return list(thread_map(send, range(len(groups)), MAX_CONCURRENT_SHARDS))
-
-    def _resume(
-        self, receipt: Path, inventory: Inventory, members: list[LocalFile]
-    ) -> Shard | None:
-        """The shard that a killed push made of these files, if the repo kept it."""
-        with suppress(FileNotFoundError, ValidationError):
-            shard = Shard.model_validate_json(receipt.read_bytes())
-            is_same = _has_members(shard, inventory, members)
-            if is_same and self._upload.add_if_uploaded(shard.path, shard.sha256):
-                return shard
-        return None
 
 
 def _has_members(shard: Shard, inventory: Inventory, members: list[LocalFile]) -> bool:
