@@ -16,8 +16,7 @@ from mlebench_hub.runner.images.as_shell import as_shell
 from mlebench_hub.runner.images.building import DATA, Image
 from mlebench_hub.runner.images.dockerfile import Dockerfile
 from mlebench_hub.runner.sandboxes.apptainer import program
-from mlebench_hub.runner.sandboxes.child_process import require_program
-from mlebench_hub.runner.sandboxes.supervised import last_lines
+from mlebench_hub.runner.sandboxes.programs import last_lines, require_program
 
 log = logging.getLogger(__name__)
 
@@ -79,7 +78,7 @@ def _build(dockerfile: Dockerfile, scratch: Path) -> None:
     parent = _parent_of(dockerfile)
     failure = _run_build(parent, scratch, {})
     if failure and _CAPABILITY_ERROR in failure:
-        log.info("Root lacks some capabilities here, so the build is repeated in a user namespace.")
+        log.info("Root is missing capabilities here, so the build is repeated in a user namespace.")
         if isinstance(parent, Path) and parent.is_file():
             parent = _unpack(parent, scratch)
         failure = _run_build(parent, scratch, {"APPTAINER_USERNS": "1"})

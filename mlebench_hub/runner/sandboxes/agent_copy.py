@@ -11,8 +11,8 @@ from mlebench_hub.common.files import read_blocks, real_path, write_atomically
 from mlebench_hub.common.secrets import is_key_file, secrets_in_file
 from mlebench_hub.errors import DataError, UsageError
 from mlebench_hub.runner.sandboxes.base import RunSpec
-from mlebench_hub.runner.sandboxes.home import run_system_tool
 from mlebench_hub.runner.sandboxes.label_search import LabelSearch
+from mlebench_hub.runner.sandboxes.programs import run_system_tool
 from mlebench_hub.runner.sandboxes.secret_paths import labels_by_name, paths_with_secrets
 
 log = logging.getLogger(__name__)

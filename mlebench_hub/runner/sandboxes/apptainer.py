@@ -11,15 +11,10 @@ from mlebench_hub.common.files import digest_of, real_path
 from mlebench_hub.errors import UsageError
 from mlebench_hub.groups.plan import Setup
 from mlebench_hub.runner.agents import Agent, sif_path
-from mlebench_hub.runner.sandboxes import home, limits, portable_python, probe
-from mlebench_hub.runner.sandboxes.base import RUNTIME_DIR, Engine, EngineFault, RunSpec, Sandbox
-from mlebench_hub.runner.sandboxes.child_process import (
-    KERNEL_FILES,
-    ChildProcessSandbox,
-    host_environment,
-    require_program,
-)
-from mlebench_hub.runner.sandboxes.supervised import last_lines
+from mlebench_hub.runner.sandboxes import home, portable_python
+from mlebench_hub.runner.sandboxes.base import KERNEL_FILES, RUNTIME_DIR, EngineFault
+from mlebench_hub.runner.sandboxes.child_process import ChildProcessEngine, ChildProcessSandbox
+from mlebench_hub.runner.sandboxes.programs import host_environment, last_lines, require_program
 
 ISOLATION = (
     *("--containall", "--no-init", "--no-eval", "--no-privs", "--net", "--network", "none"),
@@ -28,39 +23,6 @@ ISOLATION = (
 )
 # APPTAINER_BIND, APPTAINERENV_* and the like are left out, as they would expose the host.
 INHERITED_VARIABLES = ("APPTAINER_CACHEDIR", "APPTAINER_CONFIGDIR", "APPTAINER_TMPDIR", "HOME")
-
-
-class ApptainerEngine(Engine):
-    name = "apptainer"
-    is_isolated = True
-    enforces = limits.ENFORCED
-
-    def check(self) -> str:
-        done = subprocess.run([program(), "--version"], capture_output=True, text=True, check=False)
-        if done.returncode or not done.stdout.strip():
-            message = f"Apptainer does not work: {last_lines(done.stderr)}."
-            raise EngineFault(message, hint="Install it again.")
-        return done.stdout.split()[-1]
-
-    def find_image(self, given: str | None, agent: Agent) -> str | None:
-        file = Path(given or "").expanduser()
-        is_path = given and (file.exists() or file.suffix == ".sif")
-        return str(file.absolute() if is_path else sif_path(given or agent.image))
-
-    def check_setup(self, setup: Setup) -> None:
-        super().check_setup(setup)
-        _image_path(setup.image)
-
-    def image_digest(self, image: str | None) -> str | None:
-        path = _image_path(image)
-        status = path.stat()
-        return None if path.is_dir() else _digest(path, status.st_size, status.st_mtime_ns)
-
-    def visible_gpus(self, spec: RunSpec) -> list[str]:
-        return probe.leased(probe.list_gpus(self, spec), spec.gpus)
-
-    def create(self, spec: RunSpec) -> Sandbox:
-        return ApptainerSandbox(spec)
 
 
 class ApptainerSandbox(ChildProcessSandbox):
@@ -110,6 +72,33 @@ class ApptainerSandbox(ChildProcessSandbox):
             *(_mount(*bind) for bind in [(self.runtime_dir, RUNTIME_DIR, False), *binds]),
             _image_path(self.spec.setup.image),
         ]
+
+
+class ApptainerEngine(ChildProcessEngine):
+    name = "apptainer"
+    is_isolated = True
+    sandbox_class = ApptainerSandbox
+
+    def check(self) -> str:
+        done = subprocess.run([program(), "--version"], capture_output=True, text=True, check=False)
+        if done.returncode or not done.stdout.strip():
+            message = f"Apptainer does not work: {last_lines(done.stderr)}."
+            raise EngineFault(message, hint="Install it again.")
+        return done.stdout.split()[-1]
+
+    def find_image(self, given: str | None, agent: Agent) -> str | None:
+        file = Path(given or "").expanduser()
+        is_path = given and (file.exists() or file.suffix == ".sif")
+        return str(file.absolute() if is_path else sif_path(given or agent.image))
+
+    def check_setup(self, setup: Setup) -> None:
+        super().check_setup(setup)
+        _image_path(setup.image)
+
+    def image_digest(self, image: str | None) -> str | None:
+        path = _image_path(image)
+        status = path.stat()
+        return None if path.is_dir() else _digest(path, status.st_size, status.st_mtime_ns)
 
 
 def _confine_root() -> list[str]:

@@ -16,6 +16,11 @@ log = logging.getLogger(__name__)
 
 OUTPUTS = ("submission", "logs", "code")  # in /home for the agent, and in the run's folder for us
 RUNTIME_DIR = "/.sandbox"  # holds the code of the sandbox's first process
+# These are mounted read-only: CUDA reads them, and root could write them even without capabilities.
+KERNEL_FILES = (
+    *("/proc/sys", "/proc/sysrq-trigger"),
+    *("/sys/bus", "/sys/class", "/sys/dev", "/sys/devices", "/sys/module"),
+)
 
 
 class EngineFault(MLEBenchHubError):

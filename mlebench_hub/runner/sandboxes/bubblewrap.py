@@ -12,16 +12,11 @@ from pathlib import Path
 from mlebench_hub.common.files import real_path
 from mlebench_hub.errors import UsageError
 from mlebench_hub.runner.machine.hardware import list_gpus
-from mlebench_hub.runner.sandboxes import home, host_python, limits, probe
-from mlebench_hub.runner.sandboxes.base import RUNTIME_DIR, Engine, EngineFault, RunSpec, Sandbox
-from mlebench_hub.runner.sandboxes.child_process import (
-    KERNEL_FILES,
-    ChildProcessSandbox,
-    host_environment,
-    require_program,
-)
+from mlebench_hub.runner.sandboxes import home, host_python
+from mlebench_hub.runner.sandboxes.base import KERNEL_FILES, RUNTIME_DIR, EngineFault
+from mlebench_hub.runner.sandboxes.child_process import ChildProcessEngine, ChildProcessSandbox
+from mlebench_hub.runner.sandboxes.programs import host_environment, last_lines, require_program
 from mlebench_hub.runner.sandboxes.secret_paths import paths_with_secrets
-from mlebench_hub.runner.sandboxes.supervised import last_lines
 
 UID = "1000"
 ISOLATION = (
@@ -49,32 +44,6 @@ SHARED_DEVICES = ("nvidiactl", "nvidia-uvm", "nvidia-uvm-tools", "nvidia-modeset
 Argument = str | Path
 
 
-class BubblewrapEngine(Engine):
-    name = "bubblewrap"
-    is_isolated = True
-
-    def __init__(self) -> None:
-        can_size = (program := shutil.which("bwrap")) and _can_size_tmpfs(program)
-        self.enforces = limits.ENFORCED | {"shm"} if can_size else limits.ENFORCED
-
-    def check(self) -> str:
-        whole_machine = ("--ro-bind", "/", "/", "--proc", "/proc")
-        command = [_program(), *ISOLATION, *whole_machine, "/bin/sh", "-c", ":"]
-        done = subprocess.run(command, capture_output=True, text=True, check=False)
-        if done.returncode:
-            raise EngineFault(
-                f"bubblewrap cannot make a sandbox here: {last_lines(done.stderr)}.",
-                hint="Ask an administrator to allow it user namespaces, or choose another sandbox.",
-            )
-        return subprocess.check_output([_program(), "--version"], text=True).split()[-1]
-
-    def visible_gpus(self, spec: RunSpec) -> list[str]:
-        return probe.leased(probe.list_gpus(self, spec), uuids(spec.gpus))
-
-    def create(self, spec: RunSpec) -> Sandbox:
-        return BubblewrapSandbox(spec)
-
-
 class BubblewrapSandbox(ChildProcessSandbox):
     def command(self) -> list[Argument]:
         host_python.write_commands(self.runtime_dir / "bin")
@@ -83,7 +52,7 @@ class BubblewrapSandbox(ChildProcessSandbox):
             *(_program(), *ISOLATION, "--proc", "/proc", *self._devices()),
             *("--bind", self.home, "/home", "--bind", self.folder / "tmp", "/tmp"),
             *("--bind", self.folder / "var-tmp", "/var/tmp"),
-            *("--ro-bind", self.runtime_dir, RUNTIME_DIR, *self._system(), *self._run_folders()),
+            *("--ro-bind", self.runtime_dir, RUNTIME_DIR, *self._mounts()),
             *("--remount-ro", "/", "--chdir", "/home"),
             *(sys.executable, "-I", "-S", f"{RUNTIME_DIR}/init.py"),
         ]
@@ -98,9 +67,11 @@ class BubblewrapSandbox(ChildProcessSandbox):
             "LANG": "C.UTF-8",
         }
 
-    def agent_environment(self) -> dict[str, str]:
-        gpus = ",".join(uuids(self.spec.gpus))
-        return super().agent_environment() | {"CUDA_VISIBLE_DEVICES": gpus}
+    @staticmethod
+    def cuda_ids(gpus: Sequence[str]) -> list[str]:
+        """UUIDs, because an index would mean another GPU in a sandbox that hides some of them."""
+        known = {str(gpu.index): gpu.uuid for gpu in list_gpus()} if gpus else {}
+        return [known.get(gpu, gpu) for gpu in gpus]
 
     def _devices(self) -> Iterator[Argument]:
         yield from ("--dev", "/dev")
@@ -112,7 +83,7 @@ class BubblewrapSandbox(ChildProcessSandbox):
         if self.spec.gpus and (tool := shutil.which("nvidia-smi")):
             shutil.copy(tool, self.runtime_dir / "bin")  # its own folder may not be mounted
 
-    def _system(self) -> Iterator[Argument]:
+    def _mounts(self) -> Iterator[Argument]:
         for name, text in GENERATED_ETC_FILES.items():
             (self.runtime_dir / name).write_text(text)
             yield from ("--ro-bind", self.runtime_dir / name, f"/etc/{name}")
@@ -130,14 +101,33 @@ class BubblewrapSandbox(ChildProcessSandbox):
         for link in host_python.links():
             if not _is_inside(link, mounted):
                 yield from ("--symlink", real_path(link), link)
-
-    def _run_folders(self) -> Iterator[Argument]:
         for source, target, is_writable in home.binds(self.spec):
             yield from ("--bind" if is_writable else "--ro-bind", source, target)
 
 
+class BubblewrapEngine(ChildProcessEngine):
+    name = "bubblewrap"
+    is_isolated = True
+    sandbox_class = BubblewrapSandbox
+
+    def __init__(self) -> None:
+        if (program := shutil.which("bwrap")) and _can_size_tmpfs(program):
+            self.enforces |= {"shm"}
+
+    def check(self) -> str:
+        whole_machine = ("--ro-bind", "/", "/", "--proc", "/proc")
+        command = [_program(), *ISOLATION, *whole_machine, "/bin/sh", "-c", ":"]
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        if done.returncode:
+            raise EngineFault(
+                f"bubblewrap cannot make a sandbox here: {last_lines(done.stderr)}.",
+                hint="Ask an administrator to allow it user namespaces, or choose another sandbox.",
+            )
+        return subprocess.check_output([_program(), "--version"], text=True).split()[-1]
+
+
 def _masks(folder: Path, secret: list[Path]) -> Iterator[Argument]:
-    """Hide the secret paths that are inside a mounted folder."""
+    """Hide the secret paths that are inside a mounted folder. They are sorted, parents first."""
     source = real_path(folder)
     if source in secret:
         raise UsageError(
@@ -145,7 +135,7 @@ def _masks(folder: Path, secret: list[Path]) -> Iterator[Argument]:
             hint="Keep the data and the runs in folders of their own.",
         )
     masked: list[Path] = []
-    for path in sorted(secret):
+    for path in secret:
         if source in path.parents and not _is_inside(path, masked):
             masked.append(path)
             inside = folder / path.relative_to(source)
@@ -165,14 +155,7 @@ def _program() -> str:
 
 @cache
 def _can_size_tmpfs(program: str) -> bool:
-    usage = subprocess.run([program, "--help"], capture_output=True, text=True, check=False)
-    return "--size" in usage.stdout
-
-
-def uuids(gpus: Sequence[str]) -> list[str]:
-    """The GPUs' UUIDs. An index would mean another GPU in a sandbox that hides some of them."""
-    known = {str(gpu.index): gpu.uuid for gpu in list_gpus()} if gpus else {}
-    return [known.get(gpu, gpu) for gpu in gpus]
+    return b"--size" in subprocess.run([program, "--help"], capture_output=True).stdout
 
 
 def device_files(gpus: Sequence[str]) -> list[str]:
@@ -185,6 +168,6 @@ def device_files(gpus: Sequence[str]) -> list[str]:
         minors[fields.get("GPU UUID", "")] = fields.get("Device Minor")
     numbers = [
         next((minor for full, minor in minors.items() if full.startswith(uuid)), gpu)
-        for gpu, uuid in zip(gpus, uuids(gpus), strict=True)
+        for gpu, uuid in zip(gpus, BubblewrapSandbox.cuda_ids(gpus), strict=True)
     ]
     return [f"/dev/{name}" for name in (*(f"nvidia{minor}" for minor in numbers), *SHARED_DEVICES)]

@@ -1,7 +1,6 @@
 """Sandboxes that are child processes of the runner, without a daemon."""
 
 import os
-import shutil
 import socket
 import subprocess
 from abc import abstractmethod
@@ -12,15 +11,9 @@ from pathlib import Path
 import psutil
 
 from mlebench_hub.errors import UsageError
-from mlebench_hub.runner.sandboxes import home, init_files, limits
-from mlebench_hub.runner.sandboxes.base import EngineFault, RunSpec
+from mlebench_hub.runner.sandboxes import home, init_files, limits, probe
+from mlebench_hub.runner.sandboxes.base import Engine, RunSpec, Sandbox
 from mlebench_hub.runner.sandboxes.supervised import EXIT_TIMEOUT, KILLED, SupervisedSandbox
-
-# These are mounted read-only: CUDA reads them, and root could write them even without capabilities.
-KERNEL_FILES = (
-    *("/proc/sys", "/proc/sysrq-trigger"),
-    *("/sys/bus", "/sys/class", "/sys/dev", "/sys/devices", "/sys/module"),
-)
 
 
 class ChildProcessSandbox(SupervisedSandbox):
@@ -40,9 +33,15 @@ class ChildProcessSandbox(SupervisedSandbox):
     def engine_environment(self) -> dict[str, str]:
         """The environment of that command."""
 
+    @staticmethod
+    def cuda_ids(gpus: Sequence[str]) -> list[str]:
+        """The indexes or UUIDs by which the agent finds these GPUs."""
+        return list(gpus)
+
     def agent_environment(self) -> dict[str, str]:
+        gpus = ",".join(self.cuda_ids(self.spec.gpus))
         # Without the order, CUDA would number the GPUs by speed, not as nvidia-smi does.
-        cuda = {"CUDA_VISIBLE_DEVICES": ",".join(self.spec.gpus), "CUDA_DEVICE_ORDER": "PCI_BUS_ID"}
+        cuda = {"CUDA_VISIBLE_DEVICES": gpus, "CUDA_DEVICE_ORDER": "PCI_BUS_ID"}
         return super().agent_environment() | cuda
 
     def launch(self) -> socket.socket:
@@ -89,13 +88,18 @@ class ChildProcessSandbox(SupervisedSandbox):
         return self._memory is not None and self._memory.ran_out(was_killed=code == KILLED)
 
 
-def host_environment(*names: str) -> dict[str, str]:
-    return {name: os.environ[name] for name in names if name in os.environ}
+class ChildProcessEngine(Engine):
+    enforces = limits.ENFORCED
+    sandbox_class: type[ChildProcessSandbox]
 
+    def create(self, spec: RunSpec) -> Sandbox:
+        return self.sandbox_class(spec)
 
-def require_program(*names: str, hint: str) -> str:
-    """The path of the first of these programs that is installed."""
-    for name in names:
-        if path := shutil.which(name):
-            return os.path.abspath(path)
-    raise EngineFault(f"The program {names[0]} is not installed, or not on PATH.", hint=hint)
+    def visible_gpus(self, spec: RunSpec) -> list[str]:
+        """nvidia-smi ignores CUDA_VISIBLE_DEVICES, so it can also list the GPUs of other runs."""
+        gpus = self.sandbox_class.cuda_ids(spec.gpus)
+        return [
+            line
+            for line in probe.list_gpus(self, spec)
+            if any(line.startswith(f"GPU {gpu}:") or f"(UUID: {gpu}" in line for gpu in gpus)
+        ]

@@ -20,7 +20,8 @@ from mlebench_hub.groups.plan import Setup
 from mlebench_hub.runner.agents import Agent
 from mlebench_hub.runner.sandboxes import docker_requests, home, portable_python, probe
 from mlebench_hub.runner.sandboxes.base import OUTPUTS, RUNTIME_DIR, Engine, EngineFault, RunSpec
-from mlebench_hub.runner.sandboxes.supervised import EXIT_TIMEOUT, SupervisedSandbox, last_lines
+from mlebench_hub.runner.sandboxes.programs import last_lines
+from mlebench_hub.runner.sandboxes.supervised import EXIT_TIMEOUT, SupervisedSandbox
 
 DAEMON_TIMEOUT = 600  # seconds
 CHOWN_TIMEOUT = 300  # seconds; there may be a great many output files

@@ -1,12 +1,11 @@
 """The agent's /home, as it is laid out in scratch before a run."""
 
 import os
-import shutil
-import subprocess
 from pathlib import Path
 
 from mlebench_hub.common.files import real_path
 from mlebench_hub.runner.sandboxes.base import OUTPUTS, RunSpec
+from mlebench_hub.runner.sandboxes.programs import run_system_tool
 from mlebench_hub.runner.services.hosts import VALIDATOR_PORT
 
 USER = "nonroot"
@@ -45,8 +44,3 @@ def remove(folder: Path) -> None:
     if os.path.isdir(folder):
         run_system_tool("chmod", "-R", "u+rwX", folder)
         run_system_tool("rm", "-rf", folder)
-
-
-def run_system_tool(program: str, *arguments: str | Path) -> None:
-    command = [shutil.which(program, path=os.defpath) or program, *arguments]
-    subprocess.run(command, stderr=subprocess.DEVNULL, check=False, start_new_session=True)

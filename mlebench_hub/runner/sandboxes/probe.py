@@ -2,7 +2,6 @@
 
 import re
 import tempfile
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -33,12 +32,3 @@ def list_gpus(engine: Engine, spec: RunSpec) -> list[str]:
             sandbox.stop(0)
         printed = (spec.run_dir / CONSOLE_LOG).read_text(errors="replace")
     return re.findall(r"^GPU \d+:.*", printed, re.MULTILINE)
-
-
-def leased(listing: list[str], gpus: Sequence[str]) -> list[str]:
-    """The lines of `listing` that are about `gpus`, which are indexes or UUIDs."""
-    return [
-        line
-        for line in listing
-        if any(line.startswith(f"GPU {gpu}:") or f"(UUID: {gpu}" in line for gpu in gpus)
-    ]

@@ -7,35 +7,10 @@ from pathlib import Path
 
 from mlebench_hub.common.files import real_path
 from mlebench_hub.errors import UsageError
-from mlebench_hub.runner.sandboxes import home, host_python, limits, probe
-from mlebench_hub.runner.sandboxes.base import Engine, RunSpec, Sandbox
-from mlebench_hub.runner.sandboxes.child_process import (
-    ChildProcessSandbox,
-    host_environment,
-    require_program,
-)
-
-
-class ProcessEngine(Engine):
-    name = "process"
-    is_isolated = False
-    enforces = limits.ENFORCED
-
-    def check(self) -> str:
-        require_program("bash", hint="Install it.")
-        return f"Python {platform.python_version()}"
-
-    def visible_gpus(self, spec: RunSpec) -> list[str]:
-        return probe.leased(probe.list_gpus(self, spec), spec.gpus)
-
-    def create(self, spec: RunSpec) -> Sandbox:
-        for mount in spec.setup.mounts:
-            if real_path(mount.target) != real_path(mount.source):
-                raise UsageError(
-                    f"A plain process cannot mount {mount.source} at {mount.target}.",
-                    hint="Leave out the target, or choose a real sandbox.",
-                )
-        return ProcessSandbox(spec)
+from mlebench_hub.runner.sandboxes import home, host_python
+from mlebench_hub.runner.sandboxes.base import RunSpec, Sandbox
+from mlebench_hub.runner.sandboxes.child_process import ChildProcessEngine, ChildProcessSandbox
+from mlebench_hub.runner.sandboxes.programs import host_environment, require_program
 
 
 class ProcessSandbox(ChildProcessSandbox):
@@ -64,3 +39,22 @@ class ProcessSandbox(ChildProcessSandbox):
     def before_run(self, variables: dict[str, str]) -> None:
         home.write_templates(self.home, self.home_inside, variables.get("VALIDATOR_URL"))
         super().before_run(variables)
+
+
+class ProcessEngine(ChildProcessEngine):
+    name = "process"
+    is_isolated = False
+    sandbox_class = ProcessSandbox
+
+    def check(self) -> str:
+        require_program("bash", hint="Install it.")
+        return f"Python {platform.python_version()}"
+
+    def create(self, spec: RunSpec) -> Sandbox:
+        for mount in spec.setup.mounts:
+            if real_path(mount.target) != real_path(mount.source):
+                raise UsageError(
+                    f"A plain process cannot mount {mount.source} at {mount.target}.",
+                    hint="Leave out the target, or choose a real sandbox.",
+                )
+        return super().create(spec)

@@ -28,9 +28,7 @@ def paths_with_secrets(hidden: Iterable[Path]) -> list[Path]:
     home = Path.home()
     paths = [home / name for name in CREDENTIALS]
     paths.append(Path(os.environ.get("XDG_CACHE_HOME") or home / ".cache", "huggingface"))
-    paths += [
-        Path(value).expanduser() for name in SECRET_PATH_VARIABLES if (value := os.getenv(name))
-    ]
+    paths += [Path(value).expanduser() for value in map(os.getenv, SECRET_PATH_VARIABLES) if value]
     for path in (*hidden, settings.data_dir()):
         paths.append(path)
         paths += [link for pattern in LINK_PATTERNS for link in _task_links(path, pattern)]

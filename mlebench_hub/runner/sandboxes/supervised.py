@@ -17,6 +17,7 @@ from mlebench_hub.runner.sandboxes import home, init, init_files
 from mlebench_hub.runner.sandboxes.agent_copy import copy_agent
 from mlebench_hub.runner.sandboxes.base import OUTPUTS, EngineFault, Exit, RunSpec
 from mlebench_hub.runner.sandboxes.console_log import ConsoleLog
+from mlebench_hub.runner.sandboxes.programs import last_lines
 from mlebench_hub.runner.services.loopback import Loopback
 from mlebench_hub.runner.services.serving import hang_up
 
@@ -168,7 +169,3 @@ def _is_readable(pipe: int, timeout: float) -> bool:
 def _read_exit_code(pipe: int) -> int | None:
     text = os.read(pipe, 8)
     return int(text) if text.isdigit() else None
-
-
-def last_lines(output: str) -> str:
-    return " ".join(" ".join(output.strip().splitlines()[-2:]).split())[-400:].rstrip(".")
