@@ -95,7 +95,7 @@ class _Part:
             MemoryMappedTable.from_file(str(self.file)),
             split=datasets.NamedSplit(split),
             indices_table=MemoryMappedTable.from_file(str(self.indices)) if self.indices else None,
-            # The path already stands for the content, and hashing 60,000 class names takes seconds.
+            # The path identifies the content, and hashing 60,000 class names takes seconds.
             fingerprint=hashlib.sha256(bytes(self.indices or self.file)).hexdigest()[:16],
         )
 

@@ -18,7 +18,7 @@ _DECODER = json.JSONDecoder()
 
 
 def stream_lists(stream: IO[bytes]) -> Iterator[tuple[str, Any]]:
-    """Each item of each list in an object, with the list's key. Other values are passed over."""
+    """Each item of each list in an object, with the list's key. Other values are skipped."""
     with io.TextIOWrapper(stream, encoding="utf-8-sig") as decoded:
         text = _Text(decoded)
         for _ in text.entries("{", "}"):

@@ -31,7 +31,7 @@ def prepare(raw: Source, out: Output) -> None:
 
 
 def _split(lines: Iterable[str], train: IO[str]) -> tuple[list[str], list[str]]:
-    """Write the training lines. Returns the test sentences: whole, and less one word each."""
+    """Write the training lines. Returns the test sentences, complete and with one word removed."""
     # Both kinds of draw come from one stream, in turn, so neither can be made in bulk.
     random = np.random.RandomState(0)
     sentences, shortened = [], []
