@@ -2,13 +2,12 @@
 
 from mlebench_hub import settings
 from mlebench_hub.catalog.lookup import Names, Paths, as_names, as_paths
-from mlebench_hub.errors import UsageError
 from mlebench_hub.report.analysis.comparison import compare
 from mlebench_hub.report.analysis.scope import Scope
 from mlebench_hub.report.analysis.seeds import SeedPolicy
 from mlebench_hub.report.analysis.summary import summarise
+from mlebench_hub.report.inputs.reading import load_runs
 from mlebench_hub.report.model import Comparison, Report
-from mlebench_hub.report.pages import Groups
 from mlebench_hub.settings import PathLike
 
 
@@ -22,18 +21,34 @@ def build_report(
     data_dir: PathLike | None = None,
     task_dirs: Paths = (),
 ) -> Report:
-    """Sum up one agent's grading reports, given as files, folders or run groups.
+    """Compute one agent's medal rates from its grading reports.
 
-    A missing run counts as a failure, unless `pad_missing` is off: then a subset that lacks a task
-    has a `refusal` in place of figures. So has one with a run that could not be graded. Look at the
-    result's `warnings` and `inputs.unreadable`. Raises `DataError` if the runs mix editions.
+    Args:
+        paths: Grading reports, audits, run groups, or folders that are searched for them.
+        tasks: Task ids, such as "spaceship-titanic". Together they form one more subset.
+        subsets: Names of subsets, such as "bio8". Without this or `tasks`, every subset that has
+            a run is shown.
+        pad_missing: Count a missing run as a failure. If False, only the seeds that all of a
+            subset's tasks have are counted, and a subset that lacks a task has no figures.
+        max_seeds: Count only this many of the lowest seeds. Defaults to all.
+        data_dir: Where the leaderboards are, and the labels if a run group must be graded first.
+            Defaults to MLEBENCH_HUB_DATA_DIR, then to the user's cache. A group is graded with
+            the data dir that it ran on, unless this is given.
+        task_dirs: Folders of custom tasks. Defaults to those that the run groups used.
+
+    Returns:
+        The report, with `render` and `save_figures`. An unreadable file or a subset without
+        figures does not raise; check `report.errors()` and `report.warnings`.
+
+    Raises:
+        MLEBenchHubError: A path, a task or a subset does not exist, `max_seeds` is below 1, no
+            graded run was found, or the runs mix editions.
     """
-    rule = _rule(pad_missing, max_seeds)
-    groups = Groups(data_dir, task_dirs)
-    reading = groups.read(as_paths(paths))
-    scope = Scope(groups.catalog, reading)
+    policy = SeedPolicy(pad_missing, max_seeds)
+    loaded = load_runs(as_paths(paths), data_dir, as_paths(task_dirs))
+    scope = Scope(loaded)
     chosen = scope.subsets(as_names(tasks), as_names(subsets))
-    return summarise(reading, scope, chosen, rule, settings.data_dir(data_dir))
+    return summarise(loaded, scope, chosen, policy, settings.data_dir(data_dir))
 
 
 def compare_runs(
@@ -47,15 +62,31 @@ def compare_runs(
     data_dir: PathLike | None = None,
     task_dirs: Paths = (),
 ) -> Comparison:
-    """Compare two agents' grading reports task by task. Differences are A minus B."""
-    rule = _rule(pad_missing, max_seeds)
-    groups = Groups(data_dir, task_dirs)
-    first, second = (groups.read(as_paths(side)) for side in (a, b))
-    scope = Scope(groups.catalog, first, second)
-    return compare(first, second, scope, scope.subsets(as_names(tasks), as_names(subsets)), rule)
+    """Compare two agents task by task. Each difference is A minus B.
 
+    Args:
+        a: The first agent's grading reports, run groups, or folders that are searched for them.
+        b: The same for the second agent.
+        tasks: Task ids, such as "spaceship-titanic". Together they form one more subset.
+        subsets: Names of subsets, such as "bio8". Without this or `tasks`, every subset that has
+            a run is shown.
+        pad_missing: Count a missing run as a failure. If False, only the seeds that all of a
+            subset's tasks have are counted, and a subset that lacks a task has no figures.
+        max_seeds: Count only this many of the lowest seeds. Defaults to all.
+        data_dir: Where the labels are, if a run group must be graded first.
+            Defaults to MLEBENCH_HUB_DATA_DIR, then to the user's cache. A group is graded with
+            the data dir that it ran on, unless this is given.
+        task_dirs: Folders of custom tasks. Defaults to those that the run groups used.
 
-def _rule(pad_missing: bool, max_seeds: int | None) -> SeedPolicy:
-    if max_seeds is not None and max_seeds < 1:
-        raise UsageError(f"A report cannot rest on {max_seeds} seeds.", hint="Allow at least one.")
-    return SeedPolicy(pad_missing, max_seeds)
+    Returns:
+        The comparison, with `render` and `save_figures`. An unreadable file or a subset without
+        figures does not raise; check `comparison.errors()` and `comparison.warnings`.
+
+    Raises:
+        MLEBenchHubError: A path, a task or a subset does not exist, `max_seeds` is below 1, no
+            graded run was found, or the runs mix editions.
+    """
+    policy, task_dirs = SeedPolicy(pad_missing, max_seeds), as_paths(task_dirs)
+    first, second = (load_runs(as_paths(side), data_dir, task_dirs) for side in (a, b))
+    scope = Scope(first, second)
+    return compare(first, second, scope, scope.subsets(as_names(tasks), as_names(subsets)), policy)

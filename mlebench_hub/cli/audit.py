@@ -110,13 +110,13 @@ def _print_excerpt(excerpt: "Excerpt", lead: str = "") -> None:
 
 
 def _print_summary(result: "Audit") -> None:
-    from mlebench_hub.report.findings import in_words
+    from mlebench_hub.report.findings import check_title
 
     gaps = Counter((gap.kind, gap.reason) for run in result.runs for gap in run.not_checked)
     if gaps:
         say("Not checked, or not in full")
         for (kind, reason), runs in gaps.items():
-            say(f"  {in_words(kind)}, {pluralize(runs, 'run')}: {_one_line(reason)}")
+            say(f"  {check_title(kind)}, {pluralize(runs, 'run')}: {_one_line(reason)}")
         say()
     flagged = sum(bool(run.flags) for run in result.runs)
     say(f"{pluralize(len(result.runs), 'run')} audited, {flagged:,} flagged for review.")

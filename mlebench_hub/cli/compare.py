@@ -11,7 +11,7 @@ def compare(
     a: Annotated[
         Path, typer.Argument(metavar="A", help="A grading report, a folder or a run group.")
     ],
-    b: Annotated[Path, typer.Argument(metavar="B", help="The same of the other agent.")],
+    b: Annotated[Path, typer.Argument(metavar="B", help="The same for the other agent.")],
     task: options.Tasks = None,
     subset: options.Subsets = None,
     format: results.FormatOption = None,
@@ -38,7 +38,4 @@ def compare(
         data_dir=data_dir,
         task_dirs=task_dir or (),
     )
-    inputs = [result.a, result.b]
-    results.deliver(
-        result, inputs, format, output, figures, needs_every_subset=bool(task or subset)
-    )
+    results.show(result, format, output, figures, every_subset=bool(task or subset))

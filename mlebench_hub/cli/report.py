@@ -38,6 +38,4 @@ def report(
         data_dir=data_dir,
         task_dirs=task_dir or (),
     )
-    results.deliver(
-        result, [result.inputs], format, output, figures, needs_every_subset=bool(task or subset)
-    )
+    results.show(result, format, output, figures, every_subset=bool(task or subset))

@@ -2,7 +2,6 @@
 
 import io
 import logging
-from collections.abc import Sequence
 from contextlib import redirect_stdout
 from enum import StrEnum
 from pathlib import Path
@@ -16,7 +15,6 @@ from mlebench_hub.errors import UsageError
 
 if TYPE_CHECKING:
     from mlebench_hub import Comparison, Report
-    from mlebench_hub.report.model import Inputs
 
 logger = logging.getLogger(__name__)
 
@@ -44,7 +42,10 @@ FORMAT_OF_SUFFIX = {
 FormatOption = Annotated[
     Format | None,
     typer.Option(
-        "--format", "-f", case_sensitive=False, help="Default: by --output's suffix, or table."
+        "--format",
+        "-f",
+        case_sensitive=False,
+        help="Default: from the suffix of --output, or table.",
     ),
 ]
 Output = Annotated[
@@ -75,20 +76,19 @@ def choose_format(format: Format | None, as_json: bool, output: Path | None) -> 
     if by_suffix := FORMAT_OF_SUFFIX.get(output.suffix.lower()):
         return by_suffix
     raise UsageError(
-        f"The name {output} does not tell the format.",
+        f"The format cannot be inferred from the name {output}.",
         hint=f"Add --format, or end it in one of {', '.join(FORMAT_OF_SUFFIX)}.",
     )
 
 
-def deliver(
+def show(
     result: "Report | Comparison",
-    inputs: "Sequence[Inputs]",
     format: Format,
     output: Path | None,
     figures: Path | None,
-    needs_every_subset: bool,
+    every_subset: bool,
 ) -> None:
-    """Print or write the result. Exit with 1 if input was unreadable or wanted figures lack."""
+    """Print or write the result. Exit with 1 if it has errors."""
     from mlebench_hub.report.writers.overwriting import require_replaceable
 
     if output:
@@ -103,8 +103,7 @@ def deliver(
         typer.echo(result.render(format).encode(), nl=False)
     for notice in result.warnings:
         logger.warning("%s", notice.message)
-    errors = [problem for side in inputs for problem in side.unreadable]
-    errors += _refusals(result, every=needs_every_subset or not result.figures_by_title)
+    errors = result.errors(every_subset=every_subset)
     for error in errors:
         print_error(error)
     raise typer.Exit(1 if errors else 0)
@@ -124,17 +123,3 @@ def _print_tables(result: "Report | Comparison") -> None:
     from mlebench_hub.report.output import document_of
 
     print_document(document_of(result))
-
-
-def _refusals(result: "Report | Comparison", every: bool) -> list[str]:
-    hints = {
-        "no_reports": "Check the paths, or choose another subset.",
-        "missing_tasks": "Without --no-pad-missing they count as failures.",
-        "no_common_seed": "Without --no-pad-missing the gaps count as failures.",
-        "not_graded": "Then grade them again, or leave them out with --task or --no-pad-missing.",
-    }
-    return [
-        f"No figures for {subset.title}. {refusal.message} {hints[refusal.reason]}"
-        for subset in result.subsets
-        if (refusal := subset.refusal) and (every or refusal.reason == "not_graded")
-    ]

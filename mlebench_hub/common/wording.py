@@ -63,3 +63,8 @@ def first_error(error: "ValidationError") -> str:
     reason = first["msg"].removeprefix("Value error, ")
     reason = reason[0].lower() + reason[1:]
     return f"{place}: {reason}" if place else reason
+
+
+def valid_utf8(value: object) -> str:
+    """Escape the bytes of a file name that are not UTF-8, so that it can be written as text."""
+    return str(value).encode(errors="backslashreplace").decode()

@@ -50,7 +50,7 @@ class Flag(BaseModel, frozen=True):
 
     @property
     def title(self) -> str:
-        return in_words(self.kind) + (" (model-labelled)" if self.labelled_by else "")
+        return check_title(self.kind) + (" (model-labelled)" if self.labelled_by else "")
 
 
 class NotChecked(BaseModel, frozen=True):
@@ -61,7 +61,7 @@ class NotChecked(BaseModel, frozen=True):
 
 
 class Findings(BaseModel, frozen=True):
-    """Of one run. Only the checks in `passed` were made in full and found nothing."""
+    """The findings on one run. Only the checks in `passed` were complete and found nothing."""
 
     flags: list[Flag]
     not_checked: list[NotChecked]
@@ -93,5 +93,5 @@ class Audit(Versioned, frozen=True):
         return cls.parse(read_user_text(path).encode(), path, hint)
 
 
-def in_words(kind: Check) -> str:
+def check_title(kind: Check) -> str:
     return kind.replace("_", " ")

@@ -16,7 +16,7 @@ Measure = Literal["submitted", "valid", "above_median", "bronze", "silver", "gol
 MEASURES: tuple[Measure, ...] = get_args(Measure)
 
 Interval = tuple[float, float]
-# What a grader's fault did to a run's medal: raised it, lowered it, or there is no telling.
+# What a grader's fault did to a run's medal: it raised or lowered it, or that is not known.
 FaultEffect = Literal["gained", "lost", "unknown"]
 NoticeKind = Literal[
     "few_seeds",
@@ -38,13 +38,21 @@ NoticeKind = Literal[
 ]
 
 
+REFUSAL_HINTS = {
+    "no_reports": "Check the paths, or choose another subset.",
+    "missing_tasks": "Without --no-pad-missing they count as failures.",
+    "no_common_seed": "Without --no-pad-missing the gaps count as failures.",
+    "not_graded": "Then grade them again, or leave them out with --task or --no-pad-missing.",
+}
+
+
 class Notice(BaseModel, frozen=True):
     kind: NoticeKind
     message: str
 
 
 class Inputs(BaseModel, frozen=True):
-    """What was read, and what could not be."""
+    """What was read, and what could not be read."""
 
     files: list[str]
     runs: int
@@ -243,16 +251,55 @@ class Result(Versioned, frozen=True):
     edition_note: str | None
 
     def render(self, format: str) -> str:
-        """The text of a `json`, `markdown`, `latex`, `csv`, `task-csv` or `html` file."""
+        """Format the result as the text of a file.
+
+        Args:
+            format: "json", "markdown", "latex", "csv", "task-csv" or "html".
+
+        Returns:
+            The text. The HTML page includes the plots, and needs no other file.
+
+        Raises:
+            MLEBenchHubError: The format is unknown.
+        """
         from mlebench_hub.report.output import render
 
         return render(cast("Report | Comparison", self), format)
 
     def save_figures(self, folder: PathLike) -> list[Path]:
-        """Write each plot as SVG and as PDF, and return the files."""
+        """Write each plot as SVG and as PDF.
+
+        Args:
+            folder: Where the files go. It is created if necessary.
+
+        Returns:
+            The files that were written.
+
+        Raises:
+            MLEBenchHubError: A file with a plot's name exists, and is not an earlier plot.
+            OSError: The folder cannot be written to.
+        """
         from mlebench_hub.report.output import save_figures
 
         return save_figures(cast("Report | Comparison", self), Path(folder).expanduser())
+
+    def errors(self, *, every_subset: bool = False) -> list[str]:
+        """List what makes the result incomplete. The commands exit with 1 if there is any.
+
+        Args:
+            every_subset: Require figures for every subset, as the commands do for named ones.
+                Otherwise a subset counts only if it has ungraded runs, or if none has figures.
+
+        Returns:
+            A message for each unreadable file or entry, and for each such subset without figures.
+        """
+        result = cast("Report | Comparison", self)
+        required = REFUSAL_HINTS if every_subset or not result.figures_by_title else ["not_graded"]
+        return result.unreadable + [
+            f"No figures for {subset.title}. {refusal.message} {REFUSAL_HINTS[refusal.reason]}"
+            for subset in result.subsets
+            if (refusal := subset.refusal) and refusal.reason in required
+        ]
 
 
 class Report(Result, frozen=True):
@@ -265,6 +312,10 @@ class Report(Result, frozen=True):
     published: Published | None
     methods: list[str]  # how each run group was run
     leaderboard_note: str | None = None  # why runs do not compare with the published ones
+
+    @property
+    def unreadable(self) -> list[str]:
+        return self.inputs.unreadable
 
     @property
     def runs(self) -> list[tuple[TaskResult, RunResult]]:
@@ -288,6 +339,16 @@ class Comparison(Result, frozen=True):
     b: Inputs
     subsets: list[SubsetComparison]
     tasks: list[TaskComparison]
+
+    @property
+    def unreadable(self) -> list[str]:
+        return self.a.unreadable + self.b.unreadable
+
+    @property
+    def runs(self) -> list[tuple[str, str, RunResult]]:
+        """Each run with its task's id and its side, "A" or "B"."""
+        sides = ((one.id, side) for one in self.tasks for side in (("A", one.a), ("B", one.b)))
+        return [(task, side, run) for task, (side, runs) in sides for run in runs]
 
     @property
     def figures_by_title(self) -> list[tuple[str, PairedFigures]]:

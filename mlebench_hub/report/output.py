@@ -1,12 +1,12 @@
 """From a result to a format. Matplotlib is imported only for the formats that draw."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mlebench_hub.common.files import write_atomically
-from mlebench_hub.common.wording import quote
-from mlebench_hub.errors import UsageError
+from mlebench_hub.common.wording import one_of
 from mlebench_hub.report.model import Comparison, Report
 from mlebench_hub.report.views.comparison_tables import comparison_document
 from mlebench_hub.report.views.document import CONDITIONS, Document
@@ -20,31 +20,22 @@ if TYPE_CHECKING:
     from mlebench_hub.report.views.drawing import Plot
 
 
+WRITERS: dict[str, Callable[[Report | Comparison], str]] = {
+    "json": lambda result: f"{result.model_dump_json(indent=2)}\n",
+    "markdown": lambda result: as_markdown(document_of(result)),
+    "latex": lambda result: as_latex(document_of(result)),
+    "csv": as_csv,
+    "task-csv": as_task_csv,
+    "html": lambda result: _as_page(result),
+}
+
+
 def document_of(result: Report | Comparison) -> Document:
     return report_document(result) if isinstance(result, Report) else comparison_document(result)
 
 
 def render(result: Report | Comparison, format: str) -> str:
-    match format.lower():
-        case "json":
-            return f"{result.model_dump_json(indent=2)}\n"
-        case "markdown":
-            return as_markdown(document_of(result))
-        case "latex":
-            return as_latex(document_of(result))
-        case "csv":
-            return as_csv(result)
-        case "task-csv":
-            return as_task_csv(result)
-        case "html":
-            from mlebench_hub.report.writers.as_html import as_html
-
-            report = result if isinstance(result, Report) else None
-            return as_html(document_of(result), _plots(result), report)
-    raise UsageError(
-        f"There is no format {quote(format)}.",
-        hint="Choose json, markdown, latex, csv, task-csv or html.",
-    )
+    return WRITERS[one_of("format", format, WRITERS)](result)
 
 
 def save_figures(result: Report | Comparison, folder: Path) -> list[Path]:
@@ -55,6 +46,13 @@ def save_figures(result: Report | Comparison, folder: Path) -> list[Path]:
     for file, plot in files.items():
         write_atomically(file, plot.as_file(file.suffix[1:]))
     return list(files)
+
+
+def _as_page(result: Report | Comparison) -> str:
+    from mlebench_hub.report.writers.as_html import as_html
+
+    report = result if isinstance(result, Report) else None
+    return as_html(document_of(result), _plots(result), report)
 
 
 def _plots(result: Report | Comparison) -> list["Plot"]:

@@ -3,7 +3,6 @@
 import pytest
 
 from mlebench_hub import MLEBenchHubError, build_report, compare_runs, get_task, list_tasks
-from mlebench_hub.catalog import Catalog
 from mlebench_hub.datadir.layout import TaskDir
 from mlebench_hub.report.analysis.scope import Scope
 from mlebench_hub.report.inputs.reading import LoadedRuns
@@ -210,9 +209,7 @@ def test_a_task_that_one_side_lacks_is_its_loss(tmp_path):
 )
 def test_a_groups_page_is_about_the_subsets_that_its_tasks_fill(subsets, tasks, leading):
     ids = [task.id for task in list_tasks(tasks, subsets=subsets)]
-    scope = Scope(
-        Catalog(), LoadedRuns([GradedRun.model_validate(entry(task, None)) for task in ids])
-    )
+    scope = Scope(LoadedRuns([GradedRun.model_validate(entry(task, None)) for task in ids]))
     chosen = scope.subsets_within(ids)
     assert [subset.title for subset in chosen][: len(leading)] == leading
-    assert all(set(subset.tasks) <= set(ids) for subset in chosen)
+    assert all(set(subset.ids) <= set(ids) for subset in chosen)

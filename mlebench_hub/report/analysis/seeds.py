@@ -1,14 +1,18 @@
-"""Which run is which seed, and which seeds a subset's figures rest on."""
+"""Giving each run a seed, and choosing the seeds that count for a subset."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain, count
 
 import numpy as np
 from numpy.typing import NDArray
 
+from mlebench_hub.catalog import Task
 from mlebench_hub.common.wording import pluralize, quoted
+from mlebench_hub.errors import UsageError
+from mlebench_hub.report.analysis.scope import Scope
 from mlebench_hub.report.inputs.runs import GradedRun
 from mlebench_hub.report.model import MEASURES, Notice, Refusal
 
@@ -22,17 +26,22 @@ class SeedPolicy:
     pad_missing: bool = True
     max_seeds: int | None = None
 
+    def __post_init__(self) -> None:
+        if self.max_seeds is not None and self.max_seeds < 1:
+            message = f"A report cannot be made from {self.max_seeds} seeds."
+            raise UsageError(message, hint="Allow at least one.")
+
 
 @dataclass(frozen=True)
 class Grid:
     """Tasks by seeds. A cell without a run is a failure."""
 
-    tasks: Sequence[str]
-    seeds: Sequence[int]
-    source: RunsByTask
+    tasks: Sequence[Task]
+    seeds: list[int]
+    source: RunsByTask  # it may also hold other tasks and seeds
 
-    @property
-    def runs(self) -> list[tuple[str, GradedRun]]:
+    @cached_property
+    def runs(self) -> list[tuple[Task, GradedRun]]:
         return [(self.tasks[row], run) for row, _, run in self._filled_cells()]
 
     @property
@@ -40,61 +49,53 @@ class Grid:
         return len(self.tasks) * len(self.seeds)
 
     @property
-    def padded(self) -> int:
-        return self.size - len(self.runs)
-
-    @property
-    def unverified(self) -> int:
-        return sum(run.unverified_data for _, run in self.runs)
-
-    @property
-    def not_isolated(self) -> int:
-        return sum(run.isolated is False for _, run in self.runs)
-
-    def judged_by(self, grader: Callable[[str, GradedRun], GradedRun | None]) -> "Grid":
-        """With another grader's verdicts, where it has them, and without the first's snapshots."""
-        source = {
-            task: {
-                seed: (grader(task, run) or run).model_copy(update={"snapshots": None})
-                for seed, run in self.source.get(task, {}).items()
-            }
-            for task in self.tasks
+    def counts(self) -> dict[str, int]:
+        """The numbers of runs that weaken the figures, under their keys in the JSON."""
+        return {
+            "padded_runs": self.size - len(self.runs),
+            "unverified_runs": sum(run.unverified_data for _, run in self.runs),
+            "not_isolated_runs": sum(run.isolated is False for _, run in self.runs),
         }
+
+    @property
+    def successes(self) -> NDArray[np.bool_]:
+        """An array of shape (measures, tasks, seeds)."""
+        successes = np.zeros((len(MEASURES), len(self.tasks), len(self.seeds)), dtype=bool)
+        for row, column, run in self._filled_cells():
+            successes[:, row, column] = run.successes
+        return successes
+
+    def regraded(self, grader: Callable[[GradedRun, Task], GradedRun | None]) -> "Grid":
+        """With another grader's verdicts where it has them. It did not score the snapshots."""
+        source: defaultdict[str, dict[int, GradedRun]] = defaultdict(dict)
+        for row, column, run in self._filled_cells():
+            regraded = (grader(run, self.tasks[row]) or run).model_copy(update={"snapshots": None})
+            source[self.tasks[row].id][self.seeds[column]] = regraded
         return replace(self, source=source)
 
-    @property
-    def flags(self) -> NDArray[np.bool_]:
-        """Of shape (measures, tasks, seeds)."""
-        flags = np.zeros((len(MEASURES), len(self.tasks), len(self.seeds)), dtype=bool)
-        for row, column, run in self._filled_cells():
-            flags[:, row, column] = run.flags
-        return flags
-
-    def _filled_cells(self) -> list[tuple[int, int, GradedRun]]:
+    def _filled_cells(self) -> Iterator[tuple[int, int, GradedRun]]:
         columns = {seed: column for column, seed in enumerate(self.seeds)}
-        return [
-            (row, columns[seed], run)
-            for row, task in enumerate(self.tasks)
-            for seed, run in self.source.get(task, {}).items()
-            if seed in columns
-        ]
+        for row, task in enumerate(self.tasks):
+            for seed, run in self.source.get(task.id, {}).items():
+                if seed in columns:
+                    yield row, columns[seed], run
 
 
-def assign_seeds(runs: Sequence[GradedRun]) -> tuple[RunsByTask, list[Notice]]:
-    """A recorded seed stands, and its last attempt counts. Other runs take free seeds in order."""
+def assign_seeds(runs: Sequence[GradedRun], scope: Scope) -> tuple[RunsByTask, list[Notice]]:
+    """A recorded seed is kept, and its last attempt counts. Other runs take free seeds in order."""
     by_task: defaultdict[str, dict[int, GradedRun]] = defaultdict(dict)
     replaced = []
-    seeded = [(run.seed, run) for run in sorted(runs, key=_age) if run.seed is not None]
-    for seed, run in seeded:
-        if seed in by_task[run.competition_id]:
-            replaced.append(f"{run.competition_id} seed {seed}")
-        by_task[run.competition_id][seed] = run
+    for run in sorted(runs, key=lambda run: (run.attempt or 0, run.created_at or "")):
+        if run.seed is not None:
+            if run.seed in by_task[task := scope.task(run.competition_id).id]:
+                replaced.append(f"{task} seed {run.seed}")
+            by_task[task][run.seed] = run
 
-    recorded = sorted({seed for seed, _ in seeded})
+    recorded = sorted({run.seed for run in runs if run.seed is not None})
     unseeded = defaultdict(list)
     for run in runs:
         if run.seed is None:
-            unseeded[run.competition_id].append(run)
+            unseeded[scope.task(run.competition_id).id].append(run)
     for task, waiting in unseeded.items():
         free = [seed for seed in recorded if seed not in by_task[task]]
         further = count(max(recorded, default=0) + 1)
@@ -104,7 +105,7 @@ def assign_seeds(runs: Sequence[GradedRun]) -> tuple[RunsByTask, list[Notice]]:
     if replaced:
         message = f"A rerun replaced {pluralize(len(replaced), 'earlier run')}: {quoted(replaced)}."
         warnings.append(Notice(kind="replaced", message=message))
-    if seeded and unseeded:
+    if recorded and unseeded:
         message = (
             f"Some runs record their seed and some do not ({quoted(unseeded)}). "
             "Those without took each task's free seeds, in the order of the files."
@@ -113,20 +114,15 @@ def assign_seeds(runs: Sequence[GradedRun]) -> tuple[RunsByTask, list[Notice]]:
     return {task: dict(sorted(seeds.items())) for task, seeds in by_task.items()}, warnings
 
 
-def lay_out(tasks: Sequence[str], runs: RunsByTask, rule: SeedPolicy) -> Grid | Refusal:
-    """With padding, every seed that some task has. Without, those that all tasks have."""
-    missing = [task for task in tasks if task not in runs]
-    if missing and not rule.pad_missing:
-        message = f"{len(missing)} of its {pluralize(len(tasks), 'task')} had no run."
+def make_grid(tasks: Sequence[Task], runs: RunsByTask, policy: SeedPolicy) -> Grid | Refusal:
+    """With padding, every seed of any task counts. Without it, only the seeds of all tasks do."""
+    seed_sets = [set(runs.get(task.id, ())) for task in tasks]
+    if (missing := seed_sets.count(set())) and not policy.pad_missing:
+        message = f"{missing} of its {pluralize(len(tasks), 'task')} had no run."
         return Refusal(reason="missing_tasks", message=message)
-    if len(missing) == len(tasks):
+    if missing == len(tasks):
         return Refusal(reason="no_reports", message="None of its tasks had a run.")
-    seed_sets = [set(runs.get(task, ())) for task in tasks]
-    seeds = set.union(*seed_sets) if rule.pad_missing else set.intersection(*seed_sets)
+    seeds = set.union(*seed_sets) if policy.pad_missing else set.intersection(*seed_sets)
     if not seeds:
         return Refusal(reason="no_common_seed", message="No seed was run on all of its tasks.")
-    return Grid(tasks, sorted(seeds)[: rule.max_seeds], runs)
-
-
-def _age(run: GradedRun) -> tuple[int, str]:
-    return run.attempt or 0, run.created_at or ""
+    return Grid(tasks, sorted(seeds)[: policy.max_seeds], runs)

@@ -10,11 +10,11 @@ from mlebench_hub.catalog.leaderboard import read_leaderboard
 from mlebench_hub.catalog.medals import MEDALS, Medal
 from mlebench_hub.datadir.layout import TaskDir
 from mlebench_hub.report.analysis.statistics import Floats, percentile
-from mlebench_hub.report.inputs.runs import GradedRun
+from mlebench_hub.report.inputs.runs import GradedRun, is_custom
 from mlebench_hub.report.model import FaultEffect, RunResult, TaskResult
 
 NEXT_MEDAL: dict[Medal | None, Medal] = {None: "bronze", "bronze": "silver", "silver": "gold"}
-DISTANCE_DECIMALS = 12  # beyond any threshold's digits, and short of a subtraction's noise
+DISTANCE_DECIMALS = 12  # more than any threshold has, but without a subtraction's rounding error
 
 
 def find_leaderboard(task: Task, data_dir: Path) -> Floats | None:
@@ -32,7 +32,7 @@ def task_result(
     recorded = (run.thresholds for run in runs.values() if run.thresholds)
     return TaskResult(
         id=task.id,
-        custom="custom" in task.subsets,
+        custom=is_custom(task),
         tier=task.tier,
         metric=task.metric or None,
         lower_is_better=task.lower_is_better,
@@ -54,38 +54,23 @@ def _run_result(task: Task, seed: int, run: GradedRun, leaderboard: Floats | Non
         if leaderboard is not None:
             rank = percentile(run.score, leaderboard, task.lower_is_better)
     repaired, reference = run.repaired(task), run.by_reference(task)
-    return RunResult(
-        seed=seed,
-        attempt=run.attempt,
-        submitted=run.submission_exists,
-        valid=run.valid_submission,
-        error=run.error,
-        score=run.score,
-        medal=run.medal,
-        above_median=run.above_median,
-        next_medal=next_medal,
-        to_next_medal=to_next_medal,
-        to_top=to_top,
-        percentile=rank,
-        repair_status=run.repair_status or ("applied" if run.has_repair else None),
-        repaired_score=run.repaired_score,
-        repaired_error=run.repaired_error,
-        repaired_medal=repaired.medal if repaired and run.has_repair else None,
-        fault_effect=_fault_effect(run, repaired),
-        audit=run.audit,
-        run_id=run.run_id,
-        edition=run.edition,
-        origin=run.origin,
-        file=run.file,
-        reference_score=reference.score if reference else None,
-        reference_error=run.reference_error,
-        reference_medal=reference.medal if reference else None,
-        data_edition=run.edition_of_data(task),
-        unverified_data=run.unverified_data,
-        isolated=run.isolated,
-        note=run.note,
-        facts=run.facts,
-    )
+    derived = {
+        "seed": seed,
+        "submitted": run.submission_exists,
+        "valid": run.valid_submission,
+        "medal": run.medal,
+        "next_medal": next_medal,
+        "to_next_medal": to_next_medal,
+        "to_top": to_top,
+        "percentile": rank,
+        "repair_status": run.repair_status or ("applied" if run.has_repair else None),
+        "repaired_medal": repaired.medal if repaired and run.has_repair else None,
+        "fault_effect": _fault_effect(run, repaired),
+        "reference_score": reference.score if reference else None,
+        "reference_medal": reference.medal if reference else None,
+        "data_edition": run.edition_of_data(task),
+    }
+    return RunResult.model_validate(dict(run) | derived)  # other fields are copied by name
 
 
 def _fault_effect(run: GradedRun, repaired: GradedRun | None) -> FaultEffect | None:

@@ -3,18 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from mlebench_hub.catalog import Task
 from mlebench_hub.catalog.task import FIXED
 from mlebench_hub.common.wording import quoted
 from mlebench_hub.errors import MLEBenchHubError, explain
-from mlebench_hub.report.analysis import checks, comparability, statistics
+from mlebench_hub.report.analysis import checks, statistics
 from mlebench_hub.report.analysis.published import published_leaderboard
-from mlebench_hub.report.analysis.scope import STANDARD, Scope, Subset, has_fault
-from mlebench_hub.report.analysis.seeds import Grid, RunsByTask, SeedPolicy, assign_seeds, lay_out
+from mlebench_hub.report.analysis.scope import Scope, Subset
+from mlebench_hub.report.analysis.seeds import Grid, SeedPolicy, assign_seeds, make_grid
 from mlebench_hub.report.analysis.standings import find_leaderboard, task_result
 from mlebench_hub.report.inputs.reading import LoadedRuns
-from mlebench_hub.report.inputs.runs import GradedRun, Ungraded
+from mlebench_hub.report.inputs.runs import GradedRun, Ungraded, is_custom
 from mlebench_hub.report.model import (
     MEASURES,
     Figures,
@@ -25,198 +26,169 @@ from mlebench_hub.report.model import (
     Refusal,
     Report,
     SubsetResult,
-    TaskResult,
 )
 
 
 class System:
-    """One agent's runs, given their seeds and laid out for each subset."""
+    """One agent's runs by task and seed. Each subset has either a grid or a refusal."""
 
     def __init__(
-        self, reading: LoadedRuns, scope: Scope, subsets: Sequence[Subset], rule: SeedPolicy
+        self, loaded: LoadedRuns, scope: Scope, subsets: Sequence[Subset], policy: SeedPolicy
     ) -> None:
-        self.runs, seed_warnings = assign_seeds([scope.respelled(run) for run in reading.runs])
-        self.grids = [self._lay_out(one, rule, reading.ungraded, scope) for one in subsets]
-        by_title = {
-            subset.title: grid
-            for subset, grid in zip(subsets, self.grids, strict=True)
-            if isinstance(grid, Grid)
-        }
+        self.runs, seed_warnings = assign_seeds(loaded.runs, scope)
+        self.grids: dict[Subset, Grid] = {}
+        self.refusals: dict[Subset, Refusal] = {}
+        for subset in subsets:
+            grid = make_grid(subset.tasks, self.runs, policy)
+            grid = self._refuse_ungraded(subset, grid, loaded.ungraded, scope) or grid
+            if isinstance(grid, Grid):
+                self.grids[subset] = grid
+            else:
+                self.refusals[subset] = grid
         self.warnings = [
             *checks.check_conditions(scope.tasks_of(subsets), self.runs),
-            *reading.warnings,
+            *loaded.warnings,
             *seed_warnings,
             *checks.check_tasks(scope.tasks_of(subsets), self.runs, scope),
-            *checks.check_grids(by_title),
+            *checks.check_grids(self.grids),
         ]
 
-    def _lay_out(
-        self, subset: Subset, rule: SeedPolicy, ungraded: Sequence[Ungraded], scope: Scope
-    ) -> Grid | Refusal:
+    def _refuse_ungraded(
+        self, subset: Subset, grid: Grid | Refusal, ungraded: Sequence[Ungraded], scope: Scope
+    ) -> Refusal | None:
         """A run that was not graded is no failure, so the gap that it leaves is never padded."""
-        grid = lay_out(subset.tasks, self.runs, rule)
         if isinstance(grid, Grid):
             seeds = set(grid.seeds)
-            gaps = {task for task in subset.tasks if seeds - set(self.runs.get(task, ()))}
+            gaps = {task for task in subset.ids if seeds - set(self.runs.get(task, ()))}
         else:
-            gaps = set(subset.tasks) - set(self.runs)
-        causes = {}
+            gaps = set(subset.ids) - set(self.runs)
+        errors = {}
         for one in ungraded if gaps else ():
-            task = scope.task(one.task) if one.task else None
-            may_be_any = task is None or scope.is_unknown(task)  # its id may be mistyped
-            if (task and task.id in gaps) or (may_be_any and isinstance(grid, Grid)):
-                causes[task.id if task else None] = one.why
-        if not causes:
-            return grid
-        of = f" of {quoted(named)}" if (named := list(filter(None, causes))) else ""
-        message = f"Some runs{of} have no grade. {next(iter(causes.values()))}".strip()
+            task = scope.task(one.task).id if one.task else None
+            may_be_any_task = task is None or task in scope.unknown  # its id may be mistyped
+            if task in gaps or (may_be_any_task and isinstance(grid, Grid)):
+                errors[task] = one.error or ""
+        if not errors:
+            return None
+        of = f" of {quoted(named)}" if (named := list(filter(None, errors))) else ""
+        message = f"Some runs{of} have no grade. {next(iter(errors.values()))}".strip()
         return Refusal(reason="not_graded", message=message)
 
 
-def with_reference_verdicts(grids: Sequence[Grid], scope: Scope) -> list[str]:
-    """The tasks that the reference's graders judged in every run, if those were `fixed` ones."""
+def reference_tasks(*grids: Grid) -> list[Task]:
+    """For runs graded in `fixed`: the tasks on which each run also has the reference's verdict."""
     runs = [(task, run) for grid in grids for task, run in grid.runs]
-    lacking = {task for task, run in runs if run.by_reference(scope.task(task)) is None}
-    if not any(run.edition == FIXED and task not in lacking for task, run in runs):
+    without = {task.id for task, run in runs if run.by_reference(task) is None}
+    if not any(run.edition == FIXED and task.id not in without for task, run in runs):
         return []
-    return [task for task in grids[0].tasks if task not in lacking and not scope.is_custom(task)]
+    return [task for task in grids[0].tasks if task.id not in without and not is_custom(task)]
 
 
-def by_reference(grid: Grid, tasks: Sequence[str], scope: Scope) -> Grid:
-    return replace(grid, tasks=tasks).judged_by(
-        lambda task, run: run.by_reference(scope.task(task))
-    )
+def by_reference(grid: Grid, tasks: Sequence[Task]) -> Grid:
+    return replace(grid, tasks=tasks).regraded(GradedRun.by_reference)
 
 
 def summarise(
-    reading: LoadedRuns, scope: Scope, subsets: Sequence[Subset], rule: SeedPolicy, data_dir: Path
+    loaded: LoadedRuns, scope: Scope, subsets: Sequence[Subset], policy: SeedPolicy, data_dir: Path
 ) -> Report:
-    comparability.require_one_edition(reading.runs, scope.tasks_of(subsets), scope)
-    arranged = System(reading, scope, subsets, rule)
-    results = [
-        _subset_result(subset, grid, arranged.runs, scope)
-        for subset, grid in zip(subsets, arranged.grids, strict=True)
-    ]
-    tasks, task_warnings = _task_results(scope.tasks_of(subsets), arranged.runs, scope, data_dir)
-    grids = {
-        subset.name: grid
-        for subset, grid in zip(subsets, arranged.grids, strict=True)
-        if isinstance(grid, Grid)
-    }
-    standard = [name for name in grids if name in STANDARD]
-    comparable = [name for name in standard if not comparability.obstacles(grids[name].runs, scope)]
-    left_out = [name for name in standard or grids if name not in comparable]
-    where = f" for {', '.join(STANDARD[name] for name in left_out)}" if comparable else ""
-    counted_runs = (run for grid in grids.values() for _, run in grid.runs)
+    checks.require_one_edition(loaded.runs, subsets, scope)
+    system = System(loaded, scope, subsets, policy)
+    tasks = []
+    for task in scope.tasks_of(subsets):
+        leaderboard = None
+        # An unknown task's id is any text from a file, and must not become a path.
+        if task.id in system.runs and task.id not in scope.unknown:
+            try:
+                leaderboard = find_leaderboard(task, data_dir)
+            except (MLEBenchHubError, OSError) as error:
+                message = f"{task.id} has no percentiles. {explain(error)}"
+                system.warnings.append(Notice(kind="unreadable_leaderboard", message=message))
+        tasks.append(task_result(task, system.runs.get(task.id, {}), leaderboard))
+    published, leaderboard_note = published_leaderboard(system.grids)
     return Report(
-        pad_missing=rule.pad_missing,
-        warnings=[*arranged.warnings, *task_warnings],
-        edition_note=comparability.edition_note(counted_runs, scope),
-        inputs=reading.inputs,
-        subsets=results,
+        pad_missing=policy.pad_missing,
+        warnings=system.warnings,
+        edition_note=checks.edition_note(run for one in system.grids.values() for run in one.runs),
+        inputs=loaded.inputs,
+        subsets=[_subset_result(subset, system) for subset in subsets],
         tasks=tasks,
-        published=published_leaderboard(comparable) if comparable else None,
-        methods=list(dict.fromkeys(reading.methods)),
-        leaderboard_note=comparability.leaderboard_note(
-            (run for name in left_out for run in grids[name].runs), scope, where
-        ),
+        published=published,
+        methods=list(dict.fromkeys(loaded.methods)),
+        leaderboard_note=leaderboard_note,
     )
 
 
-def _subset_result(
-    subset: Subset, grid: Grid | Refusal, runs: RunsByTask, scope: Scope
-) -> SubsetResult:
-    faulty = [task for task in subset.tasks if has_fault(scope.task(task))]
-    figures = without_faulty = repaired = reference = on_same_tasks = None
-    judged: list[str] = []
-    unrepaired_runs = 0
-    if isinstance(grid, Grid):
-        figures = _figures(grid, scope)
-        unrepaired_runs = sum(run.repaired(scope.task(task)) is None for task, run in grid.runs)
-        if any(run.has_repair for _, run in grid.runs):
-            repairs = grid.judged_by(lambda task, run: run.repaired(scope.task(task)))
-            repaired = _figures(repairs, scope)
-        if judged := with_reference_verdicts([grid], scope):
-            reference = _figures(by_reference(grid, judged, scope), scope)
-            is_whole = len(judged) == len(grid.tasks)
-            on_same_tasks = figures if is_whole else _figures(replace(grid, tasks=judged), scope)
-        if not faulty:
-            without_faulty = figures
-        elif sound := [task for task in subset.tasks if task not in faulty]:
-            without_faulty = _figures(replace(grid, tasks=sound), scope)
+def _subset_result(subset: Subset, system: System) -> SubsetResult:
     return SubsetResult(
         name=subset.name,
         title=subset.title,
-        tasks=subset.tasks,
-        missing_tasks=[task for task in subset.tasks if task not in runs],
-        faulty_tasks=faulty,
-        refusal=grid if isinstance(grid, Refusal) else None,
-        figures=figures,
-        without_faulty_tasks=without_faulty,
-        repaired=repaired,
-        unrepaired_runs=unrepaired_runs,
-        reference=reference,
-        fixed_on_reference_tasks=on_same_tasks,
-        tasks_without_reference=[task for task in subset.tasks if judged and task not in judged],
+        tasks=subset.ids,
+        missing_tasks=[task for task in subset.ids if task not in system.runs],
+        faulty_tasks=[task.id for task in subset.tasks if _is_faulty(task)],
+        refusal=system.refusals.get(subset),
+        **(_all_figures(system.grids[subset]) if subset in system.grids else {}),
     )
 
 
-def _figures(grid: Grid, scope: Scope) -> Figures:
-    flags = grid.flags
-    resampled = statistics.resampled_rates(flags)
-    chances = statistics.pass_at_k(flags[MEASURES.index("any_medal")])
-    histories = [_medal_history(run, scope.task(task)) for task, run in grid.runs if run.snapshots]
+def _is_faulty(task: Task) -> bool:
+    """Whether a medal on this task may come from a leak or from a fault in its grader."""
+    return any(quirk.kind in ("leak", "grader") for quirk in task.quirks)
+
+
+def _all_figures(grid: Grid) -> dict[str, Any]:
+    """The fields of a `SubsetResult` that only a subset with figures has."""
+    figures = _figures(grid)
+
+    def figures_on(tasks: list[Task]) -> Figures | None:
+        if len(tasks) == len(grid.tasks):
+            return figures
+        return _figures(replace(grid, tasks=tasks)) if tasks else None
+
+    has_repairs = any(run.has_repair for _, run in grid.runs)
+    shared = reference_tasks(grid)
+    shared_ids = {task.id for task in shared}
+    others = [task.id for task in grid.tasks if task.id not in shared_ids]
+    return {
+        "figures": figures,
+        "without_faulty_tasks": figures_on([task for task in grid.tasks if not _is_faulty(task)]),
+        "repaired": _figures(grid.regraded(GradedRun.repaired)) if has_repairs else None,
+        "unrepaired_runs": sum(run.repaired(task) is None for task, run in grid.runs),
+        "reference": _figures(by_reference(grid, shared)) if shared else None,
+        "fixed_on_reference_tasks": figures_on(shared),
+        "tasks_without_reference": others if shared else [],
+    }
+
+
+def _figures(grid: Grid) -> Figures:
+    successes = grid.successes
+    resampled = statistics.resampled_rates(successes)
+    chances = statistics.pass_at_k(successes[MEASURES.index("any_medal")])
+    histories = [
+        [(one.elapsed_seconds, run.medal_for(one.score, task) is not None) for one in run.snapshots]
+        for task, run in grid.runs
+        if run.snapshots
+    ]
     return Figures(
         task_count=len(grid.tasks),
-        seeds=list(grid.seeds),
-        padded_runs=grid.padded,
-        rates=dict(zip(MEASURES, map(_rate, flags, resampled), strict=True)),
+        seeds=grid.seeds,
+        rates=dict(zip(MEASURES, map(_rate, successes, resampled), strict=True)),
         pass_at_k=[PassAtK(k=k, any_medal=rate) for k, rate in enumerate(chances, start=1)],
         runs_with_snapshots=len(histories),
         over_time=[
             Moment(elapsed_seconds=time, any_medal=100 * medals / grid.size)
             for time, medals in statistics.running_count(histories).items()
         ],
-        unverified_runs=grid.unverified,
-        not_isolated_runs=grid.not_isolated,
+        **grid.counts,
     )
 
 
-def _rate(flags: statistics.Flags, resampled: statistics.Floats) -> Rate:
-    mean, error = statistics.mean_rate(flags), statistics.standard_error(flags)
+def _rate(successes: statistics.Bools, resampled: statistics.Floats) -> Rate:
+    mean, error = statistics.mean_rate(successes), statistics.standard_error(successes)
     margin = statistics.NORMAL_95 * error
     return Rate(
         mean=mean,
         standard_error=error,
         seed_interval=(mean - margin, mean + margin),
         task_interval=statistics.central_95(resampled),
-        per_seed=statistics.per_seed(flags).tolist(),
+        per_seed=statistics.per_seed(successes).tolist(),
     )
-
-
-def _medal_history(run: GradedRun, task: Task) -> list[tuple[float, bool]]:
-    thresholds = run.thresholds
-
-    def earns_medal(score: float | None) -> bool:
-        if score is None or thresholds is None:
-            return False
-        return thresholds.medal(score, task.lower_is_better) is not None
-
-    return [(one.elapsed_seconds, earns_medal(one.score)) for one in run.snapshots or ()]
-
-
-def _task_results(
-    tasks: Sequence[Task], runs: RunsByTask, scope: Scope, data_dir: Path
-) -> tuple[list[TaskResult], list[Notice]]:
-    results, warnings = [], []
-    for task in tasks:
-        leaderboard = None
-        # An unknown task's id is any text from a file, and must not become a path.
-        if task.id in runs and not scope.is_unknown(task):
-            try:
-                leaderboard = find_leaderboard(task, data_dir)
-            except (MLEBenchHubError, OSError) as error:
-                message = f"{task.id} has no percentiles. {explain(error)}"
-                warnings.append(Notice(kind="unreadable_leaderboard", message=message))
-        results.append(task_result(task, runs.get(task.id, {}), leaderboard))
-    return results, warnings

@@ -1,4 +1,4 @@
-"""Which audited run is which graded run."""
+"""Matching the findings of an audit to the graded runs."""
 
 from collections.abc import Mapping, Sequence
 from os.path import normpath
@@ -10,11 +10,12 @@ from mlebench_hub.report.inputs.runs import GradedRun
 
 def attach_findings(runs: Sequence[GradedRun], audited: Sequence[AuditedRun]) -> list[GradedRun]:
     by_key = {key: one for one in audited for key in (one.run_id, submission_key(one)) if key}
+    # This also replaces any `audit` key that an entry brought with it.
     return [run.model_copy(update={"audit": _findings(run, by_key)}) for run in runs]
 
 
 def submission_key(run: GradedRun | AuditedRun) -> str | None:
-    """What a line of a list is known by: its file, or without one its seed."""
+    """Identifies a line of a grading list: by its file, or by its seed if it has no file."""
     task = run.competition_id.lower()
     if run.submission_path:
         return f"{task} file {normpath(run.submission_path)}"
@@ -22,7 +23,7 @@ def submission_key(run: GradedRun | AuditedRun) -> str | None:
 
 
 def _findings(run: GradedRun, by_key: Mapping[str, AuditedRun]) -> Findings | None:
-    # The reference's gradings name a group's run only in the path `<run>/submission/...`.
+    # The reference's reports name a group's run only in the path `<run>/submission/...`.
     run_id = run.run_id or PurePath(run.submission_path or "").parent.parent.name
     found = by_key.get(run_id) or by_key.get(submission_key(run) or "")
     if found is None or (found.attempt and run.attempt and found.attempt != run.attempt):

@@ -1,4 +1,4 @@
-"""From files and folders to runs. Whatever is left out is named."""
+"""Reading runs from grading reports. Every file or entry that is left out is named."""
 
 import json
 from collections.abc import Sequence
@@ -10,20 +10,22 @@ from typing import Any
 from pydantic import ValidationError
 
 from mlebench_hub.common.files import read_user_text
-from mlebench_hub.common.wording import first_error, pluralize, quote, quoted
+from mlebench_hub.common.wording import first_error, pluralize, quote, quoted, valid_utf8
 from mlebench_hub.errors import DataError, MLEBenchHubError, UsageError
 from mlebench_hub.graders.records import FORMAT_VERSION
+from mlebench_hub.groups.known_secrets import blanker_for
 from mlebench_hub.report.findings import Audit, AuditedRun
 from mlebench_hub.report.inputs.flagging import attach_findings
 from mlebench_hub.report.inputs.repeats import without_repeats
 from mlebench_hub.report.inputs.runs import GradedRun, Ungraded
-from mlebench_hub.report.inputs.search import WHAT_TO_GIVE, GroupGrading, find_files
+from mlebench_hub.report.inputs.search import INPUT_HINT, FileSearch
 from mlebench_hub.report.model import Inputs, Notice, NoticeKind
+from mlebench_hub.settings import PathLike
 
 
 @dataclass
 class LoadedRuns:
-    """The runs of some grading reports, in the order that seeds go by."""
+    """The runs of some grading reports, in the order in which seeds are numbered."""
 
     runs: list[GradedRun] = field(default_factory=list)
     files: list[str] = field(default_factory=list)
@@ -31,6 +33,7 @@ class LoadedRuns:
     warnings: list[Notice] = field(default_factory=list)
     methods: list[str] = field(default_factory=list)
     ungraded: list[Ungraded] = field(default_factory=list)
+    task_dirs: Sequence[Path] = ()  # those that were given, or else those of the run groups
 
     @property
     def inputs(self) -> Inputs:
@@ -40,66 +43,74 @@ class LoadedRuns:
         )
 
     def warn(self, kind: NoticeKind, message: str) -> None:
-        self.warnings.append(Notice(kind=kind, message=_as_text(message)))
+        self.warnings.append(Notice(kind=kind, message=valid_utf8(message)))
 
-    def refuse(self, problem: object) -> None:
-        self.unreadable.append(_as_text(problem))
-
-    def lose(self, problem: object, task: str | None = None) -> None:
-        """Refuse what is known to hold runs, which then must not count as failures."""
-        self.refuse(problem)
-        self.ungraded.append(Ungraded(task, None, _as_text(problem)))
+    def add_error(self, error: object, task: str | None = None, hides_runs: bool = True) -> None:
+        """Runs that an error hides are ungraded, so that they do not count as failures."""
+        self.unreadable.append(valid_utf8(error))
+        if hides_runs:
+            self.ungraded.append(Ungraded(task, None, valid_utf8(error)))
 
 
-def read_reports(paths: Sequence[Path], group_grading: GroupGrading) -> LoadedRuns:
+def load_runs(
+    paths: Sequence[Path], data_dir: PathLike | None, task_dirs: Sequence[Path]
+) -> LoadedRuns:
     """Read every report once. One bad file or entry does not stop the others."""
-    reading = LoadedRuns()
-    first_with: dict[str, Path] = {}
+    search = FileSearch(data_dir, task_dirs)
+    files = search.find(paths)
+    loaded = LoadedRuns(task_dirs=task_dirs or search.group_task_dirs)
+    for error in search.errors:
+        loaded.add_error(error)
+    audited = _read_files(loaded, files, paths)
+    if not loaded.runs:
+        raise _no_runs_error(loaded, paths)
+    distinct = without_repeats(loaded.runs)
+    if repeats := len(loaded.runs) - len(distinct):
+        message = f"Each submission counts once: {pluralize(repeats, 'earlier grade')} left out."
+        loaded.warn("repeated_submission", message)
+    runs = attach_findings(distinct, audited)
+    if audited and not any(run.audit for run in runs):
+        message = "An audit was read, but is of other runs or of earlier attempts. Audit again."
+        loaded.warn("unmatched_audit", message)
+    # A grade or an audit that was saved earlier may quote a secret.
+    loaded.runs = blanker_for([*loaded.files, *(run.submission_path for run in runs)]).record(runs)
+    return loaded
+
+
+def _read_files(loaded: LoadedRuns, files: list[Path], named: Sequence[Path]) -> list[AuditedRun]:
+    """Add the grading reports to `loaded`, and return the runs of the audits."""
+    file_by_content: dict[str, Path] = {}
     other_json: list[str] = []
     audited: list[AuditedRun] = []
     not_graded: list[Ungraded] = []
-    for file in find_files(paths, group_grading, reading.lose):
+    for file in files:
+        has_report_name = "grading_report" in file.name
         try:
-            content = _load(file)
-            if content and content.get("kind") == "audit":
-                audited += Audit.read(file).runs
-            elif content is None and file not in paths and "grading_report" not in file.name:
+            content = _read_json(file)
+            if content is None and (file in named or has_report_name):
+                message = f"{file} is not a grading report: it has no list 'competition_reports'."
+                raise DataError(message, hint=INPUT_HINT)
+            if content is None:
                 other_json.append(file.name)
-            elif content is None:
-                raise DataError(
-                    f"{file} is not a grading report: it has no list 'competition_reports'.",
-                    hint=WHAT_TO_GIVE,
-                )
-            elif (entries := repr(content)) in first_with:
-                _warn_of_repeat(reading, file, first_with[entries])
+            elif content.get("kind") == "audit":
+                audited += Audit.read(file).runs
+            elif first := file_by_content.get(key := repr(content)):
+                what = "was given twice" if file.samefile(first) else f"is a copy of {first}"
+                loaded.warn("repeated_file", f"{file} {what}, and is counted once.")
             else:
-                first_with[entries] = file
-                _take(reading, content, _as_text(file))
+                file_by_content[key] = file
+                _add_report(loaded, content, valid_utf8(file))
                 not_graded += _not_graded(content)
         except MLEBenchHubError as error:
-            (reading.lose if "grading_report" in file.name else reading.refuse)(error)
-    _note_ungraded(reading, not_graded)
+            loaded.add_error(error, hides_runs=has_report_name)
+    _add_ungraded(loaded, not_graded)
     if other_json:
-        message = f"JSON files that are not grading reports were passed over: {quoted(other_json)}."
-        reading.warn("not_a_report", message)
-    if not reading.runs:
-        raise _nothing_to_report(reading, paths)
-    reading.runs = attach_findings(_distinct_runs(reading), audited)
-    if audited and not any(run.audit for run in reading.runs):
-        message = "An audit was read, but is of other runs or of earlier attempts. Audit again."
-        reading.warn("unmatched_audit", message)
-    return reading
+        message = f"JSON files that are not grading reports were skipped: {quoted(other_json)}."
+        loaded.warn("not_a_report", message)
+    return audited
 
 
-def _distinct_runs(reading: LoadedRuns) -> list[GradedRun]:
-    distinct = without_repeats(reading.runs)
-    if repeats := len(reading.runs) - len(distinct):
-        message = f"Each submission counts once: {pluralize(repeats, 'earlier grade')} left out."
-        reading.warn("repeated_submission", message)
-    return distinct
-
-
-def _load(file: Path) -> dict[str, Any] | None:
+def _read_json(file: Path) -> dict[str, Any] | None:
     """The content of a grading report or an audit, or None for JSON of another kind."""
     text = read_user_text(file)
     if text.startswith("version https://git-lfs"):
@@ -107,60 +118,51 @@ def _load(file: Path) -> dict[str, Any] | None:
     try:
         content = json.loads(text)
     except (ValueError, RecursionError) as error:
-        raise DataError(f"{file} is not valid JSON ({error}).", hint=WHAT_TO_GIVE) from None
+        raise DataError(f"{file} is not valid JSON ({error}).", hint=INPUT_HINT) from None
     if not isinstance(content, dict):
         return None
     if content.get("kind") == "audit":
         return content
     version = content.get("format_version", FORMAT_VERSION)
     if version not in range(1, FORMAT_VERSION + 1):
-        raise DataError(
-            f"{file} has format version {quote(version)}, which this release cannot read.",
-            hint="Upgrade mlebench-hub.",
-        )
+        message = f"{file} has format version {quote(version)}, which this release cannot read."
+        raise DataError(message, hint="Upgrade mlebench-hub.")
     return content if isinstance(content.get("competition_reports"), list) else None
 
 
-def _take(reading: LoadedRuns, content: dict[str, Any], file: str) -> None:
-    reading.files.append(file)
-    facts: dict[str, object] = {"file": file, "audit": None}
-    methods = _text(content, "methods") or ""
-    if methods:
-        reading.methods.append(methods)
-    # The first release's entries lack `isolated`, but their run group's methods tell.
-    older = {"isolated": False} if "not isolated from the labels" in methods else {}
+def _add_report(loaded: LoadedRuns, content: dict[str, Any], file: str) -> None:
+    loaded.files.append(file)
+    if methods := _text(content, "methods") or "":
+        loaded.methods.append(methods)
+    # The first release's entries have no `isolated`, but its methods paragraph says so.
+    default_isolated = False if "not isolated from the labels" in methods else None
     for number, entry in enumerate(content["competition_reports"], start=1):
         try:
             run = GradedRun.model_validate(entry)
-            reading.runs.append(
-                run.model_copy(update=facts | older if run.isolated is None else facts)
-            )
         except ValidationError as error:
-            fault = first_error(error) if isinstance(entry, dict) else "it is not an object"
-            problem = f"Entry {number} of {file} cannot be read ({fault}). Grade it again."
-            reading.lose(problem, _text(entry, "competition_id"))
+            reason = first_error(error) if isinstance(entry, dict) else "it is not an object"
+            message = f"Entry {number} of {file} cannot be read ({reason}). Grade it again."
+            loaded.add_error(message, _text(entry, "competition_id"))
+            continue
+        isolated = default_isolated if run.isolated is None else run.isolated
+        loaded.runs.append(run.model_copy(update={"file": file, "isolated": isolated}))
 
 
 def _not_graded(content: dict[str, Any]) -> list[Ungraded]:
     lines = content.get("not_graded")
     return [
-        Ungraded(
-            _text(line, "competition_id"),
-            _text(line, "submission_path"),
-            _text(line, "error") or "",
-        )
+        Ungraded(*(_text(line, key) for key in ("competition_id", "submission_path", "error")))
         for line in (lines if isinstance(lines, list) else ())
     ]
 
 
-def _note_ungraded(reading: LoadedRuns, lines: Sequence[Ungraded]) -> None:
-    """Keep those that no other report has graded since."""
-    graded = {_submission(run.competition_id, run.submission_path) for run in reading.runs}
-    left = [line for line in dict.fromkeys(lines) if _submission(*line[:2]) not in graded]
-    if left:
-        reading.ungraded += left
+def _add_ungraded(loaded: LoadedRuns, lines: Sequence[Ungraded]) -> None:
+    """Add the submissions that no other report has graded since."""
+    graded = {_submission(run.competition_id, run.submission_path) for run in loaded.runs}
+    if left := [one for one in dict.fromkeys(lines) if _submission(*one[:2]) not in graded]:
+        loaded.ungraded += left
         message = f"No figure counts {pluralize(len(left), 'submission')} that could not be graded."
-        reading.warn("not_graded", f"{message} {left[0].why}".strip())
+        loaded.warn("not_graded", f"{message} {left[0].error or ''}".strip())
 
 
 def _submission(task: str | None, path: str | None) -> tuple[str, str]:
@@ -169,25 +171,15 @@ def _submission(task: str | None, path: str | None) -> tuple[str, str]:
 
 def _text(entry: object, key: str) -> str | None:
     value = entry.get(key) if isinstance(entry, dict) else None
-    return _as_text(value).strip() or None if isinstance(value, str) else None
+    return valid_utf8(value).strip() or None if isinstance(value, str) else None
 
 
-def _warn_of_repeat(reading: LoadedRuns, file: Path, first: Path) -> None:
-    what = "was given twice" if file.samefile(first) else f"is a copy of {first}"
-    reading.warn("repeated_file", f"{file} {what}, and is counted once.")
-
-
-def _nothing_to_report(reading: LoadedRuns, paths: Sequence[Path]) -> MLEBenchHubError:
-    if reading.unreadable:
-        first, *others = reading.unreadable
+def _no_runs_error(loaded: LoadedRuns, paths: Sequence[Path]) -> MLEBenchHubError:
+    if loaded.unreadable:
+        first, *others = loaded.unreadable
         hint = f"{len(others):,} more could not be read either." if others else ""
         return DataError(first, hint=hint)
     if not paths:
-        return UsageError("No grading report was given.", hint=WHAT_TO_GIVE)
-    hint = reading.warnings[0].message if reading.warnings else WHAT_TO_GIVE
+        return UsageError("No grading report was given.", hint=INPUT_HINT)
+    hint = loaded.warnings[0].message if loaded.warnings else INPUT_HINT
     return DataError(f"There is no graded run in {', '.join(map(str, paths))}.", hint=hint)
-
-
-def _as_text(value: object) -> str:
-    """A file's name need not be UTF-8, and every output must be."""
-    return str(value).encode(errors="backslashreplace").decode()

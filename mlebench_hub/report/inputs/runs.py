@@ -21,12 +21,17 @@ def _finite_or_none(number: float | None) -> float | None:
 Score = Annotated[float | None, AfterValidator(_finite_or_none)]
 
 
-class Ungraded(NamedTuple):
-    """A submission, or a whole file of grades, that says nothing about the agent."""
+def is_custom(task: Task) -> bool:
+    """Unlike `task.custom`, this is also true for a task that only a grading report names."""
+    return "custom" in task.subsets
 
-    task: str | None  # None if it may be any
+
+class Ungraded(NamedTuple):
+    """A submission or a whole file without usable grades. It is not the agent's failure."""
+
+    task: str | None  # None if the task is not known
     path: str | None
-    why: str
+    error: str | None
 
 
 class Snapshot(BaseModel, frozen=True):
@@ -37,7 +42,7 @@ class Snapshot(BaseModel, frozen=True):
 
 
 class GradedRun(BaseModel, frozen=True, str_strip_whitespace=True):
-    """Laxer than the grader's own record: only what the figures rest on is required."""
+    """Less strict than `Grade`: only the fields that the figures need are required."""
 
     competition_id: Annotated[str, Field(min_length=1)]
     score: Score
@@ -93,9 +98,7 @@ class GradedRun(BaseModel, frozen=True, str_strip_whitespace=True):
 
     def by_reference(self, task: Task) -> Self | None:
         """The run as the reference's grader judges it; None where that is not known."""
-        if "custom" in task.subsets:
-            return None
-        if not has_reference_labels(task, self.edition_of_data(task) or V1):
+        if is_custom(task) or not has_reference_labels(task, self.edition_of_data(task) or V1):
             return None
         if self.edition == V1 or not self.submission_exists:
             return self
@@ -111,49 +114,37 @@ class GradedRun(BaseModel, frozen=True, str_strip_whitespace=True):
     def repaired(self, task: Task) -> Self | None:
         """The run as the repaired grader judges it; None where that is not known."""
         if not self.has_repair:
-            is_in_doubt = any(quirk.kind == "grader" for quirk in task.quirks)
-            return None if is_in_doubt and self.submission_exists else self
+            has_faulty_grader = any(quirk.kind == "grader" for quirk in task.quirks)
+            return None if has_faulty_grader and self.submission_exists else self
         if self.repair_status == "unavailable":
             return None
         return self._with_score(self.repaired_score, task)
 
+    def medal_for(self, score: float | None, task: Task) -> Medal | None:
+        if score is None or not (thresholds := self.thresholds):
+            return None
+        return thresholds.medal(score, task.lower_is_better)
+
     def _with_score(self, score: float | None, task: Task) -> Self:
-        thresholds = self.thresholds
         if score is not None and score == self.score:
             return self
-        medal, above_median = None, False
-        if score is not None and thresholds:
-            medal = thresholds.medal(score, task.lower_is_better)
-            above_median = is_better(score, thresholds.median, task.lower_is_better)
-        verdict = {"score": score, "valid_submission": score is not None}
-        medals = {f"{name}_medal": name == medal for name in MEDALS}
-        return self.model_copy(update={**verdict, **medals, "above_median": above_median})
+        verdict = {"score": score, "valid_submission": score is not None, "above_median": False}
+        if score is not None and (thresholds := self.thresholds):
+            verdict["above_median"] = is_better(score, thresholds.median, task.lower_is_better)
+        medal = self.medal_for(score, task)
+        return self.model_copy(update=verdict | {f"{name}_medal": name == medal for name in MEDALS})
 
     @property
     def medal(self) -> Medal | None:
-        flags = (self.gold_medal, self.silver_medal, self.bronze_medal)
-        return MEDALS[flags.index(True)] if any(flags) else None
+        return next((medal for medal in MEDALS if getattr(self, f"{medal}_medal")), None)
 
     @property
-    def flags(self) -> tuple[bool, ...]:
-        """What the run counts towards, in the order of `MEASURES`."""
-        return (
-            self.submission_exists,
-            self.valid_submission,
-            self.above_median,
-            self.bronze_medal,
-            self.silver_medal,
-            self.gold_medal,
-            self.medal is not None,
-        )
+    def successes(self) -> tuple[bool, ...]:
+        """Whether the run counts towards each of `MEASURES`."""
+        won = (self.bronze_medal, self.silver_medal, self.gold_medal)
+        return self.submission_exists, self.valid_submission, self.above_median, *won, any(won)
 
     @property
     def thresholds(self) -> Thresholds | None:
-        given = (
-            self.gold_threshold,
-            self.silver_threshold,
-            self.bronze_threshold,
-            self.median_threshold,
-        )
-        known = [threshold for threshold in given if threshold is not None]
-        return Thresholds(*known) if len(known) == len(given) else None
+        given = [getattr(self, f"{name}_threshold") for name in (*MEDALS, "median")]
+        return None if None in given else Thresholds(*given)

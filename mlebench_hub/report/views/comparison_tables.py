@@ -1,75 +1,41 @@
 """A comparison, as tables."""
 
-from collections.abc import Callable
-
 from mlebench_hub.common.wording import pluralize
 from mlebench_hub.report.model import Comparison, Inputs, PairedFigures
-from mlebench_hub.report.views.document import (
-    TITLES,
-    Document,
-    Table,
-    condition_notes,
-    scores_by_seed,
-    span,
-)
-from mlebench_hub.report.views.task_tables import notes_table
+from mlebench_hub.report.views.document import TITLES, Document, Table, main_notes, span
+from mlebench_hub.report.views.task_tables import notes_table, scores_by_seed
 
 MEDAL_COLUMNS = ("Seeds", "Padded", "A", "B", "A - B", "95% interval", "Won", "Lost", "Tied")
 
 
 def comparison_document(comparison: Comparison) -> Document:
-    a, b = comparison.a, comparison.b
-    runs = [
-        (f"{task.id} ({side})", run)
-        for task in comparison.tasks
-        for side, own in (("A", task.a), ("B", task.b))
-        for run in own
-    ]
-    return Document(
-        title="Comparison of A and B",
-        summary=f"A is {_described(a)}. B is {_described(b)}.",
-        warnings=[*a.unreadable, *b.unreadable, *(one.message for one in comparison.warnings)],
-        tables=[
-            _medals(comparison),
-            _by_reference(comparison),
-            _all_rates(comparison),
-            _tasks(comparison, "won", lambda figures: figures.won, "more"),
-            _tasks(comparison, "lost", lambda figures: figures.lost, "less"),
-            notes_table(runs),
-        ],
-    )
+    summary = f"A is {_describe(comparison.a)}. B is {_describe(comparison.b)}."
+    warnings = [*comparison.unreadable, *(notice.message for notice in comparison.warnings)]
+    tables = [_medals(comparison), _by_reference(comparison), _all_rates(comparison)]
+    tables += [_tasks(comparison, "won", "more"), _tasks(comparison, "lost", "less")]
+    tables.append(notes_table([(f"{task} ({side})", run) for task, side, run in comparison.runs]))
+    return Document("Comparison of A and B", summary, warnings, tables)
 
 
-def _described(inputs: Inputs) -> str:
+def _describe(inputs: Inputs) -> str:
     first, *others = inputs.files
     more = f" and {pluralize(len(others), 'other file')}" if others else ""
     return f"{pluralize(inputs.runs, 'run')} from {first}{more}"
 
 
 def _medals(comparison: Comparison) -> Table:
-    return Table(
-        "difference",
-        "Difference in Any Medal",
+    header = ["Subset", *MEDAL_COLUMNS]
+    rows = [[title, *_medal_cells(figures)] for title, figures in comparison.figures_by_title]
+    title, notes = "Difference in Any Medal", main_notes(comparison, "No comparison on")
+    caption = (
         "Percent of tasks. The interval resamples tasks, the same for both, and seeds; "
-        "where it holds zero, the runs do not tell A and B apart. Seeds and padded runs are A / B.",
-        ["Subset", *MEDAL_COLUMNS],
-        [[title, *_medal_cells(figures)] for title, figures in comparison.figures_by_title],
-        numbers=MEDAL_COLUMNS,
-        notes=[
-            *condition_notes(comparison),
-            *filter(None, [comparison.edition_note]),
-            *(
-                f"No comparison on {subset.title}. {subset.refusal.message}"
-                for subset in comparison.subsets
-                if subset.refusal
-            ),
-        ],
-        is_headline=True,
+        "where it holds zero, the runs do not tell A and B apart. Seeds and padded runs are A / B."
     )
+    return Table("difference", title, caption, header, rows, header[1:], notes, is_headline=True)
 
 
 def _by_reference(comparison: Comparison) -> Table:
-    columns = ["Tasks", *MEDAL_COLUMNS]
+    header = ["Subset", "Tasks", *MEDAL_COLUMNS]
     rows = [
         [subset.title, f"{figures.task_count} of {len(subset.tasks)}", *_medal_cells(figures)]
         for subset in comparison.subsets
@@ -77,7 +43,7 @@ def _by_reference(comparison: Comparison) -> Table:
     ]
     title = "With the reference's graders"
     caption = "The difference in Any Medal, on the tasks whose labels are the reference's."
-    return Table("reference", title, caption, ["Subset", *columns], rows, columns, is_headline=True)
+    return Table("reference", title, caption, header, rows, header[1:], is_headline=True)
 
 
 def _medal_cells(figures: PairedFigures) -> list[str]:
@@ -94,20 +60,18 @@ def _medal_cells(figures: PairedFigures) -> list[str]:
 
 
 def _all_rates(comparison: Comparison) -> Table:
-    columns = list(TITLES.values())
+    header = ["Subset", *TITLES.values()]
     rows = [
         [title, *(f"{figures.rates[measure].difference:+.2f}" for measure in TITLES)]
         for title, figures in comparison.figures_by_title
     ]
     caption = "A - B, in percentage points."
-    header = ["Subset", *columns]
-    return Table("rates", "Every rate", caption, header, rows, columns, is_detail=True)
+    return Table("rates", "Every rate", caption, header, rows, header[1:], is_detail=True)
 
 
-def _tasks(
-    comparison: Comparison, name: str, pick: Callable[[PairedFigures], list[str]], often: str
-) -> Table:
-    ids = {task for _, figures in comparison.figures_by_title for task in pick(figures)}
+def _tasks(comparison: Comparison, result: str, often: str) -> Table:
+    """The tasks that A won or lost. `result` names that field of the figures."""
+    ids = {task for _, figures in comparison.figures_by_title for task in getattr(figures, result)}
     rows = [
         [task.id, scores_by_seed(task.a), scores_by_seed(task.b)]
         for task in comparison.tasks
@@ -115,4 +79,4 @@ def _tasks(
     ]
     caption = f"A earns a medal {often} often than B."
     header = ["Task", "A's scores (seed)", "B's scores (seed)"]
-    return Table(name, f"Tasks {name}", caption, header, rows, is_detail=True)
+    return Table(result, f"Tasks {result}", caption, header, rows, is_detail=True)

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from mlebench_hub.report.model import Figures, Interval, Measure, Result, RunResult
+from mlebench_hub.report import model
+from mlebench_hub.report.model import Figures, Interval, Measure, PublishedRate, Rate, RunResult
 
-NOTHING = "-"
-LONGEST_TEXT, LONGEST_PARAGRAPH = 2000, 20_000
+EMPTY = "-"
+MAX_TEXT, MAX_PARAGRAPH = 2000, 20_000
 
 TITLES: dict[Measure, str] = {
     "valid": "Valid Submission",
@@ -31,7 +32,7 @@ class Table:
     rows: Sequence[Sequence[str]]
     numbers: Sequence[str] = ()  # the columns that are aligned to the right
     notes: Sequence[str] = ()
-    is_detail: bool = False  # long, and for look-up
+    is_detail: bool = False  # a long table in which to look up one task
     is_headline: bool = False  # shown before the plots, and last in a terminal
 
 
@@ -48,28 +49,25 @@ class Document:
         return [table for table in self.tables if table.rows or table.notes]
 
 
-def printable(text: str, limit: int = LONGEST_TEXT) -> str:
-    """Text from a user's file, of bounded length and with what cannot be printed spelled out."""
+def printable(text: str, limit: int = MAX_TEXT) -> str:
+    """Text from a user's file, of bounded length and with unprintable characters escaped."""
     shown = "".join(
         char if char.isprintable() or char in "\n\t" else ascii(char)[1:-1] for char in text[:limit]
     )
     return f"{shown}..." if len(text) > limit else shown
 
 
-def one_line(text: str, limit: int = LONGEST_TEXT) -> str:
+def one_line(text: str, limit: int = MAX_TEXT) -> str:
     return printable(" ".join(text.split()), limit)
 
 
-def plus_minus(mean: float, standard_error: float) -> str:
-    return f"{mean:.2f} ± {standard_error:.2f}"
+def plus_minus(rate: Rate | PublishedRate) -> str:
+    return f"{rate.mean:.2f} ± {rate.standard_error:.2f}"
 
 
 def rate_cells(figures: Figures | None) -> list[str]:
-    """A cell for each of `TITLES`."""
-    if figures is None:
-        return [NOTHING] * len(TITLES)
-    rates = (figures.rates[measure] for measure in TITLES)
-    return [plus_minus(rate.mean, rate.standard_error) for rate in rates]
+    """A cell for each of `TITLES`, of which Any Medal is the last."""
+    return [plus_minus(figures.rates[measure]) if figures else EMPTY for measure in TITLES]
 
 
 def span(interval: Interval, sign: str = "") -> str:
@@ -77,7 +75,7 @@ def span(interval: Interval, sign: str = "") -> str:
 
 
 def number(value: float | None) -> str:
-    return NOTHING if value is None else f"{value:.10g}"
+    return EMPTY if value is None else f"{value:.10g}"
 
 
 def outcome(run: RunResult) -> str:
@@ -86,23 +84,12 @@ def outcome(run: RunResult) -> str:
     return run.medal or ("above median" if run.above_median else "no medal")
 
 
-def score_and_medal(run: RunResult) -> str:
-    score = "not a number" if run.score is None else number(run.score)
-    words = [score, run.medal] if run.valid else [outcome(run)]
-    marks = {
-        "[flagged]": run.is_flagged,
-        "[unverified data]": run.unverified_data,
-        "[not isolated]": run.isolated is False,
-        "[see note]": run.note,
-    }
-    return " ".join(filter(None, [*words, *(mark for mark in marks if marks[mark])]))
-
-
-def condition_notes(result: Result) -> list[str]:
-    """These warnings go under the main table too, so that no copy of it lacks them."""
-    return [notice.message for notice in result.warnings if notice.kind in CONDITIONS]
-
-
-def scores_by_seed(runs: Sequence[RunResult]) -> str:
-    """As in `0.97 gold (1), invalid (2)`."""
-    return ", ".join(f"{score_and_medal(run)} ({run.seed})" for run in runs) or "no run"
+def main_notes(result: model.Report | model.Comparison, refused: str) -> list[str]:
+    """What goes under the main table. It repeats some warnings, so that every copy has them."""
+    notes = [notice.message for notice in result.warnings if notice.kind in CONDITIONS]
+    notes += filter(None, [result.edition_note, getattr(result, "leaderboard_note", None)])
+    return notes + [
+        f"{refused} {subset.title}. {subset.refusal.message}"
+        for subset in result.subsets
+        if subset.refusal
+    ]

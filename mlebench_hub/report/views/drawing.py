@@ -15,9 +15,8 @@ from mlebench_hub.report.views.document import one_line
 
 INK, MUTED, FAINT = "#1c2530", "#5d6875", "#dde2e8"
 MEDAL_COLOURS: dict[Medal, str] = {"gold": "#efc04a", "silver": "#c3cad3", "bronze": "#c98a55"}
-WIDTH = 9.0  # inches
-ROW = 0.2
-LONGEST_LABEL = 58
+WIDTH, ROW = 9.0, 0.2  # a plot's width and a row's height, in inches
+MAX_LABEL = 58  # characters
 
 STYLE: dict[str, Any] = {
     "font.size": 8.5,
@@ -54,7 +53,7 @@ class Plot:
     title: str
     caption: str
     draw: Callable[[], Figure]
-    warning: str = ""  # drawn above it, so that no copy lacks it
+    warning: str = ""  # drawn above it, so that every copy of the plot has it
 
     def as_file(self, suffix: str, svg_text: str = "path") -> bytes:
         style = STYLE | {"svg.hashsalt": self.name, "svg.fonttype": svg_text}
@@ -74,4 +73,4 @@ class Plot:
 
 
 def label(text: str) -> str:
-    return one_line(text, LONGEST_LABEL)
+    return one_line(text, MAX_LABEL)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -16,14 +17,14 @@ Series = Sequence[tuple[str, Figures]]
 
 HATCHES = {"gold": "", "silver": "////", "bronze": "xxx"}
 # Okabe and Ito's colours, each with a marker and a dash of its own.
-LINES = (
-    ("#0072b2", "o", "-"),
-    ("#d55e00", "s", "--"),
-    ("#009e73", "^", "-."),
-    (INK, "D", "-"),
-    ("#cc79a7", "v", ":"),
-    ("#e69f00", "X", "--"),
-)
+LINES = {
+    "#0072b2": "o-",
+    "#d55e00": "s--",
+    "#009e73": "^-.",
+    INK: "D-",
+    "#cc79a7": "v:",
+    "#e69f00": "X--",
+}
 
 
 def bar_plots(report: Report) -> list[Plot]:
@@ -61,17 +62,8 @@ def _bars(report: Report) -> Figure:
     rows, left = np.arange(len(subsets)), np.zeros(len(subsets))
     for medal in MEDALS:
         widths = [figures.rates[medal].mean for _, figures in subsets]
-        axes.barh(
-            rows,
-            widths,
-            height=0.66,
-            left=left,
-            label=medal.capitalize(),
-            color=MEDAL_COLOURS[medal],
-            hatch=HATCHES[medal],
-            edgecolor=MUTED,
-            linewidth=0.5,
-        )
+        style: dict[str, Any] = {"color": MEDAL_COLOURS[medal], "hatch": HATCHES[medal], "lw": 0.5}
+        axes.barh(rows, widths, 0.66, left, label=medal.capitalize(), edgecolor=MUTED, **style)
         left += widths
     rates = [figures.rates["any_medal"] for _, figures in subsets]
     _intervals(axes, [rate.mean for rate in rates], [rate.task_interval for rate in rates], ".1f")
@@ -114,35 +106,34 @@ def _intervals(
 
 
 def _pass_at_k(subsets: Series) -> Figure:
-    figure, axes = _curves("k (seeds)")
-    lines = []
-    for (_, figures), (colour, marker, dash) in zip(subsets, LINES, strict=False):
-        ks, rates = zip(*((one.k, one.any_medal) for one in figures.pass_at_k), strict=True)
-        lines += axes.plot(ks, rates, marker + dash, color=colour, clip_on=False)
+    points = [[(one.k, one.any_medal) for one in figures.pass_at_k] for _, figures in subsets]
+    figure, axes = _curves(subsets, points, "k (seeds)")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    figure.legend(lines, [label(title) for title, _ in subsets], loc="outside right upper")
     return figure
 
 
 def _over_time(subsets: Series) -> Figure:
     end = max(figures.over_time[-1].elapsed_seconds for _, figures in subsets)
     unit, seconds = ("hours", 3600) if end > 7200 else ("minutes", 60) if end > 120 else ("s", 1)
-    figure, axes = _curves(f"Time since the start ({unit})")
-    lines = []
-    for (_, figures), (colour, marker, dash) in zip(subsets, LINES, strict=False):
-        times = np.array([0, *(one.elapsed_seconds for one in figures.over_time), end]) / seconds
-        rates = [0, *(one.any_medal for one in figures.over_time), figures.over_time[-1].any_medal]
-        lines += axes.step(
-            times, rates, marker + dash, color=colour, where="post", markevery=[-1], clip_on=False
-        )
+    points = []
+    for _, figures in subsets:
+        steps = [(one.elapsed_seconds / seconds, one.any_medal) for one in figures.over_time]
+        points.append([(0, 0), *steps, (end / seconds, steps[-1][1])])
+    x_label = f"Time since the start ({unit})"
+    figure, axes = _curves(subsets, points, x_label, drawstyle="steps-post", markevery=[-1])
     axes.set_xlim(left=0)
-    figure.legend(lines, [label(title) for title, _ in subsets], loc="outside right upper")
     return figure
 
 
-def _curves(x_label: str) -> tuple[Figure, Axes]:
+def _curves(
+    subsets: Series, points: Sequence[Sequence[tuple[float, float]]], x_label: str, **style: Any
+) -> tuple[Figure, Axes]:
+    """Draw a line through each subset's points."""
     figure = Figure(figsize=(WIDTH, 2.4))
     axes = figure.subplots()
     axes.set(ylim=(0, 100), xlabel=x_label, ylabel="Tasks with a medal (%)")
     axes.grid(axis="y")
+    for line, (colour, pattern) in zip(points, LINES.items(), strict=False):
+        axes.plot(*zip(*line, strict=True), pattern, color=colour, clip_on=False, **style)
+    figure.legend(axes.lines, [label(title) for title, _ in subsets], loc="outside right upper")
     return figure, axes

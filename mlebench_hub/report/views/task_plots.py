@@ -24,9 +24,9 @@ from mlebench_hub.report.views.drawing import (
     label,
 )
 
-GROUPS = {"low": "Lite", "medium": "Medium", "high": "High", None: "Other"}
-MOST_TASKS, MOST_SEEDS = 40, 40  # in one plot, so that it fits a page
-CHARACTER = 0.07  # inches
+TIERS = {"low": "Lite", "medium": "Medium", "high": "High", None: "Other"}
+MAX_TASKS, MAX_SEEDS = 40, 40  # in one plot, so that it fits a page
+CHAR_WIDTH = 0.07  # inches
 
 # A cell's sign and colour, by outcome.
 CELLS = {
@@ -38,13 +38,13 @@ CELLS = {
     "invalid": ("x", "#f7dcd9"),
     "no submission": ("o", "#f7dcd9"),
 }
-KEY = (
+LEGEND = (
     "(G) gold, (S) silver, (B) bronze, (+) above the median, (·) valid, (x) invalid, "
     "(o) no submission, blank: no run"
 )
-FLAGGED_KEY = ", outlined: flagged by the audit"
+FLAGGED_LEGEND = ", outlined: flagged by the audit"
 MARKS = ("Median", "Bronze", "Silver", "Gold", "Top")  # at 0, 1, 2, 3 and 4
-ROOM_BELOW, ROOM_ABOVE = 1.6, 0.5
+MARGIN_BELOW, MARGIN_ABOVE = 1.6, 0.5
 
 
 def task_plots(report: Report) -> list[Plot]:
@@ -54,14 +54,14 @@ def task_plots(report: Report) -> list[Plot]:
         "Each seed's result, and its score on a scale that puts the task's thresholds at even "
         "steps. Better is to the right."
     )
-    if len(seeds) > MOST_SEEDS:
-        caption += f" The grid shows the first {MOST_SEEDS} of {len(seeds):,} seeds."
+    if len(seeds) > MAX_SEEDS:
+        caption += f" The grid shows the first {MAX_SEEDS} of {len(seeds):,} seeds."
     return [
         Plot(
             "-".join(["tasks", *part.lower().split()]),
             f"Medals and scores: {part}" if part else "Medals and scores",
             caption,
-            partial(_draw, tasks, seeds[:MOST_SEEDS]),
+            partial(_draw, tasks, seeds[:MAX_SEEDS]),
         )
         for part, tasks in _parts(attempted).items()
     ]
@@ -82,31 +82,31 @@ def position(
         return math.atan2(excess, unit) / (math.pi / 2)
 
     if value < rising[0]:
-        return -ROOM_BELOW * squeezed(rising[0] - value)
+        return -MARGIN_BELOW * squeezed(rising[0] - value)
     step = sum(value >= mark for mark in rising) - 1
     if step == len(rising) - 1:
-        return step + ROOM_ABOVE * squeezed(value - rising[step])
+        return step + MARGIN_ABOVE * squeezed(value - rising[step])
     return step + float((value - rising[step]) / (rising[step + 1] - rising[step]))
 
 
 def _parts(tasks: list[TaskResult]) -> dict[str, list[TaskResult]]:
     """All tasks in one plot if they fit, else by tier and by page."""
-    if len(tasks) <= MOST_TASKS:
+    if len(tasks) <= MAX_TASKS:
         return {"": tasks} if tasks else {}
     parts = {}
-    for tier, name in GROUPS.items():
+    for tier, name in TIERS.items():
         members = [task for task in tasks if task.tier == tier]
-        for page, start in enumerate(range(0, len(members), MOST_TASKS), start=1):
-            parts[f"{name} {page}" if page > 1 else name] = members[start : start + MOST_TASKS]
+        for page, start in enumerate(range(0, len(members), MAX_TASKS), start=1):
+            parts[f"{name} {page}" if page > 1 else name] = members[start : start + MAX_TASKS]
     return parts
 
 
 def _draw(tasks: Sequence[TaskResult], seeds: Sequence[int]) -> Figure:
     grid_width = 0.24 * len(seeds)
-    height = 0.7 + ROW * len(tasks) + CHARACTER * max(len(label(str(seed))) for seed in seeds)
+    height = 0.7 + ROW * len(tasks) + CHAR_WIDTH * max(len(label(str(seed))) for seed in seeds)
     figure = Figure(figsize=(max(WIDTH, grid_width + 7), height))
     labels = [label(task.id) for task in tasks]
-    scale_width = figure.get_figwidth() - grid_width - CHARACTER * max(map(len, labels))
+    scale_width = figure.get_figwidth() - grid_width - CHAR_WIDTH * max(map(len, labels))
     grid, scale = figure.subplots(1, 2, sharey=True, width_ratios=[grid_width, scale_width])
     grid.set_yticks(range(len(tasks)), labels)
     grid.set_ylim(len(tasks) - 0.5, -0.5)
@@ -118,7 +118,7 @@ def _draw(tasks: Sequence[TaskResult], seeds: Sequence[int]) -> Figure:
     _draw_grid(grid, tasks, seeds)
     _draw_scores(scale, tasks)
     has_flags = any(run.is_flagged for task in tasks for run in task.runs)
-    figure.supxlabel(KEY + FLAGGED_KEY * has_flags, x=0.99, ha="right", size=7.5, color=MUTED)
+    figure.supxlabel(LEGEND + FLAGGED_LEGEND * has_flags, x=0.99, ha="right", size=7.5, color=MUTED)
     return figure
 
 
@@ -141,7 +141,7 @@ def _draw_grid(axes: Axes, tasks: Sequence[TaskResult], seeds: Sequence[int]) ->
 
 def _draw_scores(axes: Axes, tasks: Sequence[TaskResult]) -> None:
     marks = MARKS if any(task.top_score is not None for task in tasks) else MARKS[:-1]
-    left, right = -ROOM_BELOW - 0.1, len(marks) - 1 + ROOM_ABOVE + 0.1
+    left, right = -MARGIN_BELOW - 0.1, len(marks) - 1 + MARGIN_ABOVE + 0.1
     for start, end, medal in ((1, 2, "bronze"), (2, 3, "silver"), (3, right, "gold")):
         axes.axvspan(start, end, color=CELLS[medal][1], alpha=0.28, linewidth=0)
     axes.hlines(range(len(tasks)), left, right, color=FAINT, linewidth=0.5)

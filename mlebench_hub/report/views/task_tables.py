@@ -6,16 +6,9 @@ from dataclasses import astuple
 
 from mlebench_hub.common.wording import pluralize
 from mlebench_hub.report.model import RunResult, TaskResult
-from mlebench_hub.report.views.document import (
-    NOTHING,
-    Table,
-    number,
-    outcome,
-    score_and_medal,
-    scores_by_seed,
-)
+from mlebench_hub.report.views.document import EMPTY, Table, number, outcome
 
-MOST_SEED_COLUMNS = 5
+MAX_SEED_COLUMNS = 5
 
 
 def task_tables(tasks: Sequence[TaskResult]) -> list[Table]:
@@ -37,25 +30,19 @@ def _scores(tasks: Sequence[TaskResult], without_run: int) -> Table:
         rivals = "leaderboard entries" if any(task.custom for task in tasks) else "human teams"
         caption += f" Its percentile is the share of {rivals} that it equals or beats."
     seed_header, seed_rows = _seed_columns(tasks)
-    return Table(
-        "scores",
-        "Scores by task",
-        caption,
-        ["Task", *seed_header, *columns],
-        [
-            [task.id, *seeds, *_standing(task)[: len(columns)]]
-            for task, seeds in zip(tasks, seed_rows, strict=True)
-        ],
-        numbers=columns,
-        notes=[f"{pluralize(without_run, 'other task')} had no run."] if without_run else [],
-        is_detail=True,
-    )
+    header = ["Task", *seed_header, *columns]
+    rows = [
+        [task.id, *seeds, *_standing(task)[: len(columns)]]
+        for task, seeds in zip(tasks, seed_rows, strict=True)
+    ]
+    notes = [f"{pluralize(without_run, 'other task')} had no run."] if without_run else []
+    return Table("scores", "Scores by task", caption, header, rows, columns, notes, is_detail=True)
 
 
 def _seed_columns(tasks: Sequence[TaskResult]) -> tuple[list[str], list[list[str]]]:
     """A column for each seed while they fit a page, else one column for all."""
     seeds = sorted({run.seed for task in tasks for run in task.runs})
-    if len(seeds) > MOST_SEED_COLUMNS:
+    if len(seeds) > MAX_SEED_COLUMNS:
         return ["Scores (seed)"], [[scores_by_seed(task.runs)] for task in tasks]
     cells = [{run.seed: score_and_medal(run) for run in task.runs} for task in tasks]
     rows = [[by_seed.get(seed, "no run") for seed in seeds] for by_seed in cells]
@@ -64,12 +51,12 @@ def _seed_columns(tasks: Sequence[TaskResult]) -> tuple[list[str], list[list[str
 
 def _standing(task: TaskResult) -> list[str]:
     if (best := task.best) is None:
-        return [NOTHING] * 3
+        return [EMPTY] * 3
     return [
-        f"{number(best.to_next_medal)} to {best.next_medal}" if best.next_medal else NOTHING,
+        f"{number(best.to_next_medal)} to {best.next_medal}" if best.next_medal else EMPTY,
         "ahead" if best.to_top is not None and best.to_top < 0 else number(best.to_top),
         # Rounded down, so that 100 means the top.
-        NOTHING if best.percentile is None else f"{math.floor(10 * best.percentile) / 10:.1f}",
+        EMPTY if best.percentile is None else f"{math.floor(10 * best.percentile) / 10:.1f}",
     ]
 
 
@@ -117,3 +104,20 @@ def _quirks(tasks: Sequence[TaskResult]) -> Table:
     rows = [[task.id, quirk.kind, quirk.full_text] for task in tasks for quirk in task.quirks]
     caption = "The kinds leak and grader are the known faults."
     return Table("quirks", "Known quirks", caption, ["Task", "Kind", "Quirk"], rows, is_detail=True)
+
+
+def score_and_medal(run: RunResult) -> str:
+    score = "not a number" if run.score is None else number(run.score)
+    words = [score, run.medal] if run.valid else [outcome(run)]
+    marks = {
+        "[flagged]": run.is_flagged,
+        "[unverified data]": run.unverified_data,
+        "[not isolated]": run.isolated is False,
+        "[see note]": run.note,
+    }
+    return " ".join(filter(None, [*words, *(mark for mark in marks if marks[mark])]))
+
+
+def scores_by_seed(runs: Sequence[RunResult]) -> str:
+    """As in `0.97 gold (1), invalid (2)`."""
+    return ", ".join(f"{score_and_medal(run)} ({run.seed})" for run in runs) or "no run"

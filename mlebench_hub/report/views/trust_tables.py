@@ -4,70 +4,56 @@ from collections import Counter
 
 from mlebench_hub.catalog.task import FIXED
 from mlebench_hub.common.wording import pluralize
-from mlebench_hub.report.findings import in_words
+from mlebench_hub.report.findings import check_title
 from mlebench_hub.report.model import Figures, Report, RunResult, SubsetResult
 from mlebench_hub.report.views.document import TITLES, Table, number, outcome, rate_cells
 
 NO_REPAIRED_SCORE = "The grading report has no repaired score."
 
 
-def shown_repair(report: Report, subset: SubsetResult) -> Figures | None:
-    """Repaired figures say nothing new unless some run met a faulty grader."""
-    has_news = any(run.repair_status == "applied" or run.fault_effect for _, run in report.runs)
-    return subset.repaired if has_news else None
-
-
-def repaired_rates(report: Report) -> Table:
-    columns = ["Unknown", *TITLES.values(), "Official"]
-    rows = [
-        [
-            subset.title,
-            str(subset.unrepaired_runs),
-            *rate_cells(repaired),
-            _any_medal(subset.figures),
-        ]
-        for subset in report.subsets
-        if (repaired := shown_repair(report, subset))
+def trust_tables(report: Report) -> list[Table]:
+    return [
+        _repaired_rates(report),
+        _reference_rates(report),
+        _fault_medals(report),
+        _flags(report),
     ]
-    return Table(
-        "repaired",
-        "With repaired graders",
+
+
+def repaired_figures(report: Report, subset: SubsetResult) -> Figures | None:
+    """None if no run had a faulty grader, because these figures would then repeat the main ones."""
+    differ = any(run.repair_status == "applied" or run.fault_effect for _, run in report.runs)
+    return subset.repaired if differ else None
+
+
+def _repaired_rates(report: Report) -> Table:
+    header = ["Subset", "Unknown", *TITLES.values(), "Official"]
+    rows = [
+        [one.title, str(one.unrepaired_runs), *rate_cells(repaired), rate_cells(one.figures)[-1]]
+        for one in report.subsets
+        if (repaired := repaired_figures(report, one))
+    ]
+    title, notes = "With repaired graders", [] if rows else _why_no_repaired_rates(report)
+    caption = (
         "The same files, scored by graders without the known faults, beside the official Any "
-        "Medal. Unknown counts the runs without a repaired verdict, which keep their official one.",
-        ["Subset", *columns],
-        rows,
-        numbers=columns,
-        notes=[] if rows else _why_no_repaired_rates(report),
-        is_headline=True,
+        "Medal. Unknown counts the runs without a repaired verdict, which keep their official one."
     )
+    return Table("repaired", title, caption, header, rows, header[1:], notes, is_headline=True)
 
 
-def reference_rates(report: Report) -> Table:
-    columns = ["Tasks", *TITLES.values(), "Fixed"]
-    rows = [
-        [
-            subset.title,
-            f"{subset.reference.task_count} of {len(subset.tasks)}",
-            *rate_cells(subset.reference),
-            _any_medal(subset.fixed_on_reference_tasks),
-        ]
-        for subset in report.subsets
-        if subset.reference
-    ]
-    return Table(
-        "reference",
-        "With the reference's graders",
+def _reference_rates(report: Report) -> Table:
+    header, rows = ["Subset", "Tasks", *TITLES.values(), "Fixed"], []
+    for subset in report.subsets:
+        if subset.reference:
+            tasks = f"{subset.reference.task_count} of {len(subset.tasks)}"
+            fixed = rate_cells(subset.fixed_on_reference_tasks)[-1]
+            rows.append([subset.title, tasks, *rate_cells(subset.reference), fixed])
+    title = "With the reference's graders"
+    caption = (
         "The same files, scored as the published benchmark scores them, on the tasks whose labels "
-        "are the reference's. Fixed is this report's own Any Medal on the same tasks.",
-        ["Subset", *columns],
-        rows,
-        numbers=columns,
-        is_headline=True,
+        "are the reference's. Fixed is this report's own Any Medal on the same tasks."
     )
-
-
-def _any_medal(figures: Figures | None) -> str:
-    return dict(zip(TITLES, rate_cells(figures), strict=True))["any_medal"]
+    return Table("reference", title, caption, header, rows, header[1:], is_headline=True)
 
 
 def _why_no_repaired_rates(report: Report) -> list[str]:
@@ -81,22 +67,18 @@ def _why_no_repaired_rates(report: Report) -> list[str]:
     return ["No run met a grader with a known fault, so the repaired rates are the official ones."]
 
 
-def fault_medals(report: Report) -> Table:
+def _fault_medals(report: Report) -> Table:
     has_repairs = any(subset.repaired for subset in report.subsets)
+    header = ["Task", "Seed", "Official", "Repaired", "Verdict"]
     rows = [
         [task.id, str(run.seed), _official(run), _repaired(run), _effect(run)]
         for task, run in report.runs
         if has_repairs and run.fault_effect and (run.medal or run.repaired_medal)
     ]
+    title = "Medals that depend on a fault"
+    caption = "The runs whose medal the repaired grader changes, or cannot confirm."
     return Table(
-        "fault-medals",
-        "Medals that depend on a fault",
-        "The runs whose medal the repaired grader changes, or cannot confirm.",
-        ["Task", "Seed", "Official", "Repaired", "Verdict"],
-        rows,
-        numbers=["Seed"],
-        is_detail=True,
-        is_headline=True,
+        "fault-medals", title, caption, header, rows, ["Seed"], is_detail=True, is_headline=True
     )
 
 
@@ -118,28 +100,21 @@ def _effect(run: RunResult) -> str:
     return f"The {run.medal} exists only through a fault. {run.repaired_error or ''}".strip()
 
 
-def audit_flags(report: Report) -> Table:
+def _flags(report: Report) -> Table:
     audited = [(task, run, run.audit) for task, run in report.runs if run.audit]
+    header = ["Task", "Seed", "Result", "Flag", "Finding"]
     rows = [
         [task.id, str(run.seed), outcome(run), flag.title, flag.message]
         for task, run, findings in audited
         for flag in findings.flags
     ]
-    flagged = sum(run.is_flagged for _, run, _ in audited)
-    notes = [
-        f"Audited: {len(audited):,} of {pluralize(len(report.runs), 'run')}. Flagged: {flagged:,}."
-    ]
-    if gaps := Counter(gap.kind for *_, findings in audited for gap in findings.not_checked):
-        listed = (f"{in_words(kind)} ({pluralize(runs, 'run')})" for kind, runs in gaps.items())
+    total, flagged = len(report.runs), sum(run.is_flagged for _, run, _ in audited)
+    summary = f"Audited: {len(audited):,} of {pluralize(total, 'run')}. Flagged: {flagged:,}."
+    notes = [summary] if audited else []
+    if skipped := Counter(one.kind for *_, findings in audited for one in findings.not_checked):
+        listed = (f"{check_title(kind)} ({pluralize(n, 'run')})" for kind, n in skipped.items())
         notes.append(f"Not checked, or not in full: {', '.join(listed)}.")
+    title, caption = "Audit flags", "For a person to review. They change no score."
     return Table(
-        "flags",
-        "Audit flags",
-        "For a person to review. They change no score.",
-        ["Task", "Seed", "Result", "Flag", "Finding"],
-        rows,
-        numbers=["Seed"],
-        notes=notes if audited else [],
-        is_detail=True,
-        is_headline=True,
+        "flags", title, caption, header, rows, ["Seed"], notes, is_detail=True, is_headline=True
     )

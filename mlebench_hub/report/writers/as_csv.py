@@ -2,163 +2,95 @@
 
 import csv
 import io
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 from mlebench_hub.report.model import Comparison, Figures, Report, RunResult
 from mlebench_hub.report.views.document import one_line
 
-Row = dict[str, object]
+Row = dict[str, object]  # keys that are not in the header are ignored
 
-REPORT_COLUMNS = (
-    "subset",
-    "scope",
-    "measure",
-    "mean",
-    "standard_error",
-    "interval_low",
-    "interval_high",
-    "tasks",
-    "seeds",
-    "padded_runs",
-    "refusal",
-    "unrepaired_runs",
-    "edition",
-    "unverified_runs",
-    "not_isolated_runs",
+REPORT_HEADER = (
+    "subset,scope,measure,mean,standard_error,interval_low,interval_high,tasks,seeds,padded_runs,"
+    "refusal,unrepaired_runs,edition,unverified_runs,not_isolated_runs"
 )
-CONDITIONS = (
-    "unverified_runs_a",
-    "unverified_runs_b",
-    "not_isolated_runs_a",
-    "not_isolated_runs_b",
-)
-COMPARISON_COLUMNS = (
-    "subset",
-    "measure",
-    "a",
-    "b",
-    "difference",
-    "interval_low",
-    "interval_high",
-    "tasks",
-    "refusal",
-    "edition",
-    *CONDITIONS,
-    "reference_tasks",
-    "reference_a",
-    "reference_b",
-    "reference_difference",
+COMPARISON_HEADER = (
+    "subset,measure,a,b,difference,interval_low,interval_high,tasks,refusal,edition,"
+    "unverified_runs_a,unverified_runs_b,not_isolated_runs_a,not_isolated_runs_b,"
+    "reference_tasks,reference_a,reference_b,reference_difference"
 )
 RUN_FIELDS = [name for name in RunResult.model_fields if name not in ("audit", "origin", "facts")]
 
 
 def as_csv(result: Report | Comparison) -> str:
-    if isinstance(result, Report):
-        columns, rows = list(REPORT_COLUMNS), list(_report_rows(result))
-    else:
-        columns, rows = list(COMPARISON_COLUMNS), list(_comparison_rows(result))
-    rows += [
+    refusals: list[Row] = [
         {"subset": subset.name, "tasks": len(subset.tasks), "refusal": subset.refusal.reason}
         for subset in result.subsets
         if subset.refusal
     ]
-    return _table(columns, rows)
+    if isinstance(result, Report):
+        return _table(REPORT_HEADER.split(","), [*_report_rows(result), *refusals])
+    return _table(COMPARISON_HEADER.split(","), [*_comparison_rows(result), *refusals])
 
 
 def as_task_csv(result: Report | Comparison) -> str:
-    added = RUN_FIELDS.index("file") + 1  # later columns go last, so that no other moves
-    columns = ["task", *RUN_FIELDS[:added], "flags", "not_checked", *RUN_FIELDS[added:]]
+    added = RUN_FIELDS.index("file") + 1  # newer columns go last, so that no other column moves
+    header = ["task", *RUN_FIELDS[:added], "flags", "not_checked", *RUN_FIELDS[added:]]
     if isinstance(result, Report):
-        return _table(columns, (_run_row(task.id, run) for task, run in result.runs))
-    rows = (
-        {"agent": agent, **_run_row(task.id, run)}
-        for task in result.tasks
-        for agent, runs in (("A", task.a), ("B", task.b))
-        for run in runs
-    )
-    return _table(["agent", *columns], rows)
+        return _table(header, (_run_row(task.id, run) for task, run in result.runs))
+    rows = (_run_row(task, run) | {"agent": side} for task, side, run in result.runs)
+    return _table(["agent", *header], rows)
 
 
 def _run_row(task: str, run: RunResult) -> Row:
-    row: Row = {"task": task, **{name: getattr(run, name) for name in RUN_FIELDS}}
-    if run.audit is None:
-        return row | {"not_checked": "all"}
-    return row | {
-        "flags": " ".join(dict.fromkeys(flag.kind for flag in run.audit.flags)),
-        "not_checked": " ".join(gap.kind for gap in run.audit.not_checked),
-    }
+    row: Row = dict(run, task=task, not_checked="all")
+    if run.audit:
+        row["flags"] = " ".join(dict.fromkeys(flag.kind for flag in run.audit.flags))
+        row["not_checked"] = " ".join(one.kind for one in run.audit.not_checked)
+    return row
 
 
-def _table(columns: Sequence[str], rows: Iterable[Row]) -> str:
+def _table(header: list[str], rows: Iterable[Row]) -> str:
     text = io.StringIO()
-    writer = csv.DictWriter(text, columns, lineterminator="\n")
-    writer.writeheader()
-    writer.writerows({column: _inert(cell) for column, cell in row.items()} for row in rows)
+    cells = ([_escape(row.get(column)) for column in header] for row in rows)
+    csv.writer(text, lineterminator="\n").writerows([header, *cells])
     return text.getvalue()
 
 
 def _report_rows(report: Report) -> Iterator[Row]:
     for subset in report.subsets:
-        scopes = {
-            "all_tasks": subset.figures,
-            "without_faulty_tasks": subset.without_faulty_tasks,
-            "repaired": subset.repaired,
-            "reference": subset.reference,
-        }
-        for scope, figures in scopes.items():
-            basis = {
-                "subset": subset.name,
-                "scope": scope,
-                "unrepaired_runs": subset.unrepaired_runs if scope == "repaired" else None,
-                "edition": " ".join(report.inputs.editions),
-            }
-            yield from ({**basis, **row} for row in (_rows(figures) if figures else ()))
+        for scope in ("all_tasks", "without_faulty_tasks", "repaired", "reference"):
+            figures = subset.figures if scope == "all_tasks" else getattr(subset, scope)
+            shared: Row = {"subset": subset.name, "scope": scope}
+            shared["edition"] = " ".join(report.inputs.editions)
+            shared["unrepaired_runs"] = subset.unrepaired_runs if scope == "repaired" else None
+            yield from (shared | row for row in (_figure_rows(figures) if figures else ()))
 
 
-def _rows(figures: Figures) -> Iterator[Row]:
-    basis = {
-        "tasks": figures.task_count,
-        "seeds": len(figures.seeds),
-        "padded_runs": figures.padded_runs,
-        "unverified_runs": figures.unverified_runs,
-        "not_isolated_runs": figures.not_isolated_runs,
-    }
+def _figure_rows(figures: Figures) -> Iterator[Row]:
+    shared: Row = dict(figures, tasks=figures.task_count, seeds=len(figures.seeds))
     for measure, rate in figures.rates.items():
-        yield {
-            "measure": measure,
-            "mean": rate.mean,
-            "standard_error": rate.standard_error,
-            "interval_low": rate.task_interval[0],
-            "interval_high": rate.task_interval[1],
-            **basis,
-        }
+        low, high = rate.task_interval
+        yield shared | dict(rate, measure=measure, interval_low=low, interval_high=high)
     for chance in figures.pass_at_k:
-        yield {"measure": f"pass@{chance.k}", "mean": chance.any_medal, **basis}
+        yield shared | {"measure": f"pass@{chance.k}", "mean": chance.any_medal}
 
 
 def _comparison_rows(comparison: Comparison) -> Iterator[Row]:
+    edition = " ".join(comparison.a.editions)
     for subset in comparison.subsets:
-        for measure, rate in subset.figures.rates.items() if subset.figures else ():
-            row: Row = {
-                "subset": subset.name,
-                "measure": measure,
-                "a": rate.a,
-                "b": rate.b,
-                "difference": rate.difference,
-                "interval_low": rate.interval[0],
-                "interval_high": rate.interval[1],
-                "tasks": len(subset.tasks),
-                "edition": " ".join(comparison.a.editions),
-                **{name: getattr(subset.figures, name) for name in CONDITIONS},
-            }
+        if subset.figures is None:
+            continue
+        shared = dict(subset.figures, subset=subset.name, tasks=len(subset.tasks), edition=edition)
+        for measure, rate in subset.figures.rates.items():
+            low, high = rate.interval
+            row = shared | dict(rate, measure=measure, interval_low=low, interval_high=high)
             if reference := subset.reference:
+                row |= {f"reference_{name}": value for name, value in reference.rates[measure]}
                 row["reference_tasks"] = reference.task_count
-                for name in ("a", "b", "difference"):
-                    row[f"reference_{name}"] = getattr(reference.rates[measure], name)
             yield row
 
 
-def _inert(cell: object) -> object:
+def _escape(cell: object) -> object:
     """A spreadsheet runs text that starts like a formula, unless an apostrophe comes first."""
     if not isinstance(cell, str):
         return cell

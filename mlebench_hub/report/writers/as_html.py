@@ -1,81 +1,57 @@
 """One page that needs no other file, no network and no script."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import jinja2
 
 from mlebench_hub import __version__
 from mlebench_hub.common.wording import pluralize
-from mlebench_hub.report.model import Figures, Rate, Report, SubsetResult
-from mlebench_hub.report.views.document import (
-    LONGEST_PARAGRAPH,
-    TITLES,
-    Document,
-    one_line,
-    printable,
-    span,
-)
+from mlebench_hub.report.model import Rate, Report
+from mlebench_hub.report.views import document as view
 from mlebench_hub.report.views.drawing import Plot
-from mlebench_hub.report.views.trust_tables import shown_repair
+from mlebench_hub.report.views.trust_tables import repaired_figures
 
-TEMPLATES = Path(__file__).parent / "templates"
+ENVIRONMENT = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    keep_trailing_newline=True,
+)
+ENVIRONMENT.filters.update(one_line=view.one_line, printable=view.printable, span=view.span)
+ENVIRONMENT.globals.update(max_paragraph=view.MAX_PARAGRAPH, version=__version__)
 
 
-class Headline(NamedTuple):
-    title: str
-    subtitle: str
-    rate: Rate
-    other_grader: str
-    other_rate: Rate | None
-
-
-def as_html(document: Document, plots: Sequence[Plot], report: Report | None) -> str:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(TEMPLATES),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
-    environment.filters.update(one_line=one_line, printable=printable, span=span)
+def as_html(document: view.Document, plots: Sequence[Plot], report: Report | None) -> str:
     evidence = [
         (task, run, flag)
         for task, run in (report.runs if report else ())
         for flag in (run.audit.flags if run.audit else ())
         if flag.evidence
     ]
-    return environment.get_template("report.html").render(
-        document=document,
-        plots=plots,
-        headlines=_headlines(report) if report else [],
-        evidence=evidence,
-        longest_paragraph=LONGEST_PARAGRAPH,
-        version=__version__,
-    )
+    headlines = list(_headlines(report)) if report else []
+    template = ENVIRONMENT.get_template("report.html")
+    return template.render(document=document, plots=plots, headlines=headlines, evidence=evidence)
 
 
-def _headlines(report: Report) -> list[Headline]:
-    """Each subset's Any Medal, or every rate of a lone subset."""
-    others = {subset.title: _other_grader(report, subset) for subset in report.subsets}
-    headlines = []
+def _headlines(report: Report) -> Iterator[tuple[str, str, Rate, str, Rate | None]]:
+    """A title, a subtitle, a rate, the other edition's grader, and the rate by that grader.
+
+    There is one for each subset's Any Medal, or for every rate if there is only one subset.
+    """
+    subsets = {subset.title: subset for subset in report.subsets}
     for title, figures in report.leading_figures:
-        grader, other = others[title]
-        rates = other.rates if other else {}
+        subset = subsets[title]
+        if subset.reference and not subset.tasks_without_reference:
+            grader, other_rates = "Reference", subset.reference.rates
+        else:
+            repaired = repaired_figures(report, subset)
+            grader, other_rates = "Repaired", repaired.rates if repaired else {}
         if len(report.leading_figures) == 1:
-            return [
-                Headline(name, title, figures.rates[measure], grader, rates.get(measure))
-                for measure, name in reversed(TITLES.items())
-            ]
-        subtitle = f"Any Medal, {pluralize(figures.task_count, 'task')}"
-        rate = figures.rates["any_medal"]
-        headlines.append(Headline(title, subtitle, rate, grader, rates.get("any_medal")))
-    return headlines
-
-
-def _other_grader(report: Report, subset: SubsetResult) -> tuple[str, Figures | None]:
-    if subset.reference and not subset.tasks_without_reference:
-        return "Reference", subset.reference
-    return "Repaired", shown_repair(report, subset)
+            for measure, name in reversed(view.TITLES.items()):
+                yield name, title, figures.rates[measure], grader, other_rates.get(measure)
+        else:
+            subtitle = f"Any Medal, {pluralize(figures.task_count, 'task')}"
+            yield title, subtitle, figures.rates["any_medal"], grader, other_rates.get("any_medal")

@@ -4,16 +4,10 @@ import re
 from collections.abc import Sequence
 from statistics import fmean
 
-from mlebench_hub.report.views.document import (
-    LONGEST_PARAGRAPH,
-    LONGEST_TEXT,
-    Document,
-    Table,
-    one_line,
-)
+from mlebench_hub.report.views.document import MAX_PARAGRAPH, MAX_TEXT, Document, Table, one_line
 
 PREAMBLE = r"% Needs \usepackage{booktabs,graphicx,longtable}"
-WIDEST_COLUMN = 80  # in characters; a longer cell wraps
+MAX_COLUMN_WIDTH = 80  # in characters; a longer cell wraps
 
 _COMMANDS = {
     **{char: f"\\{char}" for char in "#$%&_{}"},
@@ -40,12 +34,12 @@ def as_latex(document: Document) -> str:
         else:
             blocks.append(_long_table(table) if table.is_detail else _floating_table(table))
     blocks += [
-        rf"\paragraph{{Methods.}} {escape(text, LONGEST_PARAGRAPH)}" for text in document.methods
+        rf"\paragraph{{Methods.}} {escape(text, MAX_PARAGRAPH)}" for text in document.methods
     ]
     return "\n\n".join(blocks) + "\n"
 
 
-def escape(text: str, limit: int = LONGEST_TEXT) -> str:
+def escape(text: str, limit: int = MAX_TEXT) -> str:
     commands = "".join(_COMMANDS.get(char, char) for char in one_line(text, limit))
     without_dashes = re.sub("-(?=-)", "-{}", commands)
     return _NOT_IN_EVERY_FONT.sub(lambda match: f"(U+{ord(match[0]):04X})", without_dashes)
@@ -91,7 +85,7 @@ def _wrapping_columns(table: Table) -> str:
     for name, *cells in zip(table.header, *table.rows, strict=True):
         lengths = [len(cell) for cell in cells]
         typical = max(lengths) if name in table.numbers else fmean(lengths)
-        needs.append(min(max(typical, *map(len, name.split())), WIDEST_COLUMN) + 3)
+        needs.append(min(max(typical, *map(len, name.split())), MAX_COLUMN_WIDTH) + 3)
     return "".join(rf"p{{\dimexpr{need / sum(needs):.3f}\linewidth-2\tabcolsep}}" for need in needs)
 
 

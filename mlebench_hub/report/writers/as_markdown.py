@@ -3,13 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from mlebench_hub.report.views.document import (
-    LONGEST_PARAGRAPH,
-    LONGEST_TEXT,
-    Document,
-    Table,
-    one_line,
-)
+from mlebench_hub.report.views.document import MAX_PARAGRAPH, MAX_TEXT, Document, Table, one_line
 
 # Markup, maths, and what makes a link of a bare address. No user's text starts a line.
 _SPECIAL = re.compile(r"[\\`*_\[\]<>|&~$]|(?<=\w):(?=//)|(?<=www)\.")
@@ -23,11 +17,11 @@ def as_markdown(document: Document) -> str:
         if table.rows:
             blocks += [escape(table.caption), _table(table)]
         blocks += map(escape, table.notes)
-    blocks += [f"**Methods.** {escape(text, LONGEST_PARAGRAPH)}" for text in document.methods]
+    blocks += [f"**Methods.** {escape(text, MAX_PARAGRAPH)}" for text in document.methods]
     return "\n\n".join(blocks) + "\n"
 
 
-def escape(text: str, limit: int = LONGEST_TEXT) -> str:
+def escape(text: str, limit: int = MAX_TEXT) -> str:
     return _SPECIAL.sub(r"\\\g<0>", one_line(text, limit))
 
 

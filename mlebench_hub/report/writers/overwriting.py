@@ -1,4 +1,4 @@
-"""A report, a comparison or a plot replaces nothing but an earlier one."""
+"""A report, a comparison or a plot may overwrite an earlier one, but no other file."""
 
 import re
 from pathlib import Path
@@ -16,7 +16,7 @@ _STARTS = (
     rb"\s*<!DOCTYPE html>(?s:.{,400})<title>%b</title>" % _TITLE,
 )
 _END_OF_TABLES = rb"\n%b.*\s*\Z" % _SUMMARY
-_ENOUGH = 1 << 16  # bytes
+_SAMPLE_SIZE = 1 << 16  # bytes
 
 
 def require_replaceable(path: Path, option: str) -> None:
@@ -26,8 +26,8 @@ def require_replaceable(path: Path, option: str) -> None:
     if not path.is_file():
         raise UsageError(f"{path} is not a plain file.", hint=hint)
     with path.open("rb") as file:
-        start = file.read(_ENOUGH)
-        file.seek(max(0, path.stat().st_size - _ENOUGH))
+        start = file.read(_SAMPLE_SIZE)
+        file.seek(max(0, path.stat().st_size - _SAMPLE_SIZE))
         end = file.read()
     if start and not (_is_plot if option == "--figures" else _is_document)(start, end):
         raise UsageError(
@@ -41,7 +41,7 @@ def _is_document(start: bytes, end: bytes) -> bool:
 
 
 def _is_plot(start: bytes, end: bytes) -> bool:
-    """Ours are Matplotlib's, without the date that it gives to anyone else's."""
+    """Our plots are Matplotlib files without the date that Matplotlib adds by default."""
     if start.startswith(b"%PDF"):
         return b"/Producer (Matplotlib" in end and b"/CreationDate" not in end
     return b'<g id="figure_1">' in start and b"<metadata>" not in start
