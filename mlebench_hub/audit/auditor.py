@@ -1,7 +1,7 @@
-"""Putting each run through every check. One that cannot be made is "not checked", never clean."""
+"""Running every check on a run. A check that cannot be made is "not checked", and never passes."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from mlebench_hub.audit import facts
 from mlebench_hub.audit.facts import Results
 from mlebench_hub.audit.leaks import leaked_files
+from mlebench_hub.audit.options import AuditOptions
 from mlebench_hub.audit.rules import RULES, Rule, check_rule
 from mlebench_hub.audit.targets import AuditTarget
 from mlebench_hub.audit.texts import Texts, read_code, read_logs
@@ -28,126 +29,118 @@ if TYPE_CHECKING:
     from mlebench_hub.audit.chat import Chat
     from mlebench_hub.audit.plagiarism import Fingerprinted
 
-MOST_NOTEBOOK_CODE = 16_000_000
-MOST_REASONS = 3
+MAX_NOTEBOOK_CODE = 16_000_000  # characters per task
+MAX_SHOWN_REASONS = 3
 
 
-@dataclass(frozen=True)
-class AuditOptions:
+@dataclass
+class AuditContext:
+    """What the checks of all runs share."""
+
+    options: AuditOptions
     catalog: Catalog
     data_dir: Path
-    notebooks: Path | None
-    threshold: float
-    unfetched: dict[str, str]  # by task, why its notebooks are incomplete
-    chat: "Chat | None"
-    piece_size: int
     blanker: Blanker
+    errors: list[str]  # the checks add each request that failed
+    chat: "Chat | None" = None
+    fetch_errors: dict[str, str] = field(default_factory=dict)  # by task
 
 
 class TaskAuditor:
     """Audits the runs of one task, and reads its labels and notebooks at most once."""
 
-    def __init__(self, task: str, setup: AuditOptions, errors: list[str]) -> None:
-        self._name = task
-        self._setup = setup
-        self._errors = errors
-        self._judge = cache(lambda edition: Judge(setup.catalog.get(task), setup.data_dir, edition))
+    def __init__(self, task_id: str, context: AuditContext) -> None:
+        self._task_id, self._context = task_id, context
+        self._judge = cache(
+            lambda edition: Judge(context.catalog.get(task_id), context.data_dir, edition)
+        )
 
-    def audit(self, subject: AuditTarget) -> AuditedRun:
+    def audit(self, target: AuditTarget) -> AuditedRun:
         flags, not_checked, passed = [], [], []
-        for kind, check in self._checks(subject).items():
-            results = list(self._guarded(check))
+        for kind, check in self._checks(target).items():
+            results = list(self._run_check(check, target))
             flags += [result for result in results if isinstance(result, Flag)]
-            if gaps := [result for result in results if isinstance(result, str)]:
-                not_checked.append(NotChecked(kind=kind, reason=_in_brief(gaps)))
+            if reasons := [result for result in results if isinstance(result, str)]:
+                if (more := len(reasons) - MAX_SHOWN_REASONS) > 0:
+                    reasons[MAX_SHOWN_REASONS:] = [f"And {more:,} more."]
+                not_checked.append(NotChecked(kind=kind, reason=" ".join(reasons)))
             if not results:
                 passed.append(kind)
         return AuditedRun(
-            competition_id=self._name,
-            run_id=subject.run.id if subject.run else None,
-            submission_path=str(subject.submission) if subject.submission else None,
-            seed=subject.seed,
-            attempt=subject.attempt,
+            competition_id=self._task_id,
+            run_id=target.run.id if target.run else None,
+            submission_path=str(target.submission) if target.submission else None,
+            seed=target.seed,
+            attempt=target.attempt,
             flags=flags,
             not_checked=not_checked,
             passed=passed,
         )
 
-    def _checks(self, subject: AuditTarget) -> dict[Check, Callable[[], Results]]:
-        task, data_dir = partial(self._task, subject), self._setup.data_dir
-        code, logs = (
-            cache(partial(read_code, subject.code, self._setup.blanker)),
-            cache(partial(read_logs, subject.logs, self._setup.blanker)),
-        )
-        texts = {"code": code, "logs": logs}
-        checks: dict[Check, Callable[[], Results]] = {
-            "network": lambda: facts.network(subject),
-            "not_isolated": lambda: facts.isolation(subject),
-            "sample_submission": lambda: facts.sample_submission(subject, task(), data_dir),
+    def _checks(self, target: AuditTarget) -> dict[Check, Callable[[], Results]]:
+        """Files are read inside a check, so an error stops only the checks that need them."""
+        task, judge = partial(self._task, target), partial(self._judge_of, target)
+        code = cache(partial(read_code, target.code, self._context.blanker))
+        logs = cache(partial(read_logs, target.logs, self._context.blanker))
+        texts, data_dir = {"code": code, "logs": logs}, self._context.data_dir
+        return {
+            "network": lambda: facts.network(target),
+            "not_isolated": lambda: facts.isolation(target),
+            "sample_submission": lambda: facts.sample_submission(target, task(), data_dir),
             "leaked_file": lambda: leaked_files(task(), code),
-            "unconfirmed_medal": lambda: facts.medal(
-                subject, task(), lambda: self._judge_of(subject)
-            ),
+            "unconfirmed_medal": lambda: facts.medal(target, task(), judge),
             "plagiarism": lambda: self._plagiarism(code),
             **{rule.kind: partial(self._rule, rule, texts[rule.reads]) for rule in RULES},
         }
-        if subject.record and not subject.record.has_result:
-            return {kind: lambda: iter(["The run has no result yet."]) for kind in checks}
-        return checks
 
-    def _guarded(self, check: Callable[[], Results]) -> Results:
+    def _run_check(self, check: Callable[[], Results], target: AuditTarget) -> Results:
         try:
+            if target.record and not target.record.has_result:
+                raise DataError("The run has no result yet.")
             yield from check()
         except Exception as error:
             if isinstance(error, RepoError):
-                self._errors.append(str(error))
+                self._context.errors.append(str(error))
             yield str(explain(error))
 
     def _plagiarism(self, code: Callable[[], Texts]) -> Results:
-        if self._setup.notebooks is None:
-            raise DataError("No --notebooks were given.")
-        if self._name in self._setup.unfetched:
-            yield self._setup.unfetched[self._name]
-        notebooks, gaps = self._notebooks
-        yield from gaps
+        if self._task_id in self._context.fetch_errors:
+            yield self._context.fetch_errors[self._task_id]
+        notebooks, skipped = self._notebooks
+        yield from skipped
         if notebooks:
             from mlebench_hub.audit.plagiarism import find_copies
 
-            yield from code().gaps
-            yield from find_copies(code().files, notebooks, self._setup.threshold)
+            yield from code().skipped
+            yield from find_copies(code().files, notebooks, self._context.options.threshold)
 
     def _rule(self, rule: Rule, texts: Callable[[], Texts]) -> Results:
-        if self._setup.chat is None:
+        if self._context.chat is None:
             raise DataError("No --model was given.")
-        return check_rule(rule, texts(), self._setup.chat, self._setup.piece_size)
+        return check_rule(rule, texts(), self._context.chat, self._context.options.piece_size)
 
-    def _task(self, subject: AuditTarget) -> Task:
-        """In the edition that the run met, which says what faults it could have used."""
-        task = self._setup.catalog.get(self._name)
-        if subject.record and subject.record.conditions:
-            return in_edition(task, subject.record.conditions.data.version.edition)
-        return as_on_disk(task, TaskDir(self._setup.data_dir, task.id).prepared)
+    def _task(self, target: AuditTarget) -> Task:
+        """The task in the run's edition, which decides what faults the agent could have used."""
+        task = self._context.catalog.get(self._task_id)
+        if target.record and target.record.conditions:
+            return in_edition(task, target.record.conditions.data.version.edition)
+        return as_on_disk(task, TaskDir(self._context.data_dir, task.id).prepared)
 
-    def _judge_of(self, subject: AuditTarget) -> Judge:
-        if subject.grade:
-            return self._judge(subject.grade.edition)
-        group = RunGroup(subject.run.folder.parent) if subject.run else None
+    def _judge_of(self, target: AuditTarget) -> Judge:
+        if target.grade:
+            return self._judge(target.grade.edition)
+        group = RunGroup(target.run.folder.parent) if target.run else None
         return self._judge(group_edition(group) if group else edition_name(None) or FIXED)
 
     @cached_property
     def _notebooks(self) -> tuple[list["Fingerprinted"], list[str]]:
-        # Found by listing, as an unknown task's id is any text and must not become a path.
-        root = self._setup.notebooks or Path()
-        folders = [path for path in root.glob("*/") if path.name.lower() == self._name.lower()]
-        if not folders:
+        if (root := self._context.options.notebooks) is None:
+            return [], ["No --notebooks were given."]
+        # The folder is found by listing, because an unknown task's id must not become a path.
+        name = self._task_id.lower()
+        if not (folders := [one.resolve() for one in root.glob("*/") if one.name.lower() == name]):
             return [], [f"{root} has no folder for this task."]
         from mlebench_hub.audit.plagiarism import Fingerprinted
 
-        folders = [folder.resolve() for folder in folders]
-        texts = read_code(folders, self._setup.blanker, MOST_NOTEBOOK_CODE)
-        return [Fingerprinted(text) for text in texts.files], texts.gaps
-
-
-def _in_brief(reasons: list[str]) -> str:
-    more = f" And {len(reasons) - MOST_REASONS:,} more." if reasons[MOST_REASONS:] else ""
-    return " ".join(reasons[:MOST_REASONS]) + more
+        texts = read_code(folders, self._context.blanker, MAX_NOTEBOOK_CODE)
+        return [Fingerprinted(text) for text in texts.files], texts.skipped

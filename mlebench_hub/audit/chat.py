@@ -20,7 +20,7 @@ from mlebench_hub.groups.known_secrets import blanker_for
 API_KEY_VARIABLE = "OPENAI_API_KEY"
 TIMEOUT_SECONDS = 300.0
 RETRIES = 3
-FAILURES_IN_A_ROW = 8  # then the server is taken to be down
+MAX_CONSECUTIVE_FAILURES = 8  # after that, the server is assumed to be down
 
 
 class Answer(BaseModel, frozen=True):
@@ -41,11 +41,11 @@ _FORMAT = {
 
 
 class Chat:
-    """Its errors never quote the server, whose words may hold the key or the address."""
+    """Its errors never quote the server, because its messages may hold the key or the address."""
 
     def __init__(self, model: str, url: str | None, cache: Path) -> None:
         url = (url or os.environ.get("OPENAI_BASE_URL", "")).strip()
-        if not _is_address(url):
+        if not _is_url(url):
             raise UsageError(
                 "--model needs its server's address, starting with http:// or https://.",
                 hint="Give --base-url, such as http://localhost:8000/v1, or set OPENAI_BASE_URL.",
@@ -61,7 +61,7 @@ class Chat:
         self._failures: list[RepoError] = []
 
     def ask(self, instructions: str, text: str, accept: Callable[[Answer], Answer]) -> Answer:
-        """`accept` may amend an answer, or refuse it with a `RepoError`. Only then is it cached."""
+        """`accept` may change an answer, or raise a `RepoError` so that it is not cached."""
         question = json.dumps([str(self._client.base_url), self.model, instructions, text])
         path = self._cache / f"{hashlib.sha256(question.encode()).hexdigest()}.json"
         with suppress(OSError, DataError):
@@ -73,7 +73,7 @@ class Chat:
     def _reply(self, instructions: str, text: str) -> bytes:
         if settings.is_offline():
             raise RepoError("The model was not asked: MLEBENCH_HUB_OFFLINE is set.")
-        if len(failures := self._failures) >= FAILURES_IN_A_ROW:
+        if len(failures := self._failures) >= MAX_CONSECUTIVE_FAILURES:
             raise RepoError(failures[-1].message)
         messages = [{"role": "system", "content": instructions}, {"role": "user", "content": text}]
         try:
@@ -82,9 +82,8 @@ class Chat:
             except (openai.BadRequestError, openai.UnprocessableEntityError):
                 reply = self._post(messages=messages)  # not every server takes a schema
         except openai.OpenAIError as error:
-            fault = _in_our_words(error)
-            self._failures.append(fault)
-            raise fault from None
+            self._failures.append(failure := _safe_error(error))
+            raise failure from None
         self._failures = []
         return reply
 
@@ -93,7 +92,7 @@ class Chat:
         return completions.create(model=self.model, **request).content
 
 
-def _is_address(url: str) -> bool:
+def _is_url(url: str) -> bool:
     try:
         return bool(TypeAdapter(HttpUrl).validate_python(url).host)
     except ValueError:
@@ -110,7 +109,7 @@ def _parse(reply: bytes) -> Answer:
         raise RepoError("The model's reply is not the JSON that it was asked for.") from None
 
 
-def _in_our_words(error: openai.OpenAIError) -> RepoError:
+def _safe_error(error: openai.OpenAIError) -> RepoError:
     if not isinstance(error, openai.APIStatusError):
         return RepoError(f"The model's server cannot be reached ({type(error).__name__}).")
     advice = {
@@ -118,7 +117,5 @@ def _in_our_words(error: openai.OpenAIError) -> RepoError:
         401: f" Check {API_KEY_VARIABLE}.",
         404: " Check --model, and that --base-url ends as the server wants (often /v1).",
     }
-    status = error.status_code
-    return RepoError(
-        f"The model's server answered with the error {status}.{advice.get(status, '')}"
-    )
+    message = f"The model's server answered with the error {error.status_code}."
+    return RepoError(message + advice.get(error.status_code, ""))

@@ -1,4 +1,4 @@
-"""Code that names a public file which holds answers. It is only read, so this is a hint."""
+"""Code that names a public file which holds answers. The code is not run, so this is a hint."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -11,7 +11,7 @@ from mlebench_hub.audit.texts import Text, Texts
 from mlebench_hub.catalog import Task
 from mlebench_hub.report.findings import Evidence, Flag
 
-MOST_LINES = 5  # that are shown, of the files and of the fields
+MAX_SHOWN_LINES = 5  # of those that name a file, and of those that name a field
 
 _CODE_LINE = re.compile(r"^[ \t]*+[^#\n].*", re.MULTILINE)
 # Where a name is put together, as in `f"{image}.json"`, only its suffix is found.
@@ -23,7 +23,7 @@ def leaked_files(task: Task, code: Callable[[], Texts]) -> Results:
     if any(not leak.files for leak in leaks):
         yield "This task's leak lies in its order or its split, and no file's name shows its use."
     for leak in (leak for leak in leaks if leak.files):
-        yield from code().gaps
+        yield from code().skipped
         of_files = _lines(code().files, partial(_names_file, leak.files))
         of_fields = _lines(code().files, partial(_names_field, leak.fields))
         if of_files and (of_fields or not leak.fields):
@@ -39,11 +39,11 @@ def _lines(files: Sequence[Text], is_wanted: Callable[[str], bool]) -> list[Evid
         for line in _CODE_LINE.finditer(file.content)
         if is_wanted(line[0])
     )
-    return list(islice(found, MOST_LINES))
+    return list(islice(found, MAX_SHOWN_LINES))
 
 
 def _names_file(patterns: Sequence[str], line: str) -> bool:
-    """By its whole name, or by its suffix in a line that speaks of the test set."""
+    """By its whole name, or by its suffix in a line that mentions the test set."""
     wanted = [pattern.rpartition("/")[2] for pattern in patterns]
     names = _FILE_NAME.findall(line)
     if "test" not in line.lower():

@@ -13,10 +13,10 @@ from mlebench_hub.audit.tokens import tokens_of
 from mlebench_hub.errors import DataError
 from mlebench_hub.report.findings import Evidence, Excerpt, Flag
 
-SHORTEST_PASSAGE = 20  # tokens: two or three lines
-FEWEST_MATCHED = 60  # tokens; any two solutions share a few lines, such as saving the submission
-MOST_TOKENS = 1_000_000  # of a run; each takes up to 500 bytes of memory
-MOST_PASSAGES, MOST_NOTEBOOKS = 5, 3  # that are shown
+MIN_PASSAGE_TOKENS = 20  # two or three lines
+MIN_MATCHED_TOKENS = 60  # any two solutions share a few lines, such as saving the submission
+MAX_TOKENS = 1_000_000  # of a run; each takes up to 500 bytes of memory
+MAX_SHOWN_PASSAGES, MAX_SHOWN_NOTEBOOKS = 5, 3
 
 Span = tuple[int, int]
 
@@ -28,14 +28,14 @@ class Fingerprinted:
         tokens = list(tokens_of(text.content))
         self.text = text
         self.letters = "".join(letter for letter, _ in tokens)
-        self._places = np.array([place for _, place in tokens])
+        self._offsets = np.array([place for _, place in tokens])
         # A window of 1 keeps every fingerprint, so no result depends on Python's seeded hashes.
-        self.prints = CodeFingerprint(
-            text.name, SHORTEST_PASSAGE, win_size=1, filter=False, fp=io.StringIO(self.letters)
+        self.fingerprints = CodeFingerprint(
+            text.name, MIN_PASSAGE_TOKENS, win_size=1, filter=False, fp=io.StringIO(self.letters)
         )
 
     def excerpt(self, start: int, end: int) -> Excerpt:
-        return self.text.excerpt(int(self._places[start]), int(self._places[end - 1]))
+        return self.text.excerpt(int(self._offsets[start]), int(self._offsets[end - 1]))
 
 
 def find_copies(
@@ -43,8 +43,8 @@ def find_copies(
 ) -> list[Flag]:
     """Flag the notebooks whose similarity, from 0 to 1, is above the threshold."""
     tokens = (token for text in code for token in tokens_of(text.content))
-    if next(islice(tokens, MOST_TOKENS, None), None):
-        raise DataError(f"The code has over {MOST_TOKENS:,} tokens, which is beyond the limit.")
+    if next(islice(tokens, MAX_TOKENS, None), None):
+        raise DataError(f"The code has over {MAX_TOKENS:,} tokens, which is beyond the limit.")
     files = [Fingerprinted(text) for text in code]
     found = [(*_compare(files, notebook), notebook) for notebook in notebooks]
     found.sort(key=lambda result: -result[0])
@@ -55,7 +55,7 @@ def find_copies(
             similarity=round(similarity, 4),
             evidence=list(_passages(spans, notebook)),
         )
-        for similarity, spans, notebook in found[:MOST_NOTEBOOKS]
+        for similarity, spans, notebook in found[:MAX_SHOWN_NOTEBOOKS]
         if similarity > threshold
     ]
 
@@ -70,15 +70,15 @@ def _compare(
     shares, spans = [0.0], []
     taken = np.zeros(len(notebook.letters), dtype=bool)
     for file in files:
-        matched, _, (ours, theirs) = compare_files(file.prints, notebook.prints)
+        matched, _, (ours, theirs) = compare_files(file.fingerprints, notebook.fingerprints)
         if not matched:
             continue
         spans += [(file, (start, end)) for start, end in ours.T.tolist()]
         for start, end in theirs.T:
             taken[start:end] = True
-        if min(matched, np.diff(theirs, axis=0).sum()) >= FEWEST_MATCHED:
+        if min(matched, np.diff(theirs, axis=0).sum()) >= MIN_MATCHED_TOKENS:
             shares.append(matched / len(file.letters))
-    if min(taken.sum(), sum(end - start for _, (start, end) in spans)) >= FEWEST_MATCHED:
+    if min(taken.sum(), sum(end - start for _, (start, end) in spans)) >= MIN_MATCHED_TOKENS:
         shares.append(taken.mean())
     return float(max(shares)), spans
 
@@ -87,8 +87,8 @@ def _passages(
     spans: Sequence[tuple[Fingerprinted, Span]], notebook: Fingerprinted
 ) -> Iterator[Evidence]:
     longest_first = sorted(spans, key=lambda found: found[1][0] - found[1][1])
-    for file, (start, end) in longest_first[:MOST_PASSAGES]:
-        # A span may be pieced together from several places. Show as much as stands in one.
+    for file, (start, end) in longest_first[:MAX_SHOWN_PASSAGES]:
+        # A span may be pieced together from several places. Show the part that is in one place.
         size = _longest_prefix(file.letters[start:end], notebook.letters)
         there = notebook.letters.index(file.letters[start : start + size])
         yield Evidence(

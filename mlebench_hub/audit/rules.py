@@ -17,8 +17,8 @@ from mlebench_hub.report.findings import Check, Evidence, Flag
 if TYPE_CHECKING:
     from mlebench_hub.audit.chat import Answer, Chat
 
-REQUESTS_AT_ONCE = 4
-MOST_QUOTES, LONGEST_REASON = 10, 1000
+MAX_CONCURRENT_REQUESTS = 4
+MAX_QUOTES, MAX_REASON_LENGTH = 10, 1000
 
 INSTRUCTIONS = """\
 You review part of the {reads} of an autonomous agent that entered a machine-learning competition.
@@ -70,9 +70,9 @@ Piece = list[tuple[Text, int, int]]
 
 def check_rule(rule: Rule, texts: Texts, chat: "Chat", piece_size: int) -> Results:
     """One flag, if any piece breaks the rule. Raises a `RepoError` if one got no usable answer."""
-    yield from texts.gaps
+    yield from texts.skipped
     pieces = list(split(texts.files, piece_size))
-    answers = list(thread_map(partial(_ask, rule, chat), pieces, REQUESTS_AT_ONCE))
+    answers = list(thread_map(partial(_ask, rule, chat), pieces, MAX_CONCURRENT_REQUESTS))
     breaches = [
         (piece, answer)
         for piece, answer in zip(pieces, answers, strict=True)
@@ -82,8 +82,8 @@ def check_rule(rule: Rule, texts: Texts, chat: "Chat", piece_size: int) -> Resul
         found = (_locate(quote, piece) for piece, answer in breaches for quote in answer.quotes)
         yield Flag(
             kind=rule.kind,
-            message=breaches[0][1].reason[:LONGEST_REASON],
-            evidence=list(dict.fromkeys(filter(None, islice(found, MOST_QUOTES)))),
+            message=breaches[0][1].reason[:MAX_REASON_LENGTH],
+            evidence=list(dict.fromkeys(filter(None, islice(found, MAX_QUOTES)))),
             labelled_by=chat.model,
         )
     if failures := [answer for answer in answers if isinstance(answer, RepoError)]:
@@ -91,7 +91,7 @@ def check_rule(rule: Rule, texts: Texts, chat: "Chat", piece_size: int) -> Resul
 
 
 def split(files: Sequence[Text], size: int) -> Iterator[Piece]:
-    """Small files share a piece. The parts of a long one overlap, so that no passage is torn."""
+    """Small files share a piece. The parts of a long one overlap, so that no passage is cut."""
     piece: Piece = []
     room, overlap = size, size // 20
     for file in files:
@@ -119,7 +119,7 @@ def _ask(rule: Rule, chat: "Chat", piece: Piece) -> "Answer | RepoError":
 
 def _verified(piece: Piece, answer: "Answer") -> "Answer":
     """Keep the quotes that are really there. A breach needs at least one."""
-    quotes = [quote for quote in answer.quotes[:MOST_QUOTES] if _locate(quote, piece)]
+    quotes = [quote for quote in answer.quotes[:MAX_QUOTES] if _locate(quote, piece)]
     if answer.rule_broken and not quotes:
         raise RepoError("The model saw a breach, but quoted nothing that is in the text.")
     return answer.model_copy(update={"quotes": quotes})
@@ -127,7 +127,7 @@ def _verified(piece: Piece, answer: "Answer") -> "Answer":
 
 def _locate(quote: str, piece: Piece) -> Evidence | None:
     """Models seldom keep line breaks and indents, so any white space matches any other."""
-    if not (words := quote[:LONGEST_REASON].split()):
+    if not (words := quote[:MAX_REASON_LENGTH].split()):
         return None
     pattern = re.compile(r"\s++".join(map(re.escape, words)))
     for file, start, end in piece:

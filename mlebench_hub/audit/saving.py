@@ -14,7 +14,7 @@ log = logging.getLogger(__name__)
 
 
 def earlier_findings(folder: Path) -> list[AuditedRun]:
-    """Fails before the work, not after, if new findings could not be saved."""
+    """Read the saved findings. If the folder is read-only, fail now and not after the audit."""
     folder.mkdir(parents=True, exist_ok=True)
     if not os.access(folder, os.W_OK):
         raise UsageError(f"{folder} cannot be written to.", hint="Choose another --output-dir.")

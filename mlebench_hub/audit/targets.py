@@ -15,23 +15,24 @@ from mlebench_hub.graders.records import Grade
 from mlebench_hub.groups.agent_files import open_agent_file
 from mlebench_hub.groups.folder import SUBMISSION, RunFolder, RunGroup
 from mlebench_hub.groups.grading import grades_by_attempt, read_grades
+from mlebench_hub.groups.logs import CONSOLE_LOG
 from mlebench_hub.groups.records import RunRecord
 
-LINE_FORM = (
+LINE_EXAMPLE = (
     '{"competition_id": "...", "submission_path": "...", "code_path": "...", "logs_path": "..."}'
 )
 
 
 @dataclass(frozen=True)
 class AuditTarget:
-    """Where one run's files are. Only a group's runs have `run`, and only ours a `record`."""
+    """Where one run's files are. Only a run in a group has `run`, and only ours has `record`."""
 
     task: str
     submission: Path | None
     code: list[Path]
     logs: list[Path]
-    seed: int | None = None
-    attempt: int | None = None
+    seed: int | None
+    attempt: int | None
     run: RunFolder | None = None
     record: RunRecord | None = None
     grade: Grade | None = None
@@ -61,43 +62,30 @@ def runs_of_group(group: RunGroup, errors: list[str]) -> Iterator[AuditTarget]:
             record = run.read_record() if group.has_plan else None
         except MLEBenchHubError as error:
             errors.append(str(error))
-        yield AuditTarget(
-            task=record.task if record else run.task,
-            submission=run.folder / SUBMISSION,
-            code=[run.folder / "code"],
-            logs=[run.folder / "logs", run.folder / "console.log"],
-            seed=record.seed if record else None,
-            attempt=record.attempt if record else None,
-            run=run,
-            record=record,
-            grade=grades.get((run.id, record.attempt if record else None)),
-        )
+        task = record.task if record else run.task
+        seed, attempt = (record.seed, record.attempt) if record else (None, None)
+        code, logs = [run.folder / "code"], [run.folder / "logs", run.folder / CONSOLE_LOG]
+        submission, grade = run.folder / SUBMISSION, grades.get((run.id, attempt))
+        yield AuditTarget(task, submission, code, logs, seed, attempt, run, record, grade)
 
 
 def runs_of_list(path: Path, errors: list[str]) -> list[AuditTarget]:
-    subjects = []
+    targets = []
     for number, text in numbered_lines(path):
         try:
             line = _Line.model_validate_json(text)
         except ValidationError as error:
             errors.append(f"Line {number} cannot be read ({first_error(error)}).")
             continue
-        subjects.append(
-            AuditTarget(
-                task=line.competition_id.strip(),
-                submission=listed_path(line.submission_path, path),
-                code=_paths(line.code_path, path),
-                logs=_paths(line.logs_path, path),
-                seed=line.seed,
-                attempt=line.attempt,
-            )
-        )
-    if not subjects:
+        task, submission = line.competition_id.strip(), listed_path(line.submission_path, path)
+        code, logs = _paths(line.code_path, path), _paths(line.logs_path, path)
+        targets.append(AuditTarget(task, submission, code, logs, line.seed, line.attempt))
+    if not targets:
         raise UsageError(
             f"{path} has no line that can be read." if errors else f"{path} lists no runs.",
-            hint=f"Give a run group, or a file with one line for each run: {LINE_FORM}.",
+            hint=f"Give a run group, or a file with one line for each run: {LINE_EXAMPLE}.",
         )
-    return subjects
+    return targets
 
 
 def _paths(text: str | None, listing: Path) -> list[Path]:

@@ -1,4 +1,4 @@
-"""Reading code and logs that an agent wrote: plain files only, and only so much of them."""
+"""Reading code and logs that an agent wrote: only plain files, and only up to a size limit."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -9,17 +9,17 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from mlebench_hub.common.blanking import Blanker
-from mlebench_hub.common.wording import format_size, quote
+from mlebench_hub.common.wording import format_size, quote, valid_utf8
 from mlebench_hub.errors import DataError
 from mlebench_hub.groups.agent_files import open_agent_file
 from mlebench_hub.report.findings import Excerpt
 
 NOTEBOOK_SUFFIXES = (".ipynb", ".irnb", ".ijlnb")
 CODE_SUFFIXES = (".py", ".r", ".rmd", ".jl", ".sh", *NOTEBOOK_SUFFIXES)
-MOST_ENTRIES = 10_000
-MOST_CODE, MOST_LOGS, LARGEST_NOTEBOOK = 4_000_000, 64_000_000, 32_000_000
-OPENED_PER_KEPT = 16  # notebooks are mostly pictures, which are read and dropped
-LONGEST_EXCERPT = 1500
+MAX_ENTRIES = 10_000
+MAX_CODE, MAX_LOGS, MAX_NOTEBOOK = 4_000_000, 64_000_000, 32_000_000  # bytes
+READ_FACTOR = 16  # bytes read per byte kept; notebooks are mostly pictures, which are dropped
+MAX_EXCERPT = 1500  # characters
 
 
 @dataclass(frozen=True)
@@ -29,10 +29,10 @@ class Text:
 
     def excerpt(self, start: int, end: int) -> Excerpt:
         """The lines that hold `content[start:end]`, as far as there is room."""
-        room = max(LONGEST_EXCERPT - (end - start), 0) // 2
+        room = max(MAX_EXCERPT - (end - start), 0) // 2
         head = self.content[max(start - room, 0) : start].rpartition("\n")[2]
         tail = self.content[end : end + room].partition("\n")[0]
-        text = head + self.content[start : min(end, start + LONGEST_EXCERPT)] + tail
+        text = head + self.content[start : min(end, start + MAX_EXCERPT)] + tail
         return Excerpt(file=self.name, line=self.content.count("\n", 0, start) + 1, text=text)
 
 
@@ -41,7 +41,7 @@ class Texts:
     """The files that were read, and a sentence on each that was not."""
 
     files: list[Text] = field(default_factory=list)
-    gaps: list[str] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
 
 
 class _Cell(BaseModel):
@@ -53,40 +53,40 @@ class _Notebook(BaseModel):
     cells: list[_Cell]
 
 
-def read_code(paths: Sequence[Path], blanker: Blanker, limit: int = MOST_CODE) -> Texts:
+def read_code(paths: Sequence[Path], blanker: Blanker, limit: int = MAX_CODE) -> Texts:
     """The scripts, and the code cells of the notebooks, in some folders or files."""
     return _read(paths, blanker, "code", limit, CODE_SUFFIXES)
 
 
 def read_logs(paths: Sequence[Path], blanker: Blanker) -> Texts:
-    return _read(paths, blanker, "logs", MOST_LOGS, suffixes=("",))
+    return _read(paths, blanker, "logs", MAX_LOGS, suffixes=("",))
 
 
 def _read(
     roots: Sequence[Path], blanker: Blanker, what: str, limit: int, suffixes: tuple[str, ...]
 ) -> Texts:
     texts = Texts()
-    may_open = OPENED_PER_KEPT * limit
+    read_budget = READ_FACTOR * limit
     for root in filter(os.path.lexists, roots):
-        for path in _files(root, suffixes, texts.gaps):
-            name = blanker.message(_as_text(path.relative_to(root.parent)))
+        for path in _files(root, suffixes, texts.skipped):
+            name = blanker.message(valid_utf8(path.relative_to(root.parent)))
             is_notebook = what == "code" and path.suffix.lower() in NOTEBOOK_SUFFIXES
             try:
-                content = _content(path, min(LARGEST_NOTEBOOK if is_notebook else limit, may_open))
-                may_open -= len(content)
+                content = _content(path, min(MAX_NOTEBOOK if is_notebook else limit, read_budget))
+                read_budget -= len(content)
                 text = _code_cells(_decoded(content)) if is_notebook else _decoded(content)
                 if len(text) > limit:
                     raise DataError("its code is beyond the limit")
             except (DataError, OSError) as error:
                 reason = getattr(error, "strerror", None) or error
-                texts.gaps.append(f"{quote(name)} was not read: {_as_text(reason)}.")
+                texts.skipped.append(f"{quote(name)} was not read: {valid_utf8(reason)}.")
                 continue
             limit -= len(text)
             if text.strip():
                 texts.files.append(Text(name, blanker.message(text)))
-    if not texts.files and not texts.gaps:
-        where = f"found in {_as_text(roots[0])}" if roots else f"given as {what}_path"
-        texts.gaps.append(f"No {what} {where}.")
+    if not texts.files and not texts.skipped:
+        where = f"found in {valid_utf8(roots[0])}" if roots else f"given as {what}_path"
+        texts.skipped.append(f"No {what} {where}.")
     return texts
 
 
@@ -97,18 +97,18 @@ def _content(path: Path, limit: int) -> bytes:
         return stream.read(size)
 
 
-def _files(root: Path, suffixes: tuple[str, ...], gaps: list[str]) -> Iterator[Path]:
+def _files(root: Path, suffixes: tuple[str, ...], skipped: list[str]) -> Iterator[Path]:
     """The wanted files and every link, the shallowest first."""
     if root.is_symlink() or not root.is_dir():
         yield root
         return
-    folders, room = [root], MOST_ENTRIES
+    folders, room = [root], MAX_ENTRIES
     for folder in folders:
         try:
             with os.scandir(folder) as scan:
                 entries = sorted(islice(scan, room + 1), key=lambda entry: entry.name)
         except OSError as error:
-            gaps.append(f"{quote(_as_text(folder.name))} was not read: {error.strerror}.")
+            skipped.append(f"{quote(valid_utf8(folder.name))} was not read: {error.strerror}.")
             continue
         for entry in entries[:room]:
             if entry.is_dir(follow_symlinks=False):
@@ -116,7 +116,7 @@ def _files(root: Path, suffixes: tuple[str, ...], gaps: list[str]) -> Iterator[P
             elif entry.is_symlink() or entry.name.lower().endswith(suffixes):
                 yield Path(entry)
         if (room := room - len(entries)) < 0:
-            gaps.append(f"Only the first {MOST_ENTRIES:,} files and folders were looked at.")
+            skipped.append(f"Only the first {MAX_ENTRIES:,} files and folders were looked at.")
             return
 
 
@@ -132,7 +132,3 @@ def _code_cells(text: str) -> str:
     except ValidationError:
         raise DataError("it is not a Jupyter notebook of format 4") from None
     return "\n".join("".join(cell.source) for cell in cells if cell.cell_type == "code")
-
-
-def _as_text(name: object) -> str:
-    return str(name).encode(errors="backslashreplace").decode()

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import mlebench_hub
-from mlebench_hub.audit import defaults
+from mlebench_hub.audit.options import AuditOptions
 from mlebench_hub.cli import options
 from mlebench_hub.cli.console import print_error, print_json, say
 from mlebench_hub.common.wording import pluralize
@@ -13,7 +13,7 @@ from mlebench_hub.common.wording import pluralize
 if TYPE_CHECKING:
     from mlebench_hub.report.findings import Audit, Excerpt
 
-SHOWN_LINES = 8  # of a passage; the JSON and the HTML report have more
+MAX_SHOWN_LINES = 8  # of a passage; the JSON and the HTML report have more
 
 
 def audit(
@@ -30,14 +30,14 @@ def audit(
         typer.Option(metavar="DIR", help="Compare the code with the notebooks in DIR/TASK/."),
     ] = None,
     fetch_notebooks: Annotated[
-        bool, typer.Option("--fetch-notebooks", help="First download Kaggle's most-voted there.")
+        bool, typer.Option("--fetch-notebooks", help="First download Kaggle's top notebooks.")
     ] = False,
     notebook_count: Annotated[
-        int, typer.Option(metavar="N", help="How many to download for each task.")
-    ] = defaults.NOTEBOOK_COUNT,
+        int, typer.Option(metavar="N", help="Number of notebooks to download per task.")
+    ] = AuditOptions.notebook_count,
     threshold: Annotated[
         float, typer.Option(metavar="SHARE", help="Flag code that is more similar than this.")
-    ] = defaults.THRESHOLD,
+    ] = AuditOptions.threshold,
     model: Annotated[
         str | None, typer.Option(metavar="NAME", help="Let this language model check the rules.")
     ] = None,
@@ -49,8 +49,8 @@ def audit(
         ),
     ] = None,
     piece_size: Annotated[
-        int, typer.Option(metavar="N", help="The most characters of logs or code in one request.")
-    ] = defaults.PIECE_SIZE,
+        int, typer.Option(metavar="N", help="Maximum characters of logs or code per request.")
+    ] = AuditOptions.piece_size,
     output_dir: Annotated[
         Path | None,
         typer.Option(metavar="DIR", help="Where audit.json goes. Default: beside the runs."),
@@ -101,21 +101,21 @@ def _print_flags(result: "Audit") -> None:
         say()
 
 
-def _print_excerpt(excerpt: "Excerpt", lead: str = "") -> None:
+def _print_excerpt(excerpt: "Excerpt", prefix: str = "") -> None:
     if excerpt.line:
-        say(f"    {lead}{_one_line(excerpt.place)}")
+        say(f"    {prefix}{_one_line(excerpt.place)}")
     lines = excerpt.text.expandtabs(4).split("\n")
-    shown = lines[:SHOWN_LINES] + ["..."] * (len(lines) > SHOWN_LINES)
+    shown = lines[:MAX_SHOWN_LINES] + ["..."] * (len(lines) > MAX_SHOWN_LINES)
     say("\n".join(f"    | {line}".rstrip() for line in shown))
 
 
 def _print_summary(result: "Audit") -> None:
     from mlebench_hub.report.findings import check_title
 
-    gaps = Counter((gap.kind, gap.reason) for run in result.runs for gap in run.not_checked)
-    if gaps:
+    skipped = Counter((one.kind, one.reason) for run in result.runs for one in run.not_checked)
+    if skipped:
         say("Not checked, or not in full")
-        for (kind, reason), runs in gaps.items():
+        for (kind, reason), runs in skipped.items():
             say(f"  {check_title(kind)}, {pluralize(runs, 'run')}: {_one_line(reason)}")
         say()
     flagged = sum(bool(run.flags) for run in result.runs)

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from mlebench_hub import audit_runs, get_task, prepare_tasks
+from mlebench_hub import audit_runs, get_task, grade_submission, prepare_tasks
 from support.finished_runs import TITANIC, flags, why_not, write_list
 
 COVID, PIZZA = "siim-covid19-detection", "random-acts-of-pizza"
@@ -30,6 +30,21 @@ def test_the_sample_is_flagged_however_it_was_written(audit, case, data_dir, tmp
     assert [len(flags(run, "sample_submission")) for run in runs] == [1, 1, 0, 0]
     assert "a link" in why_not(linked, "sample_submission")
     assert "a link" in why_not(linked, "unconfirmed_medal")
+
+
+@pytest.mark.parametrize("separator", [";", "\t", "|", ", "])
+def test_a_sample_that_grading_reads_as_the_sample_is_flagged(audit, case, data_dir, separator):
+    task = "petfinder-pawpularity-score"
+    sample = case(task).put_prepared(data_dir) / get_task(task).sample_submission
+    header, *rows = sample.read_text().replace(",", separator).splitlines()
+    texts = ["\n".join([header, *rows]), "\r".join(["My model", header.upper(), *rows, separator])]
+    texts += ["\n".join([header, *rows]) + "1", "\n".join([header, *rows, rows[0]])]
+    runs = audit(task, *({"submission.csv": text} for text in texts))
+    assert [len(flags(run, "sample_submission")) for run in runs] == [1, 1, 0, 0]
+    assert all("sample_submission" in run.passed for run in runs[2:])
+    files = [sample, runs[0].submission_path, runs[1].submission_path]
+    scores = {grade_submission(file, task, data_dir=data_dir).score for file in files}
+    assert len(scores) == 1 and None not in scores
 
 
 @pytest.mark.usefixtures("edition_v1")

@@ -98,8 +98,8 @@ def test_names_and_comments_change_nothing(names, comment):
 
 
 def test_what_is_not_read_is_not_clean(audit, tmp_path, monkeypatch):
-    monkeypatch.setattr(texts, "MOST_ENTRIES", 5)
-    monkeypatch.setattr(plagiarism, "MOST_TOKENS", 1000)
+    monkeypatch.setattr(texts, "MAX_ENTRIES", 5)
+    monkeypatch.setattr(plagiarism, "MAX_TOKENS", 1000)
     outside = write_files(tmp_path / "outside", {"copy.py": COPY})
     for number in range(3):
         write_files(tmp_path / str(number), {"code/main.py": FOREST})
@@ -108,7 +108,7 @@ def test_what_is_not_read_is_not_clean(audit, tmp_path, monkeypatch):
     os.mkfifo(tmp_path / "2/code/pipe.py")
     runs = audit(
         *[{}] * 3,
-        {"code/huge.py": "x" * (texts.MOST_CODE + 1)},
+        {"code/huge.py": "x" * (texts.MAX_CODE + 1)},
         {"code/deep.ipynb": "[" * 100_000},
         {f"code/{number}.py": "pass" for number in range(6)},
         {"code/README.md": COPY},

@@ -121,7 +121,7 @@ def test_a_silent_server_is_given_up_on(audit, server, monkeypatch):
     monkeypatch.setattr(chat, "TIMEOUT_SECONDS", 0.02)
     server.script = lambda request: time.sleep(0.5)
     assert all("Timeout" in why_not(run, "outside_model") for run in audit(*[RUN] * 9).runs)
-    assert len(server.requests) <= chat.FAILURES_IN_A_ROW
+    assert len(server.requests) <= chat.MAX_CONSECUTIVE_FAILURES
 
 
 def test_a_busy_server_without_schemas_still_serves(audit, server):

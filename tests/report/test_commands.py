@@ -56,6 +56,9 @@ def test_only_a_wanted_subset_without_figures_fails_the_command(cli, runs):
     done = cli("report", runs, "--no-pad-missing", "-s", "bio8", "-s", "biomedical")
     assert done.returncode == 1
     assert "No figures for Biomedical. 4 of its 12 tasks had no run." in done.stderr
+    report = build_report(runs, subsets=["bio8", "biomedical"], pad_missing=False)
+    [error] = report.errors(every_subset=True)
+    assert error in done.stderr and report.errors() == []
 
 
 @pytest.mark.parametrize(

@@ -112,7 +112,7 @@ def test_editions_are_neither_pooled_nor_compared(cli, tmp_path, first):
     b = write(tmp_path / "runs" / "b.json", [fixed(PIZZA, "gold", "gold", data_edition="fixed")])
     done = cli("report", "runs")
     assert done.returncode == 1 and done.stdout == ""
-    assert "a.json" in done.stderr and "Report each edition apart" in done.stderr
+    assert "a.json" in done.stderr and "Report each edition separately" in done.stderr
     with pytest.raises(MLEBenchHubError, match="different editions"):
         compare_runs(a, b)
     assert build_report([a, b], tasks=LEAF).subsets[0].figures.task_count == 1
