@@ -89,6 +89,17 @@ class Audit(Versioned, frozen=True):
 
     @classmethod
     def read(cls, path: Path) -> Self:
+        """Read a saved audit.
+
+        Args:
+            path: An `audit.json`.
+
+        Returns:
+            The findings in that file.
+
+        Raises:
+            MLEBenchHubError: The file is missing, is damaged, or comes from a later release.
+        """
         hint = "Delete it, and run `mlebench-hub audit` again."
         return cls.parse(read_user_text(path).encode(), path, hint)
 

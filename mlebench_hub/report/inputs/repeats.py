@@ -11,6 +11,7 @@ def without_repeats(runs: Sequence[GradedRun]) -> list[GradedRun]:
     """Where one grading report repeats another, the later grade of each submission counts."""
     seen = Counter[object]()
     runs_by_key: defaultdict[object, list[int]] = defaultdict(list)
+    # For each pair of files, the pairs of runs that may be the same submission.
     shared: defaultdict[tuple[str, str], set[tuple[int, int]]] = defaultdict(set)
     for later in sorted(range(len(runs)), key=lambda index: runs[index].created_at or ""):
         file = runs[later].file
@@ -20,6 +21,7 @@ def without_repeats(runs: Sequence[GradedRun]) -> list[GradedRun]:
             for earlier in others:
                 shared[runs[earlier].file, file].add((earlier, later))
             others.append(later)
+    # Of each such pair, the earlier run without a seed is dropped. Seeds are matched later.
     repeats = {
         next((index for index in pair if runs[index].seed is None), None)
         for pairs in shared.values()

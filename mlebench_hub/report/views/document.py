@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mlebench_hub.report import model
-from mlebench_hub.report.model import Figures, Interval, Measure, PublishedRate, Rate, RunResult
 
 EMPTY = "-"
 MAX_TEXT, MAX_PARAGRAPH = 2000, 20_000
 
-TITLES: dict[Measure, str] = {
+TITLES: dict[model.Measure, str] = {
     "valid": "Valid Submission",
     "above_median": "Above Median",
     "bronze": "Bronze",
@@ -61,16 +60,16 @@ def one_line(text: str, limit: int = MAX_TEXT) -> str:
     return printable(" ".join(text.split()), limit)
 
 
-def plus_minus(rate: Rate | PublishedRate) -> str:
+def plus_minus(rate: model.Rate | model.PublishedRate) -> str:
     return f"{rate.mean:.2f} ± {rate.standard_error:.2f}"
 
 
-def rate_cells(figures: Figures | None) -> list[str]:
+def rate_cells(figures: model.Figures | None) -> list[str]:
     """A cell for each of `TITLES`, of which Any Medal is the last."""
     return [plus_minus(figures.rates[measure]) if figures else EMPTY for measure in TITLES]
 
 
-def span(interval: Interval, sign: str = "") -> str:
+def span(interval: model.Interval, sign: str = "") -> str:
     return f"{interval[0]:{sign}.1f} to {interval[1]:{sign}.1f}"
 
 
@@ -78,7 +77,7 @@ def number(value: float | None) -> str:
     return EMPTY if value is None else f"{value:.10g}"
 
 
-def outcome(run: RunResult) -> str:
+def outcome(run: model.RunResult) -> str:
     if not run.valid:
         return "invalid" if run.submitted else "no submission"
     return run.medal or ("above median" if run.above_median else "no medal")
@@ -87,9 +86,7 @@ def outcome(run: RunResult) -> str:
 def main_notes(result: model.Report | model.Comparison, refused: str) -> list[str]:
     """What goes under the main table. It repeats some warnings, so that every copy has them."""
     notes = [notice.message for notice in result.warnings if notice.kind in CONDITIONS]
-    notes += filter(None, [result.edition_note, getattr(result, "leaderboard_note", None)])
-    return notes + [
-        f"{refused} {subset.title}. {subset.refusal.message}"
-        for subset in result.subsets
-        if subset.refusal
-    ]
+    leaderboard_note = result.leaderboard_note if isinstance(result, model.Report) else None
+    notes += filter(None, [result.edition_note, leaderboard_note])
+    refusals = ((subset.title, subset.refusal) for subset in result.subsets)
+    return notes + [f"{refused} {title}. {why.message}" for title, why in refusals if why]
