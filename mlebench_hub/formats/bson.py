@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import IO, NamedTuple
 
 _LENGTH = struct.Struct("<I")
-_SHORTEST, _LONGEST = 5, 16 << 20  # an empty document, and MongoDB's limit
+_MIN_SIZE, _MAX_SIZE = 5, 16 << 20  # an empty document, and MongoDB's limit
 _STRING, _DOCUMENT, _ARRAY, _BINARY, _INT32, _INT64 = 0x02, 0x03, 0x04, 0x05, 0x10, 0x12
 _FIXED_SIZES = {0x01: 8, 0x07: 12, 0x08: 1, 0x09: 8, 0x0A: 0, _INT32: 4, _INT64: 8}
 # The other values begin with a length, which leaves out this many of their bytes.
@@ -25,11 +25,10 @@ class _Element(NamedTuple):
 
 def read_document(stream: IO[bytes]) -> bytes:
     """The document at the stream's position, or `b""` at the end of the file."""
-    header = stream.read(_LENGTH.size)
-    if not header:
+    if not (header := stream.read(_LENGTH.size)):
         return b""
     length = int.from_bytes(header, "little")
-    if not _SHORTEST <= length <= _LONGEST:
+    if not _MIN_SIZE <= length <= _MAX_SIZE:
         raise ValueError("a BSON document has a damaged length")
     document = header + stream.read(length - _LENGTH.size)
     if len(document) < length or document[-1]:

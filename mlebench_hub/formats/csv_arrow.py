@@ -1,7 +1,7 @@
 """The fast path of the CSV reader: Arrow, for the files on which it is sure to agree with pandas.
 
-Arrow parses the columns that begin as plain numbers, and cuts the others into strings. Their types
-are decided by pandas' rules, and whatever is in doubt is handed back.
+Arrow parses the columns that begin as plain numbers, and reads the others as strings. Their types
+follow pandas' rules. If pandas might read the file differently, it is left to pandas.
 """
 
 import csv
@@ -15,17 +15,11 @@ import pyarrow as pa
 import pyarrow.csv
 
 from mlebench_hub.common.parallel import thread_map
-from mlebench_hub.formats.csv_types import (
-    InDoubt,
-    infer,
-    is_as_pandas_reads,
-    number_type,
-    pandas_block_rows,
-    to_numpy,
-)
+from mlebench_hub.formats import csv_types
+from mlebench_hub.formats.csv_types import NeedsPandas
 from mlebench_hub.formats.text import from_arrow
 
-MISSING_WORDS = (
+NA_VALUES = (
     *("", "NA", "N/A", "n/a", "NULL", "null", "None", "NaN", "nan", "-NaN", "-nan", "<NA>"),
     *("#NA", "#N/A", "#N/A N/A", "1.#IND", "-1.#IND", "1.#QNAN", "-1.#QNAN"),
 )
@@ -47,20 +41,20 @@ def read_plain_csv(
         names, start = _read_header(content, sep)
         wanted = [name for name in names if columns is None or name in columns]
         body = _Body(content, start, names, sep)
-        block_rows = pandas_block_rows(len(names))
+        block_rows = csv_types.pandas_block_rows(len(names))
         try:
-            cut = body.read(wanted, _guess_numbers(body, wanted, text))
-        except (InDoubt, pa.ArrowInvalid):
-            cut = body.read(wanted, numbers={})
+            parsed = body.read(wanted, _guess_numbers(body, wanted, text))
+        except (NeedsPandas, pa.ArrowInvalid):
+            parsed = body.read(wanted, numbers={})
 
         def convert(name: str) -> Any:
-            cells = cut.pop(name)
+            cells = parsed.pop(name)
             if cells.type != pa.large_string():
-                return to_numpy(cells)
-            return from_arrow(cells) if name in text else infer(cells, block_rows)
+                return csv_types.to_numpy(cells)
+            return from_arrow(cells) if name in text else csv_types.infer(cells, block_rows)
 
         return pd.DataFrame(dict(zip(wanted, thread_map(convert, wanted), strict=True)), copy=False)
-    except (InDoubt, pa.ArrowInvalid, UnicodeDecodeError, csv.Error):
+    except (NeedsPandas, pa.ArrowInvalid, UnicodeDecodeError, csv.Error):
         return None
 
 
@@ -68,7 +62,7 @@ def _read_header(content: bytes, sep: str) -> tuple[list[str], int]:
     header = _HEADER.match(content)
     has_lone_return = b"\r" in content and content.count(b"\r") != content.count(b"\r\n")
     if not header or has_lone_return or b"\0" in content:
-        raise InDoubt
+        raise NeedsPandas
     cells = next(csv.reader([header[1].decode()], delimiter=sep, strict=True), [])
     names = [name or f"Unnamed: {position}" for position, name in enumerate(cells)]
     # A line of spaces is a row of one column to Arrow and blank to pandas. Arrow drops any BOM.
@@ -77,7 +71,7 @@ def _read_header(content: bytes, sep: str) -> tuple[list[str], int]:
         or len(set(names)) < len(names)
         or content.startswith(b"\xef\xbb\xbf", header.end())
     ):
-        raise InDoubt
+        raise NeedsPandas
     return names, header.end()
 
 
@@ -107,14 +101,16 @@ class _Body:
             pyarrow.csv.ConvertOptions(
                 column_types=types,
                 include_columns=list(dict.fromkeys([*wanted, last] if has_quotes else wanted)),
-                null_values=MISSING_WORDS,
+                null_values=NA_VALUES,
                 strings_can_be_null=True,
             ),
         )
-        if not table.num_rows or not all(is_as_pandas_reads(table[name]) for name in numbers):
-            raise InDoubt
+        if not table.num_rows or not all(
+            csv_types.agrees_with_pandas(table[name]) for name in numbers
+        ):
+            raise NeedsPandas
         if has_quotes and self._may_end_in_open_quote(table[last]):
-            raise InDoubt
+            raise NeedsPandas
         return {name: table[name] for name in wanted}
 
     def _may_end_in_open_quote(self, last_column: pa.ChunkedArray) -> bool:
@@ -123,8 +119,8 @@ class _Body:
             opens_cell = self.content.startswith(self.sep.encode(), last_quote - 1)
             return opens_cell and self.content.find(self.sep.encode(), last_quote) < 0
         cell = last_column[-1].as_py()
-        spellings = MISSING_WORDS if cell is None else [cell.replace('"', '""')]
-        return self.content.endswith(tuple(f'{self.sep}"{word}'.encode() for word in spellings))
+        texts = NA_VALUES if cell is None else [cell.replace('"', '""')]
+        return self.content.endswith(tuple(f'{self.sep}"{word}'.encode() for word in texts))
 
 
 def _guess_numbers(body: _Body, wanted: list[str], text: Collection[str]) -> dict[str, pa.DataType]:
@@ -133,7 +129,9 @@ def _guess_numbers(body: _Body, wanted: list[str], text: Collection[str]) -> dic
     if end < 0:
         return {}
     sample = replace(body, content=body.content[: end + 1]).read(wanted, numbers={})
-    guesses = {name: number_type(cells) for name, cells in sample.items() if name not in text}
+    guesses = {
+        name: csv_types.number_type(cells) for name, cells in sample.items() if name not in text
+    }
     types = {name: kind for name, kind in guesses.items() if kind is not None}
     if pa.int64() in types.values() and _may_have_hexadecimals(body):  # Arrow would take them
         return {name: kind for name, kind in types.items() if kind != pa.int64()}
@@ -153,4 +151,4 @@ def _block_size(content: bytes, start: int) -> int:
         ends = range(start + size, len(content), size)
         if not any(content.startswith(b"\r\n", end - 1) for end in ends):
             return size
-    raise InDoubt
+    raise NeedsPandas

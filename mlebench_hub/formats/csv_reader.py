@@ -25,7 +25,7 @@ def read_csv(
     sep: str = ",",
     legacy_floats: bool = False,
 ) -> pd.DataFrame:
-    """Parse a table with pandas' type inference and missing-value words.
+    """Parse a table with pandas' type inference and NA values.
 
     Columns named in `text` are not inferred. With `columns`, the others are left out. Floats are
     exact, unless `legacy_floats` asks for the rounding of pandas 2.2's default parser.
@@ -36,22 +36,22 @@ def read_csv(
         if columns is not None:
             table = table[[name for name in table.columns if name in columns]]
     if legacy_floats and (floats := list(table.select_dtypes("float").columns)):
-        spellings = read_csv(content, text=floats, columns=floats, sep=sep)
+        texts = read_csv(content, text=floats, columns=floats, sep=sep)
         for name in floats:
-            table[name] = parse_legacy_floats(spellings[name], table[name].to_numpy())
+            table[name] = parse_legacy_floats(texts[name], table[name].to_numpy())
     return table
 
 
 def read_with_pandas(content: bytes, *, text: Collection[str] = (), sep: str = ",") -> pd.DataFrame:
-    """The plain path, which defines the result. It also takes the files that Arrow is not given."""
+    """The slow path, which defines the result and reads every file that the fast path does not."""
     if b"\0" in content:
         content = _QUOTED_OR_BARE_FIELD.sub(_cut_at_nul, content)
     table = _parse(content, sep, dict.fromkeys(text, object))
-    if suspects := [name for name in table.columns if _may_have_overflowed(table[name])]:
-        spellings = _parse(content, sep, dict.fromkeys(suspects, object))
-        for name in suspects:
-            if _has_overflowed(table[name], spellings[name]):
-                table[name] = spellings[name]
+    if candidates := [name for name in table.columns if _may_have_overflowed(table[name])]:
+        texts = _parse(content, sep, dict.fromkeys(candidates, object))
+        for name in candidates:
+            if _has_overflowed(table[name], texts[name]):
+                table[name] = texts[name]
     for name in table.columns:
         if name in text or _holds_only_strings(table[name]):
             table[name] = table[name].astype(TEXT)
@@ -60,9 +60,8 @@ def read_with_pandas(content: bytes, *, text: Collection[str] = (), sep: str = "
 
 
 def _parse(content: bytes, sep: str, types: dict[str, Any]) -> pd.DataFrame:
-    with warnings.catch_warnings():
-        # Mixed types are part of the result, and `float_precision` is deprecated where it is moot.
-        warnings.simplefilter("ignore")
+    # Mixed types are part of the result, and newer pandas deprecates `float_precision`.
+    with warnings.catch_warnings(action="ignore"):
         return pd.read_csv(io.BytesIO(content), sep=sep, dtype=types, float_precision="round_trip")
 
 
@@ -86,8 +85,8 @@ def _may_have_overflowed(column: pd.Series) -> bool:
     return column.dtype.kind == "f" and bool(np.isinf(column).any())
 
 
-def _has_overflowed(column: pd.Series, spellings: pd.Series) -> bool:
+def _has_overflowed(column: pd.Series, texts: pd.Series) -> bool:
     """A number too large for its type, such as `12e345`, kept its column as text in pandas 2.2."""
     if column.dtype == object:
         return True
-    return any("inf" not in cell.lower() for cell in spellings[np.isinf(column.to_numpy())])
+    return any("inf" not in cell.lower() for cell in texts[np.isinf(column.to_numpy())])

@@ -1,6 +1,6 @@
 """Writing CSV with the bytes of pandas 2.2's `to_csv` on Python 3.11, whatever is installed.
 
-Arrow spells and joins the cells, a batch of rows to each core.
+Arrow formats and joins the cells, with one batch of rows per core.
 """
 
 from collections.abc import Iterator
@@ -35,11 +35,11 @@ class CsvStyle:
         step = max(1, BATCH_BYTES * len(table) // max(size, 1))
 
         def encode_batch(start: int) -> memoryview:
-            return self._lines([self._spell(column[start : start + step]) for column in columns])
+            return self._lines([self._format(column[start : start + step]) for column in columns])
 
         yield from thread_map(encode_batch, range(0, len(table), step))
 
-    def _spell(self, cells: Any) -> pa.Array:
+    def _format(self, cells: Any) -> pa.Array:
         if isinstance(cells, pa.ChunkedArray):
             return self._quoted(cells.combine_chunks().cast(STRING))
         if cells.dtype.kind in "iu":
@@ -47,29 +47,27 @@ class CsvStyle:
         if cells.dtype.kind == "b":
             return pc.if_else(cells, _scalar("True"), _scalar("False"))
         if cells.dtype.kind == "f":
-            return self._spell_floats(cells).fill_null('""' if self.quote_text else "")
-        return self._quoted(
-            pa.array([None if pd.isna(cell) else str(cell) for cell in cells], STRING)
-        )
+            return self._format_floats(cells).fill_null('""' if self.quote_text else "")
+        texts = [None if pd.isna(cell) else str(cell) for cell in cells]
+        return self._quoted(pa.array(texts, STRING))
 
-    def _spell_floats(self, values: NDArray[Any]) -> pa.Array:
+    def _format_floats(self, values: NDArray[Any]) -> pa.Array:
         if self.float_format:
-            spelt = [self.float_format % value for value in values.tolist()]
-            return pa.array(spelt, STRING, mask=np.isnan(values))
-        spelt = pa.array(values, from_pandas=True).cast(STRING)
-        spelt = pc.if_else(pc.match_substring(spelt, "."), spelt, _joined(spelt, ".0"))
-        # Arrow has Python's digits, but turns to exponents at other sizes.
+            texts = [self.float_format % value for value in values.tolist()]
+            return pa.array(texts, STRING, mask=np.isnan(values))
+        texts = pa.array(values, from_pandas=True).cast(STRING)
+        texts = pc.if_else(pc.match_substring(texts, "."), texts, _joined(texts, ".0"))
+        # Arrow has Python's digits, but switches to exponents at other sizes.
         sizes = np.abs(values, dtype=np.float64)
         extreme = (sizes >= 1e10) | ((sizes > 0) & (sizes < 1e-4))
-        respelt = pa.array([_spell_extreme(value) for value in values[extreme]], STRING)
-        return pc.replace_with_mask(spelt, pa.array(extreme), respelt)
+        reformatted = pa.array([_format_extreme(value) for value in values[extreme]], STRING)
+        return pc.replace_with_mask(texts, pa.array(extreme), reformatted)
 
     def _quoted(self, cells: pa.Array) -> pa.Array:
         cells = cells.fill_null("")
         # A lone CR is no reason to quote: Python 3.11.7, which the reference ran on, did not.
-        needs_quotes = pc.match_substring_regex(
-            cells, "" if self.quote_text else f'[{self.sep}"\n]'
-        )
+        pattern = "" if self.quote_text else f'[{self.sep}"\n]'
+        needs_quotes = pc.match_substring_regex(cells, pattern)
         if not pc.any(needs_quotes).as_py():
             return cells
         in_quotes = _joined('"', pc.replace_substring(cells, '"', '""'), '"')
@@ -107,7 +105,7 @@ def _cells(column: pd.Series) -> Any:
     return strings if isinstance(strings, pa.ChunkedArray) else pa.chunked_array([strings])
 
 
-def _spell_extreme(value: Any) -> str:
+def _format_extreme(value: Any) -> str:
     if 1e-4 <= abs(float(value)) < 1e16:
         return np.format_float_positional(value, trim="0")
     return np.format_float_scientific(value, trim="-", exp_digits=2)

@@ -6,29 +6,29 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-DIGITS_READ = 17
-DIGITS_ALWAYS_EXACT = 15
+MAX_DIGITS = 17
+MAX_EXACT_DIGITS = 15
 
 _NUMBER = re.compile(r"\s*([+-]?)(\d*)\.?(\d*)(?:[eE]([+-]?\d+))?\s*")
 
 
-def parse_legacy_floats(spellings: pd.Series, exact: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Redo, the old way, those of the `exact` values on which the two ways can differ."""
-    is_long = spellings.str.len() > DIGITS_ALWAYS_EXACT
-    has_exponent = spellings.str.contains("[eE]", na=False)
-    redone = (is_long | has_exponent).to_numpy(dtype=bool) & np.isfinite(exact)
+def parse_legacy_floats(texts: pd.Series, exact: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Apply the old parser to those `exact` values on which the two parsers can differ."""
+    is_long = texts.str.len() > MAX_EXACT_DIGITS
+    has_exponent = texts.str.contains("[eE]", na=False)
+    may_differ = (is_long | has_exponent).to_numpy(dtype=bool) & np.isfinite(exact)
     values = exact.copy()
-    values[redone] = [parse_legacy_float(spelling) for spelling in spellings[redone].tolist()]
+    values[may_differ] = [parse_legacy_float(text) for text in texts[may_differ].tolist()]
     return values
 
 
-def parse_legacy_float(spelling: str) -> float:
+def parse_legacy_float(text: str) -> float:
     """Gather the first 17 digits in a double, then scale once by a power of ten."""
-    parts = _NUMBER.fullmatch(spelling)
+    parts = _NUMBER.fullmatch(text)
     if parts is None:
-        return float(spelling)
+        return float(text)
     sign, whole, fraction, exponent = parts.groups()
-    digits = (whole + fraction)[:DIGITS_READ]
+    digits = (whole + fraction)[:MAX_DIGITS]
     value = 0.0
     for digit in digits:
         value = value * 10 + int(digit)

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 Integers = NDArray[np.int64]
 
-MOST_RUNS = 15_000_000  # more than pure noise gives on vesuvius' 40 million pixels
+MAX_RUNS = 15_000_000  # more than pure noise gives on vesuvius' 40 million pixels
 
 
 @dataclass(frozen=True)
@@ -23,9 +23,9 @@ class Runs:
 
         What lies past the last pixel is dropped. Raises `ValueError` with the reason.
         """
-        tokens = text.split(maxsplit=2 * MOST_RUNS)
-        if len(tokens) > 2 * MOST_RUNS:
-            raise ValueError(f"it is over the limit of {MOST_RUNS:,} runs")
+        tokens = text.split(maxsplit=2 * MAX_RUNS)
+        if len(tokens) > 2 * MAX_RUNS:
+            raise ValueError(f"it is over the limit of {MAX_RUNS:,} runs")
         try:
             numbers = list(map(int, tokens))
         except ValueError:

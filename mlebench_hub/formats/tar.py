@@ -18,8 +18,8 @@ _MODE_AND_OWNER = b"0000644\0" + b"0000000\0" * 2
 _TIME = b"00000000000\0"
 _TYPE_AND_MAGIC = (b"0" + bytes(100) + b"ustar\00000").ljust(RECORD - 156, b"\0")
 _FIXED_SUM = sum(_MODE_AND_OWNER + _TIME + b" " * 8 + _TYPE_AND_MAGIC)
-_LARGEST_OCTAL_SIZE = 8**11 - 1
-_LONGEST_EXTENSION = 1 << 20
+_MAX_OCTAL_SIZE = 8**11 - 1
+_MAX_EXTENSION_SIZE = 1 << 20
 
 
 class Member(NamedTuple):
@@ -32,7 +32,7 @@ class Member(NamedTuple):
 def file_header(name: str, size: int) -> bytes:
     """A header with no time and no owner."""
     encoded = name.encode()
-    if len(encoded) > 100 or size > _LARGEST_OCTAL_SIZE:
+    if len(encoded) > 100 or size > _MAX_OCTAL_SIZE:
         member = tarfile.TarInfo(name)
         member.size = size
         return member.tobuf(tarfile.GNU_FORMAT, "utf-8")
@@ -94,7 +94,7 @@ def _number(field: bytes) -> int:
 
 def _read_extension(stream: IO[bytes], size: int, kind: bytes) -> dict[bytes, bytes]:
     """What a GNU long name or a pax header says about the next member."""
-    if size > _LONGEST_EXTENSION:
+    if size > _MAX_EXTENSION_SIZE:
         raise ValueError("an extended header is over the limit of 1 MiB")
     content = b"".join(_read_content(stream, size))
     if kind == b"L":
