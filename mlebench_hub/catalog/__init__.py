@@ -1,4 +1,4 @@
-"""What the tasks are: facts, subsets, thresholds and quirks. Names code, and imports none."""
+"""What the tasks are: facts, subsets, thresholds and quirks. It imports no task's code."""
 
 from mlebench_hub.catalog.lookup import Catalog
 from mlebench_hub.catalog.medals import Thresholds

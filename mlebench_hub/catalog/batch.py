@@ -1,4 +1,4 @@
-"""Doing one thing to many tasks, so that a failure stops only its own task."""
+"""Running one step on many tasks, so that a failure stops only its own task."""
 
 import logging
 from collections.abc import Callable, Iterable
@@ -13,7 +13,17 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Outcome:
-    """What became of one task. `planned` is the status of a dry run."""
+    """The result of preparing, verifying, pushing or pulling one task.
+
+    Attributes:
+        task: The task's id.
+        status: "done"; "skipped" if there was nothing to do; "planned" in a dry run; "submitted"
+            if a Slurm job will do the work; or "failed".
+        message: What happened. After a failure, it gives the cause and what to do next.
+        warnings: Problems that did not stop the work.
+        files: The number of files concerned, if it is known.
+        size: Their size in bytes, if it is known.
+    """
 
     task: str
     status: Literal["done", "skipped", "planned", "submitted", "failed"]
@@ -24,6 +34,7 @@ class Outcome:
 
     @property
     def ok(self) -> bool:
+        """Whether the status is anything but "failed"."""
         return self.status != "failed"
 
 

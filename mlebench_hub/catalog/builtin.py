@@ -1,4 +1,4 @@
-"""The benchmark's 82 tasks, from the published figures (facts.json) and our words (notes.toml)."""
+"""The benchmark's 82 tasks, from the published figures (facts.json) and our notes (notes.toml)."""
 
 import json
 import re
@@ -35,13 +35,11 @@ SHARED_WITH_BIOMLBENCH = (
 def builtin_tasks() -> tuple[Task, ...]:
     facts = json.loads((DATA / "facts.json").read_bytes())
     notes = tomllib.loads((DATA / "notes.toml").read_text(encoding="utf-8"))
-    return tuple(
-        _task(task_id, facts[task_id], notes[task_id]) for task_id in sorted(facts, key=str.lower)
-    )
+    return tuple(_task(name, facts[name], notes[name]) for name in sorted(facts, key=str.lower))
 
 
 def subset_name(text: str) -> str:
-    """The spelling that subsets go by: `Image (Other)` is `image-other`."""
+    """Normalize a subset's name: `Image (Other)` becomes `image-other`."""
     return "-".join(re.findall(r"[^\W_]+", text.lower()))
 
 

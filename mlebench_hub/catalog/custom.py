@@ -25,15 +25,8 @@ RESERVED_IDS = ("manifests", "tables")  # folders of the repo format
 
 # The metrics that a config may name, and whether lower is better.
 NAMED_METRICS = {
-    "accuracy": False,
-    "macro_f1": False,
-    "roc_auc": False,
-    "quadratic_kappa": False,
-    "pearson": False,
-    "log_loss": True,
-    "mae": True,
-    "rmse": True,
-    "rmsle": True,
+    **dict.fromkeys(["accuracy", "macro_f1", "roc_auc", "quadratic_kappa", "pearson"], False),
+    **dict.fromkeys(["log_loss", "mae", "rmse", "rmsle"], True),
 }
 
 
@@ -88,7 +81,7 @@ class CustomTask:
     config: Config
 
     def function(self, reference: str) -> Callable[..., Any]:
-        """Import `FILE.py:FUNCTION` from the task's folder: the only foreign code that we run."""
+        """Import `FILE.py:FUNCTION` from the task's folder: the only user code that we run."""
         file, _, name = reference.partition(":")
         path = self.folder / file
         spec = spec_from_file_location(f"mlebench_hub_custom_{abs(hash(path))}", path)
@@ -99,7 +92,7 @@ class CustomTask:
             spec.loader.exec_module(module)
         except Exception as error:
             message = f"{path} cannot be imported: {type(error).__name__}: {error}."
-            raise UsageError(message, hint="Mend that file.") from error
+            raise UsageError(message, hint="Fix that file.") from error
         function: Callable[..., Any] | None = getattr(module, name or "prepare", None)
         if not callable(function):
             raise UsageError(f"{path} has no function {quote(name or 'prepare')}.", hint="Add it.")
@@ -107,7 +100,7 @@ class CustomTask:
 
 
 def read_task_dir(folder: Path) -> list[Task]:
-    """The task in a folder, or else the tasks in its subfolders. No code of theirs is run."""
+    """The task in a folder, or else the tasks in its subfolders. None of their code is run."""
     folder = folder.expanduser().resolve()
     configs = list(folder.glob(CONFIG_NAME)) or sorted(folder.glob(f"*/{CONFIG_NAME}"))
     if not configs:
@@ -126,7 +119,7 @@ def _read_task(path: Path) -> Task:
             f"{quote(task_id)} cannot be a task's id.",
             hint=f"Set `id` in {path} to another name, of letters, digits, - and _.",
         )
-    lower_is_better = _direction(config, path)
+    lower_is_better = _lower_is_better(config, path)
     leaderboard = path.with_name("leaderboard.csv")
     scores = read_leaderboard(leaderboard) if leaderboard.exists() else []
     scores.sort(reverse=not lower_is_better)
@@ -153,24 +146,22 @@ def _read_config(path: Path) -> Config:
     try:
         return Config.model_validate(tomllib.loads(read_user_text(path)))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise UsageError(f"{path} is not valid TOML: {error}.", hint="Mend that line.") from None
+        raise UsageError(f"{path} is not valid TOML: {error}.", hint="Fix that line.") from None
     except ValidationError as error:
         hint = "docs/custom-tasks.md lists the keys."
         raise UsageError(f"{path} is wrong at {first_error(error)}.", hint=hint) from None
 
 
-def _direction(config: Config, path: Path) -> bool:
+def _lower_is_better(config: Config, path: Path) -> bool:
     lower_is_better = NAMED_METRICS.get(config.metric, config.lower_is_better)
     if lower_is_better is None:
         raise UsageError(
-            f"{path} does not say which way its own metric points.",
+            f"{path} does not say whether lower or higher is better for its metric.",
             hint="Add `lower_is_better = true` or `lower_is_better = false`.",
         )
     if config.lower_is_better not in (None, lower_is_better):
-        raise UsageError(
-            f"`lower_is_better` in {path} contradicts the metric {config.metric}.",
-            hint="Remove that line.",
-        )
+        message = f"`lower_is_better` in {path} contradicts the metric {config.metric}."
+        raise UsageError(message, hint="Remove that line.")
     return lower_is_better
 
 

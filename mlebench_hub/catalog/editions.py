@@ -11,27 +11,20 @@ from dataclasses import replace
 from mlebench_hub import settings
 from mlebench_hub.catalog.builtin import builtin_tasks
 from mlebench_hub.catalog.task import FIXED, V1, Task
-from mlebench_hub.common.wording import pluralize, quote
-from mlebench_hub.errors import UsageError
+from mlebench_hub.common.wording import one_of, pluralize
 
 log = logging.getLogger(__name__)
 
-EDITIONS = (V1, FIXED)
-
 
 def edition_name(text: str | None) -> str | None:
-    """The edition that was asked for, here or in the environment. None stands for no choice."""
+    """The edition that was asked for, here or in the environment. None if there was no choice."""
     typed = settings.default_edition() if text is None else text
-    if typed is None:
-        return None
-    if (name := str(typed).strip().lower()) in EDITIONS:
-        return name
-    where = " in MLEBENCH_HUB_EDITION" if text is None else ""
-    raise UsageError(f"There is no edition {quote(typed)}.", hint=f"Choose {V1} or {FIXED}{where}.")
+    hint = f"Choose {V1} or {FIXED}{' in MLEBENCH_HUB_EDITION' if text is None else ''}."
+    return None if typed is None else one_of("edition", typed, (V1, FIXED), hint)
 
 
 def in_edition(task: Task, edition: str | None) -> Task:
-    """The task as an edition has it: with the quirks, MD5s and recipe revision that apply there."""
+    """The task with the quirks, the MD5s and the recipe revision that apply in an edition."""
     edition = edition_name(edition) or FIXED
     if edition == task.edition:
         return task
@@ -42,9 +35,8 @@ def in_edition(task: Task, edition: str | None) -> Task:
     remaining = tuple(quirk for quirk in task.quirks if not quirk.repair)
     task = replace(task, edition=edition, quirks=remaining)
     if data := task.fixed_data:
-        published = replace(
-            task.published, md5s={p: task.published.md5s[p] for p in data.unchanged}
-        )
+        md5s = {path: task.published.md5s[path] for path in data.unchanged}
+        published = replace(task.published, md5s=md5s)
         return replace(task, recipe_revision=data.revision, published=published)
     return task
 

@@ -18,14 +18,12 @@ def read_leaderboard(path: Path) -> list[float]:
     except csv.Error as error:
         raise UsageError(f"{path} is not valid CSV: {error}.", hint="Check its quotes.") from None
     if len(rows) < 2:
-        raise UsageError(
-            f"{path} has no scores.", hint="Give it a header, and a row for each team."
-        )
+        raise UsageError(f"{path} has no scores.", hint="Give it a header and one row per team.")
     header = [name.strip().lower() for name in rows[0][1]]
     if "score" not in header:
         raise UsageError(
             f"{path} has no column 'score'; its first line has {quoted(rows[0][1])}.",
-            hint="Start the file with a header, separated by commas, that names one.",
+            hint="Start the file with a comma-separated header that has this column.",
         )
     return [_score(row, header, f"Line {line} of {path}") for line, row in rows[1:]]
 

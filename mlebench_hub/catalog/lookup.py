@@ -7,7 +7,7 @@ from pathlib import Path
 from mlebench_hub import settings
 from mlebench_hub.catalog.builtin import builtin_tasks, subset_name
 from mlebench_hub.catalog.task import Task
-from mlebench_hub.common.wording import did_you_mean, quote
+from mlebench_hub.common.wording import did_you_mean, one_of, quote
 from mlebench_hub.errors import UsageError
 from mlebench_hub.settings import PathLike
 
@@ -50,13 +50,9 @@ class Catalog:
         )
 
     def subset(self, name: str) -> list[Task]:
-        if tasks := [task for task in self.tasks if subset_name(name) in task.subsets]:
-            return tasks
-        hint = did_you_mean(subset_name(name), self.subset_names)
-        raise UsageError(
-            f"There is no subset {quote(name)}.",
-            hint=hint or f"Choose from {', '.join(self.subset_names)}.",
-        )
+        wanted, names = subset_name(name) or name, self.subset_names
+        wanted = one_of("subset", wanted, names, did_you_mean(wanted, names))
+        return [task for task in self.tasks if wanted in task.subsets]
 
     def select(self, tasks: Names = (), subsets: Names = ()) -> list[Task]:
         """The named tasks, each once. With no names, the custom tasks that were given."""

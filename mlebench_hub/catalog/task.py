@@ -23,11 +23,11 @@ class Quirk:
     upstream_issue: int | None = None
     repair: str | None = None  # what edition `fixed` does; None if it keeps the fault too
     files: tuple[str, ...] = ()  # patterns, within `public/`, of the files that hold leaked answers
-    fields: tuple[str, ...] = ()  # where in those files, if they also hold rightful input
+    fields: tuple[str, ...] = ()  # where in those files, if they also hold legitimate input
 
     @property
     def full_text(self) -> str:
-        """The text, with what it rests on."""
+        """The text, followed by its evidence and its upstream issue."""
         notes = ["inferred"] if self.evidence == "inferred" else []
         notes += [f"openai/mle-bench#{self.upstream_issue}"] if self.upstream_issue else []
         return f"{self.text} ({'; '.join(notes)})" if notes else self.text
@@ -45,7 +45,7 @@ class PublishedDigests:
 
 @dataclass(frozen=True)
 class FixedData:
-    """Of a task whose files differ between the editions."""
+    """The data of edition `fixed`, for a task whose files differ between the editions."""
 
     revision: int
     unchanged: Sequence[str] = ()  # the paths whose published MD5 holds in `fixed` too
@@ -53,9 +53,26 @@ class FixedData:
 
 @dataclass(frozen=True)
 class Task:
-    """A competition of the benchmark, or a custom task. Paths are relative to `prepared/`.
+    """A competition of the benchmark, or a custom task. `get_task` and `list_tasks` return these.
 
-    `quirks` and `recipe_revision` are those of its `edition`.
+    Attributes:
+        id: The name that functions and commands take, such as "spaceship-titanic".
+        name: The title.
+        summary: What must be predicted, in one line.
+        metric: The name of the metric.
+        lower_is_better: Whether a lower score is the better one.
+        answers: The path of the labels, relative to `<data dir>/<id>/prepared/`.
+        sample_submission: The path of the sample submission, relative to the same folder.
+        thresholds: The scores `gold`, `silver`, `bronze` and `median`. None if there are no medals.
+        top_score: The best score on the leaderboard, if there is one.
+        teams: The number of teams on the leaderboard, if there is one.
+        tier: The benchmark's level of complexity, such as "low", if it has one.
+        category: The benchmark's category, such as "Tabular", if it has one.
+        size_gb: The size of the data in GB, if it is known.
+        subsets: The names of the subsets that the task is in.
+        quirks: The known faults of this edition, each with a `kind` and a `text`.
+        recipe_revision: A number that rises whenever the prepared files of this edition change.
+        edition: The edition that this object describes, "fixed" or "v1".
     """
 
     id: str
@@ -84,6 +101,7 @@ class Task:
 
     @property
     def rules_url(self) -> str | None:
+        """The competition's rules on Kaggle. None for a custom task."""
         return None if self.custom else f"https://www.kaggle.com/competitions/{self.id}/rules"
 
 
