@@ -5,6 +5,7 @@ import os
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
@@ -15,13 +16,14 @@ from mlebench_hub.common.files import read_user_text
 from mlebench_hub.common.parallel import core_count, thread_map
 from mlebench_hub.common.wording import first_error
 from mlebench_hub.errors import UsageError, explain
-from mlebench_hub.graders.judge import REFERENCE_FAILED, Judge
+from mlebench_hub.graders.judge import Judge
 from mlebench_hub.graders.records import Grade, GradingReport, NotGraded
-from mlebench_hub.graders.scorer import METRIC_FAILED
 
-LINE_FORM = '{"competition_id": "...", "submission_path": "..."}'
-WORTH_A_THREAD = 5_000_000  # bytes; below this, Python itself is most of the work
-BYTES_AT_ONCE = 200_000_000  # of submissions, which take several times their size in memory
+EXAMPLE_LINE = '{"competition_id": "...", "submission_path": "..."}'
+MIN_BYTES_FOR_THREADS = 5_000_000  # smaller files keep mostly Python busy, not NumPy or Arrow
+MAX_CONCURRENT_BYTES = 200_000_000  # of submissions, which take several times their size in memory
+
+Results = dict[int, Grade | NotGraded]  # by line number
 
 
 class Entry(BaseModel, frozen=True):
@@ -32,7 +34,7 @@ class Entry(BaseModel, frozen=True):
 
 
 def listed_path(text: str | None, listing: Path) -> Path | None:
-    """A list's path starts at the working directory, unless it exists only beside the list."""
+    """A relative path starts at the working directory, unless it exists only beside the list."""
     if not text:
         return None
     path = Path(os.path.expanduser(text))
@@ -41,23 +43,29 @@ def listed_path(text: str | None, listing: Path) -> Path | None:
 
 
 def grade_list(path: Path, catalog: Catalog, data_dir: Path, edition: str) -> GradingReport:
-    results: dict[int, Grade | NotGraded] = {}
+    results: Results = {}
     by_task: defaultdict[str, dict[int, Entry]] = defaultdict(dict)
     for number, line in numbered_lines(path):
         try:
             entry = Entry.model_validate_json(line)
             by_task[entry.competition_id][number] = entry
         except ValidationError as error:
-            reason = f"The line cannot be read ({first_error(error)}). Write it as {LINE_FORM}."
+            reason = f"The line cannot be read ({first_error(error)}). Write it as {EXAMPLE_LINE}."
             results[number] = NotGraded(
                 line=number, competition_id=None, submission_path=None, error=reason
             )
     if not by_task:
         found = "has no line that can be read" if results else "lists no submissions"
-        raise UsageError(f"{path} {found}.", hint=f"Give each submission one line: {LINE_FORM}.")
+        raise UsageError(f"{path} {found}.", hint=f"Give each submission one line: {EXAMPLE_LINE}.")
     for name, entries in by_task.items():
         with progress.bar(f"Grading {name}"):
-            results.update(_grade_task(name, entries, path, catalog, data_dir, edition))
+            try:
+                judge = Judge(catalog.get(name), data_dir, edition)
+            except Exception as error:
+                results |= {at: _not_graded(at, entry, error) for at, entry in entries.items()}
+            else:
+                results |= _grade_task(judge, entries, path)
+                del judge  # or two tasks' answers would be in memory at once
     return GradingReport.of(results)
 
 
@@ -68,62 +76,42 @@ def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
             yield number, line
 
 
-def _grade_task(
-    name: str,
-    entries: dict[int, Entry],
-    listing: Path,
-    catalog: Catalog,
-    data_dir: Path,
-    edition: str,
-) -> dict[int, Grade | NotGraded]:
-    try:
-        task = catalog.get(name)
-        judge = Judge(task, data_dir, edition)
-    except Exception as error:
-        return {number: _not_graded(number, entry, error) for number, entry in entries.items()}
-
+def _grade_task(judge: Judge, entries: dict[int, Entry], listing: Path) -> Results:
     paths = {number: listed_path(one.submission_path, listing) for number, one in entries.items()}
 
-    def grade(number: int) -> Grade | NotGraded:
+    def grade(number: int, raise_on_crash: bool = False) -> Grade | NotGraded:
         entry, path = entries[number], paths[number]
         try:
-            result = judge.grade(path)
-            identity = _identity(path) if path and result.submission_exists else None
+            result = judge.grade(path, raise_on_crash=raise_on_crash)
+            file_id = _submission_id(path) if path and result.submission_exists else None
         except Exception as error:
             return _not_graded(number, entry, error)
-        facts = {"seed": entry.seed, "attempt": entry.attempt, "submission_id": identity}
-        return result.model_copy(update=facts)
+        changes = {"seed": entry.seed, "attempt": entry.attempt, "submission_id": file_id}
+        return result.model_copy(update=changes)
 
-    # A custom metric need not be safe in threads.
-    workers = 1 if task.custom else _graded_at_once(paths.values())
-    if workers == 1:
-        return {number: grade(number) for number in entries}
-    results = dict(zip(entries, thread_map(grade, entries, workers), strict=True))
-    # A crash may come of sharing the memory, or an import, so it is confirmed alone.
-    return results | {number: grade(number) for number in results if _has_crashed(results[number])}
+    done: Results = {}
+    # A custom metric may not be thread-safe.
+    if not judge.task.custom and (workers := _thread_count(paths.values())) > 1:
+        results = thread_map(partial(grade, raise_on_crash=True), entries, workers)
+        done = {n: one for n, one in zip(entries, results, strict=True) if isinstance(one, Grade)}
+    # Threads compete for memory and imports, so what failed among them is graded again alone.
+    return {number: done.get(number) or grade(number) for number in entries}
 
 
-def _graded_at_once(paths: Collection[Path | None]) -> int:
+def _thread_count(paths: Collection[Path | None]) -> int:
     largest = 0
     for path in paths:
-        with suppress(OSError, ValueError):  # it is told at the entry's own turn
+        with suppress(OSError, ValueError):  # grading that file reports the error
             largest = max(largest, path.stat().st_size if path else 0)
-    if largest < WORTH_A_THREAD:
+    if largest < MIN_BYTES_FOR_THREADS:
         return 1
-    return max(1, min(core_count(), len(paths), BYTES_AT_ONCE // largest))
+    return min(core_count(), len(paths), MAX_CONCURRENT_BYTES // largest)
 
 
-def _has_crashed(result: Grade | NotGraded) -> bool:
-    if isinstance(result, NotGraded) or result.repair_status == "unavailable":
-        return True
-    words = f"{result.error} {result.reference_error} {result.note}"
-    return METRIC_FAILED in words or REFERENCE_FAILED in words
-
-
-def _identity(path: Path) -> str:
-    """Not by content, since two runs may well write the same."""
-    place_and_time = b"%b %d" % (bytes(path.resolve()), path.stat().st_mtime_ns)
-    return hashlib.sha256(place_and_time).hexdigest()[:16]
+def _submission_id(path: Path) -> str:
+    """A hash of the path and the time, not of the content, which two runs may have in common."""
+    path_and_time = b"%b %d" % (bytes(path.resolve()), path.stat().st_mtime_ns)
+    return hashlib.sha256(path_and_time).hexdigest()[:16]
 
 
 def _not_graded(number: int, entry: Entry, error: Exception) -> NotGraded:

@@ -3,7 +3,7 @@
 pandas has inferred each column's type by then, and the reference's verdicts follow from that type.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,11 +12,15 @@ from numpy.typing import ArrayLike, NDArray
 
 from mlebench_hub.common.wording import quote
 from mlebench_hub.errors import InvalidSubmission
+from mlebench_hub.formats.run_lengths import Runs
 from mlebench_hub.formats.text import TEXT, as_text, is_text
 
 Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+Indices = NDArray[np.intp]
 Parsed = TypeVar("Parsed")
 CellReader = Callable[[pd.Series], Any]
+MAX_SHAPES = 100_000  # in one cell; detectors keep a few hundred
 
 
 def refuse(column: pd.Series, is_bad: ArrayLike, wanted: str) -> None:
@@ -25,22 +29,22 @@ def refuse(column: pd.Series, is_bad: ArrayLike, wanted: str) -> None:
         bad = column[flags]
         row = bad.index.min()
         others = f", and {len(bad) - 1:,} more like it" if len(bad) > 1 else ""
-        cell = bad.iloc[int(np.argmax(bad.index == row))]
-        raise InvalidSubmission(
-            f"{_place(column, row)} {_holds(cell)}{others}.", hint=f"Each cell must be {wanted}."
-        )
+        raise _bad_cell(column, row, bad.iloc[int(np.argmax(bad.index == row))], others, wanted)
+
+
+def filled(column: pd.Series, wanted: str = "filled in") -> pd.Series:
+    """The same column, if no cell is empty."""
+    refuse(column, column.isna(), wanted)
+    return column
 
 
 def parse_each(column: pd.Series, parse: Callable[[Any], Parsed], wanted: str) -> Iterator[Parsed]:
-    """Parse cell by cell. A `ValueError` refuses the submission, and its words are the reason."""
+    """Parse cell by cell. A `ValueError` refuses the submission, with its message as the reason."""
     for row, cell in zip(column.index, column.tolist(), strict=True):
         try:
             yield parse(cell)
         except (ValueError, OverflowError) as error:
-            raise InvalidSubmission(
-                f"{_place(column, row)} {_holds(cell)}: {str(error)[:200]}.",
-                hint=f"Each cell must be {wanted}.",
-            ) from None
+            raise _bad_cell(column, row, cell, f": {str(error)[:200]}", wanted) from None
 
 
 def is_numeric(column: pd.Series) -> bool:
@@ -51,8 +55,9 @@ def is_numeric(column: pd.Series) -> bool:
 def floats(column: pd.Series) -> Floats:
     """Any numbers, NaN and infinities too, in a column that was read as numeric."""
     if not is_numeric(column):
-        refuse(column, _is_not_a_number(column), "a number")
-        refuse(column, column.isna(), "a number")
+        parsed = pd.to_numeric(column.astype(object), errors="coerce")
+        refuse(column, parsed.isna() & column.notna(), "a number")
+        filled(column, "a number")
         raise InvalidSubmission(
             f"The column {quote(column.name)} does not read as numbers throughout.",
             hint="Write plain numbers in every row, scored or not.",
@@ -67,6 +72,18 @@ def numbers(column: pd.Series) -> Floats:
     else:
         values = np.array([_float_or_nan(cell) for cell in column.tolist()], dtype=np.float64)
     refuse(column, ~np.isfinite(values), "a finite number")
+    return values
+
+
+def finite_floats(column: pd.Series) -> Floats:
+    """Finite numbers. Unlike `numbers`, this accepts no text at all."""
+    floats(column)
+    return numbers(column)
+
+
+def non_negative(column: pd.Series) -> Floats:
+    values = numbers(column)
+    refuse(column, values < 0, "a number that is not negative")
     return values
 
 
@@ -96,12 +113,12 @@ def class_numbers(column: pd.Series) -> Floats:
     """Whole numbers, for accuracy. A column read as text is accepted, and matches no answer."""
     if is_numeric(column):
         return whole_numbers(column)
-    refuse(column, column.isna(), "a whole number")
+    filled(column, "a whole number")
     return np.full(len(column), np.nan) if is_text(column) else floats(column)
 
 
-def spellings(column: pd.Series) -> pd.Series:
-    """Anything, as Python spells it after parsing: an empty cell is `nan`, and `01.50` is `1.5`."""
+def strings(column: pd.Series) -> pd.Series:
+    """Python's `str` of each parsed cell, so an empty cell is `nan`, and `01.50` is `1.5`."""
     return as_text(column)
 
 
@@ -114,10 +131,28 @@ def text_or_blank(column: pd.Series) -> pd.Series:
     return column.fillna("")
 
 
-def text(column: pd.Series) -> pd.Series:
+def text(column: pd.Series, wanted: str = "filled in") -> pd.Series:
     """Text in every cell."""
-    refuse(column, column.isna(), "filled in")
-    return text_or_blank(column)
+    return text_or_blank(filled(column, wanted))
+
+
+def masks(texts: pd.Series, pixel_counts: Iterable[int]) -> list[Runs]:
+    """One run-length mask per row, cut to its image. No cell is missing, and `""` is no pixel."""
+    counts = iter(pixel_counts)
+    wanted = "runs of pixels as `start length start length`, from 1, ascending and apart"
+    return list(parse_each(texts, lambda text: Runs.parse(text, int(next(counts))), wanted))
+
+
+def split_shapes(text: str, size: int) -> list[list[str]]:
+    """Split a cell of shapes with `size` values each into `size` lists, or raise `ValueError`."""
+    if text.count(" ") >= MAX_SHAPES * size:
+        raise ValueError(f"it is over the limit of {MAX_SHAPES:,} predictions in a row")
+    values = text.split(" ") if text else []
+    if len(values) % size:
+        if "" in values:
+            raise ValueError("it has a leading, trailing or doubled space")
+        raise ValueError(f"its count of values, {len(values):,}, is no multiple of {size}")
+    return [values[position::size] for position in range(size)]
 
 
 def _float_or_nan(cell: Any) -> float:
@@ -127,13 +162,7 @@ def _float_or_nan(cell: Any) -> float:
         return np.nan
 
 
-def _is_not_a_number(column: pd.Series) -> pd.Series:
-    return pd.to_numeric(column.astype(object), errors="coerce").isna() & column.notna()
-
-
-def _place(column: pd.Series, row: int) -> str:
-    return f"Row {row + 1:,} of column {quote(column.name)}"
-
-
-def _holds(cell: Any) -> str:
-    return "is empty or NaN" if pd.isna(cell) else f"holds {quote(cell)}"
+def _bad_cell(column: pd.Series, row: int, cell: Any, detail: str, rule: str) -> InvalidSubmission:
+    content = "is empty or NaN" if pd.isna(cell) else f"holds {quote(cell)}"
+    message = f"Row {row + 1:,} of column {quote(column.name)} {content}{detail}."
+    return InvalidSubmission(message, hint=f"Each cell must be {rule}.")

@@ -1,4 +1,4 @@
-"""What every grader does, and the check of a header that they all begin with."""
+"""The interface of a grader, and the header check with which every grader begins."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,7 +9,7 @@ import pandas as pd
 from mlebench_hub.common.wording import quote, quoted
 from mlebench_hub.errors import InvalidSubmission
 from mlebench_hub.formats.csv_reader import read_csv
-from mlebench_hub.graders.sharing import shared
+from mlebench_hub.graders.caching import scoped_cache
 
 OTHER_SEPARATORS = {";": "semicolons", "\t": "tabs", "|": "bars"}
 
@@ -21,10 +21,10 @@ class MissingColumns(InvalidSubmission):
 
 
 class Grader(Protocol):
-    def load(self, path: Path) -> Any:
+    def load(self, path: Path, /) -> Any:
         """Read the answers, in whatever form makes `score` quick."""
 
-    def score(self, submission: pd.DataFrame, answers: Any) -> float:
+    def score(self, submission: pd.DataFrame, answers: Any, /) -> float:
         """The unrounded score, or `InvalidSubmission`. It changes neither argument.
 
         It begins with `require_columns`. The submission's index counts its rows from 0, which
@@ -32,26 +32,27 @@ class Grader(Protocol):
         """
 
 
-@shared
-def answers_of(grader: Grader, path: Path) -> Any:
+@scoped_cache
+def load_answers(grader: Grader, path: Path) -> Any:
     return grader.load(path)
 
 
-@shared
+@scoped_cache
 def score_with(grader: Grader, submission: pd.DataFrame, answers: Any) -> float:
     return grader.score(submission, answers)
 
 
-@shared
+@scoped_cache
 def read_answers(path: Path, columns: tuple[str, ...] | None) -> pd.DataFrame:
-    """Those of the columns that the file has; all for None."""
+    """Read those of the columns that the file has. None reads all columns."""
     return read_csv(path.read_bytes(), columns=columns)
 
 
 def require_columns(submission: pd.DataFrame, names: Sequence[str], *, only: bool = False) -> None:
-    """Refuse a header that lacks one of `names` or, with `only`, has any other."""
+    """Refuse a header that misses one of `names` or, with `only`, has any other column."""
     header = [str(name) for name in submission.columns]
-    wanted = f"Start the file with the line {_header_line(names)}"
+    line = ",".join(names) if len(names) <= 12 else "that the sample submission starts with."
+    wanted = f"Start the file with the line {line}"
     if missing := [name for name in names if name not in submission.columns]:
         raise MissingColumns(
             f"The header lacks {quoted(missing)}; it has {quoted(header, limit=5)}.",
@@ -66,17 +67,13 @@ def require_columns(submission: pd.DataFrame, names: Sequence[str], *, only: boo
         )
 
 
-def _header_line(names: Sequence[str]) -> str:
-    return ",".join(names) if len(names) <= 12 else "that the sample submission starts with."
-
-
 def _likely_cause(submission: pd.DataFrame, header: list[str], missing: list[str]) -> str:
     for separator, name in OTHER_SEPARATORS.items():
         if any(separator in cell for cell in header):
             return f"Its columns seem to be separated by {name}, and must be by commas."
-    loosely = {cell.strip().lower(): cell for cell in header}
+    by_lower_case = {cell.strip().lower(): cell for cell in header}
     for name in missing:
-        if lookalike := loosely.get(name.lower()):
+        if lookalike := by_lower_case.get(name.lower()):
             return f"Letter case and spaces count: {quote(lookalike)} is not {quote(name)}."
     if submission.head(5).isin(missing).any(axis=None):
         return "The header seems to be below a title row, and must be the first line."

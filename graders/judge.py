@@ -1,11 +1,9 @@
 """Grading one task's submissions, from its labels alone."""
 
-from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
-from typing import NamedTuple
 
 from mlebench_hub.catalog import Task
 from mlebench_hub.catalog.editions import has_reference_labels
@@ -16,26 +14,17 @@ from mlebench_hub.datadir.integrity import checked_labels_digest
 from mlebench_hub.datadir.layout import TaskDir
 from mlebench_hub.datadir.stamps import DataVersion, read_stamp, unstamped_version
 from mlebench_hub.errors import DataError, InvalidSubmission, MLEBenchHubError
+from mlebench_hub.graders.caching import cache_scope
 from mlebench_hub.graders.grader import Grader
 from mlebench_hub.graders.limits import SubmissionLimits
 from mlebench_hub.graders.records import Grade, RepairStatus
-from mlebench_hub.graders.repaired import NotAskedInV1, find_repair
-from mlebench_hub.graders.scorer import MetricFailed, Scorer, rounded
-from mlebench_hub.graders.sharing import sharing
-from mlebench_hub.graders.submission import Score, Submission, check_file
-
-REFERENCE_FAILED = "The reference's grader failed."
-
-
-class _Result(NamedTuple):
-    score: float | None = None
-    error: str | None = None
-    is_verdict: bool = True  # False if the error says nothing about the file
-    note: str | None = None
+from mlebench_hub.graders.repaired import MissingRepairColumns, find_repair
+from mlebench_hub.graders.scorer import MetricFailed, Result, Scorer, rounded
+from mlebench_hub.graders.submission import Submission, check_file
 
 
 def find_grader(task: Task, edition: str) -> Grader:
-    """The grader whose score counts: the reference's in `v1`, and else the repaired one."""
+    """The grader whose score counts: the reference's in `v1`, and otherwise the repaired one."""
     if task.custom:
         from mlebench_hub.graders.custom import custom_grader
 
@@ -49,8 +38,8 @@ def find_grader(task: Task, edition: str) -> Grader:
 class Judge:
     """Holds a task's answers, read once. Raises `DataError` if they are missing or were changed.
 
-    The grader of `edition` gives the result. That of the other edition gives a second one, unless
-    `only_result` is set. Several threads may grade with one judge at once.
+    The grader of `edition` gives the result. The other edition's grader gives a second result,
+    unless `only_result` is set. Several threads may grade with one judge at once.
     """
 
     def __init__(
@@ -72,8 +61,8 @@ class Judge:
             require_edition(task, tree, V1)
         self._labels_sha256 = checked_labels_digest(task, tree)
         self._limits = SubmissionLimits.of(task, path.stat().st_size)
-        self._second: Scorer | _Result | None = None
-        with sharing():
+        self._second: Scorer | Result | None = None
+        with cache_scope():
             self._scorer = Scorer.load(task, find_grader(task, edition), path)
             if self._has_reference and find_repair(task) and not only_result:
                 self._second = _load_second(task, FIXED if edition == V1 else V1, path)
@@ -82,64 +71,61 @@ class Judge:
     def data_version(self) -> DataVersion:
         return self._stamp.version if self._stamp else unstamped_version(self.task)
 
-    def grade(self, path: Path | None) -> Grade:
+    def grade(self, path: Path | None, *, raise_on_crash: bool = False) -> Grade:
+        """The grade records a grader's crash, unless `raise_on_crash` asks for `MetricFailed`."""
         exists = False
         try:
             file = check_file(path)
             exists = True
             submission = Submission(file, self._limits)
-        except InvalidSubmission as refusal:
-            unread = _Result(error=str(refusal))
-            return self._record(path, exists, unread, unread)
-        with sharing() if self._second else nullcontext():
-            return self._record(path, exists, *self._results(submission))
+        except InvalidSubmission as error:
+            return self._record(path, exists, Result.refused(error), Result.refused(error))
+        with cache_scope() if self._second else nullcontext():
+            result = self._result(submission)
+            second = self._second_result(submission) or submission.refusal or result
+        if raise_on_crash and (result.has_crashed or second.has_crashed):
+            raise MetricFailed("A grader crashed.")
+        return self._record(path, exists, result, second)
 
-    def _results(self, submission: Submission) -> tuple[_Result, _Result]:
-        """The edition's result, and the other grader's, which is of the file as it is."""
-        read = submission.as_it_is if self._edition == V1 else submission.as_meant
-        result = self._result(read)
-        if self._second:
-            return result, self._second_result(self._second, submission)
-        return result, _Result(error=submission.refusal) if submission.refusal else result
-
-    def _result(self, read: Callable[[Score], float]) -> _Result:
+    def _result(self, submission: Submission) -> Result:
+        score = submission.score_as_is if self._edition == V1 else submission.score_leniently
         try:
-            return _Result(read(self._scorer.score))
-        except NotAskedInV1 as lack:
-            if self._data_edition == V1:
-                return _Result(rounded(lack.score), note=lack.note)
-            return _Result(error=str(lack))
-        except InvalidSubmission as refusal:
-            return _Result(error=str(refusal))
+            return Result(score(self._scorer.score))
+        except InvalidSubmission as error:
+            if isinstance(error, MissingRepairColumns) and self._data_edition == V1:
+                return Result(rounded(error.score), note=error.note)
+            return Result.refused(error)
 
-    def _second_result(self, second: Scorer | _Result, submission: Submission) -> _Result:
-        if not isinstance(second, Scorer):
-            return second
-        failed = "The repaired grader failed." if self._edition == V1 else REFERENCE_FAILED
+    def _second_result(self, submission: Submission) -> Result | None:
+        """What the other edition's grader says about the file as it is, if the two differ."""
+        if not isinstance(self._second, Scorer):
+            return self._second
         try:
-            return _Result(submission.as_it_is(second.score))
-        except NotAskedInV1 as lack:
-            return _unavailable(f"The v1 data cannot support the repair. {lack}")
-        except MetricFailed as crash:
-            if self._edition == V1:
-                return _unavailable(f"{failed} {crash}")
-            return _Result(error=str(crash))  # the reference gives no score then
-        except InvalidSubmission as refusal:
-            return _Result(error=str(refusal))
+            return Result(submission.score_as_is(self._second.score))
+        except MissingRepairColumns as error:
+            return Result(error=f"The v1 data cannot support the repair. {error}", is_verdict=False)
         except Exception as error:  # nothing here may cost the official result
-            return _unavailable(f"{failed} {_in_words(error)}")
+            if isinstance(error, InvalidSubmission):
+                result = Result.refused(error)
+                # The reference gives no score after a crash, so only there is a crash a verdict.
+                if self._edition != V1 or not result.has_crashed:
+                    return result
+            grader = "repaired" if self._edition == V1 else "reference's"
+            message = f"The {grader} grader failed. {_safe_message(error)}"
+            return Result(error=message, is_verdict=False, has_crashed=True)
 
-    def _record(self, path: Path | None, exists: bool, result: _Result, second: _Result) -> Grade:
+    def _record(self, path: Path | None, exists: bool, result: Result, second: Result) -> Grade:
         reference, repaired = (result, second) if self._edition == V1 else (second, result)
         notes = [result.note, None if reference.is_verdict else reference.error]
         if not (self._has_reference and reference.is_verdict):  # or the file would be blamed
-            reference = _Result()
+            reference = Result()
         score = result.score
         thresholds, lower_is_better = self.task.thresholds, self.task.lower_is_better
         medal, above_median = None, False
         if thresholds and score is not None:
             medal = thresholds.medal(score, lower_is_better)
             above_median = is_better(score, thresholds.median, lower_is_better)
+        status: RepairStatus = "applied" if repaired.is_verdict else "unavailable"
         limits = asdict(thresholds) if thresholds else {}
         return Grade(
             competition_id=self.task.id,
@@ -161,7 +147,7 @@ class Judge:
             error=result.error,
             repaired_score=repaired.score,
             repaired_error=repaired.error,
-            repair_status=self._status(repaired),
+            repair_status=status if self._edition == V1 and self._second else "not_needed",
             reference_score=reference.score,
             reference_error=reference.error,
             note=" ".join(filter(None, notes)) or None,
@@ -172,26 +158,18 @@ class Judge:
             origin=self._stamp.origin if self._stamp else None,
         )
 
-    def _status(self, repaired: _Result) -> RepairStatus:
-        if self._edition != V1 or not self._second:
-            return "not_needed"
-        return "applied" if repaired.is_verdict else "unavailable"
 
-
-def _load_second(task: Task, edition: str, answers: Path) -> Scorer | _Result:
+def _load_second(task: Task, edition: str, answers: Path) -> Scorer | Result:
     try:
         return Scorer.load(task, find_grader(task, edition), answers)
     except Exception as error:  # nothing here may cost the official result
         use = "reference's grader" if edition == V1 else "repair"
-        return _unavailable(f"The v1 answers cannot support the {use}. {_in_words(error)}")
+        message = f"The v1 answers cannot support the {use}. {_safe_message(error)}"
+        return Result(error=message, is_verdict=False)
 
 
-def _unavailable(reason: str) -> _Result:
-    return _Result(error=reason, is_verdict=False)
-
-
-def _in_words(error: Exception) -> str:
-    """Only our own words are passed on: any others may quote labels."""
+def _safe_message(error: Exception) -> str:
+    """Only our own messages are passed on, because any others may quote labels."""
     if isinstance(error, MLEBenchHubError):
         return str(error)
     if isinstance(error, MemoryError):

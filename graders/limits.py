@@ -10,17 +10,17 @@ from mlebench_hub.common.wording import format_size
 from mlebench_hub.errors import InvalidSubmission
 
 MB = MILLION = 1_000_000
-MOST_COLUMNS = 10_000
+MAX_COLUMNS = 10_000
 
-FAR_ABOVE_THEIR_ANSWERS = (
-    "h-and-m-personalized-fashion-recommendations",  # lists all customers, not just the buyers
+TASKS_WITH_LARGE_FILES = (
+    "h-and-m-personalized-fashion-recommendations",  # it lists all customers, not just the buyers
     "hubmap-kidney-segmentation",  # a row is a mask of tens of millions of pixels, or more
     "vesuvius-challenge-ink-detection",  # the same
 )
 
 _ROW = re.compile(rb'(?=[^ \t\r\n])(?:"[^"]*+"|[^"\r\n]++|")++')
 _QUOTED = re.compile(rb'"[^"]*+"')
-_LIKE_THE_SAMPLE = "Write only the rows and columns of the sample submission."
+_SIZE_HINT = "Write only the rows and columns of the sample submission."
 
 
 @dataclass(frozen=True)
@@ -32,37 +32,33 @@ class SubmissionLimits:
 
     @classmethod
     def of(cls, task: Task, answers_size: int) -> Self:
-        is_bulky = task.id in FAR_ABOVE_THEIR_ANSWERS
+        is_large = task.id in TASKS_WITH_LARGE_FILES
         return cls(
-            size=(1000 if is_bulky else 300) * MB + 10 * answers_size,
-            line_length=(250 if is_bulky else 25) * MB,
+            size=(1000 if is_large else 300) * MB + 10 * answers_size,
+            line_length=(250 if is_large else 25) * MB,
             lines=3 * MILLION + answers_size,
             cells=20 * MILLION + 10 * answers_size,
         )
 
     def check_size(self, size: int) -> None:
         if size > self.size:
-            raise InvalidSubmission(
-                f"The file is {format_size(size)}, "
-                f"over this task's limit of {format_size(self.size)}.",
-                hint=_LIKE_THE_SAMPLE,
-            )
+            found, limit = format_size(size), format_size(self.size)
+            message = f"The file is {found}, over this task's limit of {limit}."
+            raise InvalidSubmission(message, hint=_SIZE_HINT)
 
     def check_content(self, content: bytes, separator: str = ",") -> None:
         self._check_line_lengths(content)
         columns = count_columns(content, separator.encode())
-        if columns > MOST_COLUMNS:
+        if columns > MAX_COLUMNS:
             raise InvalidSubmission(
-                f"The file is over the limit of {MOST_COLUMNS:,} columns.",
+                f"The file is over the limit of {MAX_COLUMNS:,} columns.",
                 hint="Write each prediction on a line of its own.",
             )
         # pandas pads short rows, so a small file with a wide header can make a huge table.
-        most_lines = min(self.lines, self.cells // columns)
-        if len(content) > most_lines and max(map(content.count, (b"\n", b"\r"))) > most_lines:
-            raise InvalidSubmission(
-                f"The file is over this task's limit of {most_lines:,} lines of this width.",
-                hint=_LIKE_THE_SAMPLE,
-            )
+        max_lines = min(self.lines, self.cells // columns)
+        if len(content) > max_lines and max(map(content.count, (b"\n", b"\r"))) > max_lines:
+            message = f"The file is over this task's limit of {max_lines:,} lines of this width."
+            raise InvalidSubmission(message, hint=_SIZE_HINT)
 
     def _check_line_lengths(self, content: bytes) -> None:
         start = 0
@@ -73,8 +69,7 @@ class SubmissionLimits:
             if last_break < 0:
                 line = content.count(b"\n", 0, start) + 1
                 raise InvalidSubmission(
-                    f"Line {line:,} is over this task's limit of "
-                    f"{format_size(self.line_length)} a line.",
+                    f"Line {line:,} is over this task's limit of {format_size(self.line_length)}.",
                     hint="Write each row of the sample submission on a line of its own.",
                 )
             start = last_break + 1

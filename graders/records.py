@@ -15,10 +15,8 @@ from mlebench_hub.common.locks import exclusive
 from mlebench_hub.datadir.stamps import Origin
 
 FORMAT_VERSION = 1
+FILE_NAME = "%Y-%m-%dT%H-%M-%S-GMT_grading_report.json"
 
-# not_needed: the grader has no known fault, or the edition is fixed; both results are the same.
-# applied: the repaired grader gave its own verdict, a score or a refusal.
-# unavailable: it could give none, as when v1's data cannot support it. The file is not to blame.
 RepairStatus = Literal["not_needed", "applied", "unavailable"]
 
 
@@ -38,7 +36,37 @@ class RunFacts(BaseModel, frozen=True):
 
 
 class Grade(BaseModel, frozen=True):
-    """The verdict on one submission. Thresholds are None where medals are not defined."""
+    """The result of grading one submission. `model_dump()` gives it as a dictionary.
+
+    Attributes:
+        competition_id: The task's id.
+        score: The score, rounded to 5 decimals. None if the submission is invalid.
+        error: Why the submission is invalid, and what to change. It never shows a label.
+        note: What a reader must know about how the score was computed.
+        gold_threshold, silver_threshold, bronze_threshold, median_threshold: The scores to reach.
+            None if the task has no medals.
+        any_medal, gold_medal, silver_medal, bronze_medal: What the score earns; see also `medal`.
+        above_median: Whether the score is strictly better than that of the median team.
+        submission_exists, valid_submission: Whether there is a CSV file, and whether it is scored.
+        is_lower_better: Whether a lower score is the better one.
+        created_at, submission_path: When it was graded, and which file.
+        edition: The edition of the grader. The reference's own reports name none, and are "v1".
+        repaired_score, repaired_error: The same file's result by the grader of edition "fixed".
+        repair_status: In "v1", "applied" if the repaired grader gave a result of its own, and
+            "unavailable" if it could not, which says nothing about the file. "not_needed" if the
+            grader has no known fault or the edition is "fixed". None in the reference's reports.
+        reference_score, reference_error: The same file's result by the reference's grader. Both
+            are None unless the labels are the reference's and its grader could be run.
+        data_edition: The edition of the labels, if the task's files differ between the editions.
+        unverified_data: Whether the data was prepared without a check of the published checksums.
+        labels_sha256, origin: The digest of the labels, and where they were pulled from.
+        submission_id: For a file in a list, an id that stays the same until the file changes.
+        seed, attempt: As the list or the run group gives them.
+        run_id: For a run, its folder in its run group.
+        isolated: For a run, False if its agent could have read the labels.
+        snapshots: For a run, the `score` that it would have had after `elapsed_seconds`.
+        facts: For a run of one of our own groups, its `agent`, `settings` and `status`.
+    """
 
     competition_id: str
     score: float | None
@@ -57,44 +85,47 @@ class Grade(BaseModel, frozen=True):
     created_at: datetime
     submission_path: str | None
 
-    error: str | None = None  # why it is invalid
-    repaired_score: float | None = None  # of the same file, by the grader without known faults
-    repaired_error: str | None = None  # why there is no repaired score
-    repair_status: RepairStatus | None = None  # None in a report without repaired results
-    # Both are None unless the labels are the reference's, and its grader could be run.
-    reference_score: float | None = None  # of the same file, by the reference's grader
-    reference_error: str | None = None  # why that grader gives no score
-    note: str | None = None  # what a reader must know about how the score was made
-    edition: str = V1  # of the grader; the reference's own reports name none
-    data_edition: str | None = None  # only for a task whose files differ between the editions
-    unverified_data: bool = False  # it was prepared without a check of the published checksums
-    isolated: bool | None = None  # False if the run's agent could have read the labels
+    error: str | None = None
+    repaired_score: float | None = None
+    repaired_error: str | None = None
+    repair_status: RepairStatus | None = None
+    reference_score: float | None = None
+    reference_error: str | None = None
+    note: str | None = None
+    edition: str = V1
+    data_edition: str | None = None
+    unverified_data: bool = False
+    isolated: bool | None = None
     labels_sha256: str | None = None
-    submission_id: str | None = None  # the same whenever a list's file is graded again, unchanged
-    origin: Origin | None = None  # where the labels were pulled from
+    submission_id: str | None = None
+    origin: Origin | None = None
     seed: int | None = None
     attempt: int | None = None
-    run_id: str | None = None  # the run's folder in its run group
+    run_id: str | None = None
     snapshots: list[Snapshot] = []
-    facts: RunFacts | None = None  # only for a run of one of our own groups
+    facts: RunFacts | None = None
 
     @property
     def medal(self) -> Medal | None:
+        """The medal that `score` earns: "gold", "silver", "bronze" or None."""
         return next((medal for medal in MEDALS if getattr(self, f"{medal}_medal")), None)
 
     @property
     def repaired_medal(self) -> Medal | None:
-        return self.medal_for(self.repaired_score)
+        """The medal that `repaired_score` earns."""
+        return medal_for(self, self.repaired_score)
 
-    def medal_for(self, score: float | None) -> Medal | None:
-        limits = [getattr(self, f"{name}_threshold") for name in (*MEDALS, "median")]
-        if score is None or None in limits:
-            return None
-        return Thresholds(*limits).medal(score, self.is_lower_better)
+
+def medal_for(grade: Grade, score: float | None) -> Medal | None:
+    """The medal that any score earns by a grade's thresholds."""
+    limits = [getattr(grade, f"{name}_threshold") for name in (*MEDALS, "median")]
+    if score is None or None in limits:
+        return None
+    return Thresholds(*limits).medal(score, grade.is_lower_better)
 
 
 class NotGraded(BaseModel, frozen=True):
-    """A line that says nothing about its submission: the task or its labels were not at hand."""
+    """A line or a run that could not be graded, for example because the labels are missing."""
 
     line: int
     competition_id: str | None
@@ -103,7 +134,13 @@ class NotGraded(BaseModel, frozen=True):
 
 
 class Verdict(BaseModel, frozen=True):
-    """Whether a submission would be scored."""
+    """Whether a submission would be scored. `validate_submission` returns this.
+
+    Attributes:
+        competition_id: The task's id.
+        valid: Whether grading would give the file a score.
+        error: Why it is invalid, and what to change. None if it is valid.
+    """
 
     competition_id: str
     valid: bool
@@ -111,15 +148,22 @@ class Verdict(BaseModel, frozen=True):
 
 
 class GradingReport(BaseModel, frozen=True):
-    """A batch's grades. Lines that were not graded are apart, so no tool counts them as invalid."""
+    """The grades of a list of submissions or of a run group. `save` writes them to a file.
+
+    Attributes:
+        competition_reports: One `Grade` per submission, valid or not, in the order of the list.
+        not_graded: The lines or runs that could not be graded, each with its `line` number and its
+            `error`. They are kept apart, so that no tool counts them as invalid.
+        methods: How a run group of ours was run, as a paragraph for a paper.
+    """
 
     competition_reports: list[Grade]
     not_graded: list[NotGraded] = []
-    methods: str | None = None  # how a run group was run, as a paragraph for a paper
+    methods: str | None = None
 
     @classmethod
     def of(cls, results: Mapping[int, Grade | NotGraded], methods: str | None = None) -> Self:
-        """From results by their line's or run's number, which gives their order."""
+        """Build a report from results that are keyed, and ordered, by their line or run number."""
         in_order = [results[number] for number in sorted(results)]
         return cls(
             competition_reports=[result for result in in_order if isinstance(result, Grade)],
@@ -148,15 +192,21 @@ class GradingReport(BaseModel, frozen=True):
         }
 
     def save(self, output_dir: str | Path) -> Path:
-        """Write `<timestamp>_grading_report.json`, never over another report."""
+        """Write the report as `<timestamp>_grading_report.json`, never over another report.
+
+        Args:
+            output_dir: The folder to write to. It is created if it is missing.
+
+        Returns:
+            The path of the file. `build_report` takes it, or its folder.
+
+        Raises:
+            OSError: The folder cannot be created or written.
+        """
         folder = Path(output_dir).expanduser()
         folder.mkdir(parents=True, exist_ok=True)
         with exclusive(folder / ".lock"):
-            while (path := folder / _file_name()).exists():
+            while (path := folder / time.strftime(FILE_NAME, time.gmtime())).exists():
                 time.sleep(0.1)
             write_atomically(path, f"{self.model_dump_json(indent=2)}\n".encode())
         return path
-
-
-def _file_name() -> str:
-    return time.strftime("%Y-%m-%dT%H-%M-%S-GMT_grading_report.json", time.gmtime())

@@ -7,24 +7,37 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import pandas as pd
 
 from mlebench_hub.catalog import Task
 from mlebench_hub.errors import DataError, InvalidSubmission, MLEBenchHubError, explain
-from mlebench_hub.graders.grader import Grader, answers_of, score_with
+from mlebench_hub.graders.grader import Grader, load_answers, score_with
 
 SCORE_DECIMALS = 5
-METRIC_FAILED = "The metric failed on this file"
 
 
 class MetricFailed(InvalidSubmission):
     """A grader crashed. The reference gives no score then."""
 
 
-class _Silence:
-    """Hides warnings while any thread is inside, since Python's filters are the whole process's."""
+class Result(NamedTuple):
+    """What one grader says about one file."""
+
+    score: float | None = None
+    error: str | None = None
+    note: str | None = None
+    is_verdict: bool = True  # False if the error says nothing about the file
+    has_crashed: bool = False
+
+    @classmethod
+    def refused(cls, error: InvalidSubmission) -> Self:
+        return cls(error=str(error), has_crashed=isinstance(error, MetricFailed))
+
+
+class _WarningFilter:
+    """Hides warnings while any thread is inside, since Python's filters are process-wide."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -46,7 +59,7 @@ class _Silence:
                     self._filters.close()
 
 
-without_warnings = _Silence()
+without_warnings = _WarningFilter()
 
 
 @dataclass(frozen=True)
@@ -59,7 +72,7 @@ class Scorer:
     def load(cls, task: Task, grader: Grader, answers: Path) -> Self:
         try:
             with without_warnings():
-                return cls(task, grader, answers_of(grader, answers))
+                return cls(task, grader, load_answers(grader, answers))
         except (ValueError, KeyError, TypeError, InvalidSubmission) as error:
             raise DataError(
                 f"{answers} is not this task's answers file, or is damaged "
@@ -70,13 +83,13 @@ class Scorer:
     def score(self, submission: pd.DataFrame) -> float:
         """Raises `InvalidSubmission` if there is no score."""
         try:
-            with without_warnings():  # NumPy's and SciPy's, on a score refused below
+            with without_warnings():  # NumPy and SciPy warn of scores that are refused below
                 score = float(score_with(self.grader, submission, self.answers))
         except (MLEBenchHubError, MemoryError):
             raise
-        except Exception as error:  # its words may quote labels
+        except Exception as error:  # its message may quote labels
             raise MetricFailed(
-                f"{METRIC_FAILED} with {type(error).__name__}.",
+                f"The metric failed on this file with {type(error).__name__}.",
                 hint=f"Compare the file with the sample submission. {explain(error).hint}",
             ) from None
         if not math.isfinite(score):

@@ -11,7 +11,7 @@ from mlebench_hub.errors import InvalidSubmission
 from mlebench_hub.formats.csv_reader import read_csv
 from mlebench_hub.graders.grader import OTHER_SEPARATORS, MissingColumns
 from mlebench_hub.graders.limits import SubmissionLimits, count_columns
-from mlebench_hub.graders.scorer import without_warnings
+from mlebench_hub.graders.scorer import Result, without_warnings
 from mlebench_hub.graders.tidying import refuse_decimal_commas, tidy
 
 Score = Callable[[pd.DataFrame], float]
@@ -23,7 +23,7 @@ _SIGNATURES = {
     b"\xff\xfe": "UTF-16",
     b"\xfe\xff": "UTF-16",
 }
-_SAVE_AS_CSV = "Save it as plain comma-separated text in UTF-8."
+_CSV_HINT = "Save it as plain comma-separated text in UTF-8."
 
 
 def check_file(path: Path | None) -> Path:
@@ -36,7 +36,7 @@ def check_file(path: Path | None) -> Path:
         kind = "a folder" if path.is_dir() else "a pipe or a device"
         raise InvalidSubmission(f"{path} is {kind}, not a file.", hint="Name the .csv file itself.")
     if path.suffix.lower() != ".csv":
-        raise InvalidSubmission(f"{quote(path.name)} does not end in .csv.", hint=_SAVE_AS_CSV)
+        raise InvalidSubmission(f"{quote(path.name)} does not end in .csv.", hint=_CSV_HINT)
     return path
 
 
@@ -48,9 +48,9 @@ class Submission:
         self._content, self._limits = path.read_bytes(), limits
         limits.check_content(self._content)
         self._table: pd.DataFrame | None = None
-        self.refusal: str | None = None  # of the file as it is, once `as_meant` has met one
+        self.refusal: Result | None = None  # why `score_leniently` had to try tidying the file
 
-    def as_it_is(self, score: Score) -> float:
+    def score_as_is(self, score: Score) -> float:
         """Score the table that the reference reads."""
         table = self._table = _parse(self._content) if self._table is None else self._table
         try:
@@ -58,7 +58,7 @@ class Submission:
         except MissingColumns:
             raise
         except InvalidSubmission as refusal:
-            # pandas reads both without complaint, and the grader sees only what comes of them.
+            # pandas accepts both mistakes silently, and the grader sees only their effects.
             if count_columns(self._content) > len(table.columns):
                 cause = "Row 1 has more cells than the header, perhaps from a decimal comma."
                 refusal.message = f"{cause} {refusal.message}"
@@ -66,13 +66,13 @@ class Submission:
                 refusal.message = f"Row {empty[0] + 1:,} is an empty row. {refusal.message}"
             raise
 
-    def as_meant(self, score: Score) -> float:
-        """Only a file that is refused as it is gets tidied, so a clean one costs nothing more."""
+    def score_leniently(self, score: Score) -> float:
+        """Score the file as it is. Only if that is refused, tidy the file and score it again."""
         try:
-            return self.as_it_is(score)
+            return self.score_as_is(score)
         except InvalidSubmission as refusal:
-            self.refusal = str(refusal)
-            names = _columns_asked_by(score)
+            self.refusal = Result.refused(refusal)
+            names = _required_columns(score)
             if not (tidied := tidy(self._content, names)):
                 raise
         content, separator = tidied
@@ -83,12 +83,12 @@ class Submission:
         return score(table)
 
 
-def _columns_asked_by(score: Score) -> Sequence[str]:
+def _required_columns(score: Score) -> Sequence[str]:
     """A grader names all its columns when it refuses a table that has none."""
     try:
         score(pd.DataFrame())
-    except MissingColumns as lack:
-        return lack.wanted
+    except MissingColumns as error:
+        return error.wanted
     raise AssertionError("A grader scored a table without columns.")
 
 
@@ -99,45 +99,39 @@ def _parse(content: bytes, separator: str = ",") -> pd.DataFrame:
     except pd.errors.EmptyDataError:
         raise InvalidSubmission("The file is empty.", hint="Write a header and the rows.") from None
     except (UnicodeDecodeError, pd.errors.ParserError) as error:
-        raise _not_utf8(content) or _not_csv(content, str(error), separator) from None
+        raise _encoding_error(content) or _syntax_error(content, str(error), separator) from None
 
 
-def _first_line(content: bytes) -> bytes:
-    line = re.search(rb"[^\r\n]+", content)
-    return line[0] if line else b""
-
-
-def _not_utf8(content: bytes) -> InvalidSubmission | None:
+def _encoding_error(content: bytes) -> InvalidSubmission | None:
     for signature, kind in _SIGNATURES.items():
         if content.startswith(signature):
-            return InvalidSubmission(f"The file is {kind}, not UTF-8 text.", hint=_SAVE_AS_CSV)
+            return InvalidSubmission(f"The file is {kind}, not UTF-8 text.", hint=_CSV_HINT)
     try:
         content.decode()
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         message = f"Line {line:,} is not UTF-8; the encoding may be Latin-1 or Windows-1252."
-        return InvalidSubmission(message, hint=_SAVE_AS_CSV)
+        return InvalidSubmission(message, hint=_CSV_HINT)
     return None
 
 
-def _not_csv(content: bytes, complaint: str, used: str) -> InvalidSubmission:
-    first_line = _first_line(content).decode()
-    if ragged := re.search(r"Expected (\d+) fields in line (\d+), saw (\d+)", complaint):
+def _syntax_error(content: bytes, message: str, separator: str) -> InvalidSubmission:
+    """Reword the message of pandas' parser."""
+    first_line = (re.search(rb"[^\r\n]+", content) or [b""])[0].decode()
+    if ragged := re.search(r"Expected (\d+) fields in line (\d+), saw (\d+)", message):
         expected, line, found = ragged.groups()
         hint = "Put the header first, with no title row, and quote any cell that holds a separator."
-        for separator, name in OTHER_SEPARATORS.items():
-            if separator in first_line and used == ",":
-                hint = (
-                    f"Separate the columns by commas, not {name}, and write decimals with a point."
-                )
+        others = [name for other, name in OTHER_SEPARATORS.items() if other in first_line]
+        if others and separator == ",":
+            hint = f"Separate the columns by commas, not {others[-1]}, and use decimal points."
         return InvalidSubmission(
             f"Line {line} has {found} fields where {expected} are expected, "
-            f"going by the first line, {quote(first_line)}.",
+            f"judging by the first line, {quote(first_line)}.",
             hint=hint,
         )
-    if unclosed := re.search(r"EOF inside string starting at row (\d+)", complaint):
+    if unclosed := re.search(r"EOF inside string starting at row (\d+)", message):
         return InvalidSubmission(
             f"The quote that opens on line {int(unclosed[1]) + 1} is never closed.",
             hint="Close it, and double any quote inside a cell.",
         )
-    return InvalidSubmission(f"The file is not valid CSV: {complaint.strip()}", hint=_SAVE_AS_CSV)
+    return InvalidSubmission(f"The file is not valid CSV: {message.strip()}", hint=_CSV_HINT)

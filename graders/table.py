@@ -1,38 +1,41 @@
 """The grader that most tasks declare: pair the rows, read the cells, apply a metric."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from mlebench_hub.common.wording import quote
 from mlebench_hub.errors import DataError, InvalidSubmission
+from mlebench_hub.graders.caching import scoped_cache
 from mlebench_hub.graders.cells import CellReader, numbers
 from mlebench_hub.graders.checks import Check
 from mlebench_hub.graders.grader import read_answers, require_columns
-from mlebench_hub.graders.pairing import Pairing, Rows, by_id
-from mlebench_hub.graders.sharing import shared
+from mlebench_hub.graders.pairing import Pairing, Pairs, by_id
 
 Metric = Callable[[Any, Any], float]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class TableGrader:
     """Scores target columns against the answers.
 
-    The metric gets the truth and the predictions: one target as its reader gives it, several as an
-    array of (rows, targets).
+    The metric gets the truth and the predictions. One target comes as `cells` returns it, and
+    several come as an array of (rows, targets).
     """
 
     id: str | None  # None if the reference never looks at one
     targets: Sequence[str] | None  # None for all the answers' columns but the id
+    _: KW_ONLY
     metric: Metric
     cells: CellReader = numbers
     checks: Sequence[Check] = ()
     pairing: Pairing = by_id
     extra_columns: bool = True
+    ordered_columns: int | None = 0  # how many of the first columns have a fixed place; None is all
     # The metric's truth, from the paired answers. By default their targets, read by `cells`.
     truth: Callable[[pd.DataFrame], Any] | None = None
     # Which of the paired answers count. The other rows must be there, and may hold anything.
@@ -51,7 +54,14 @@ class TableGrader:
 
     def score(self, submission: pd.DataFrame, answers: pd.DataFrame) -> float:
         targets = list(self.targets or answers.columns.drop(self._id_columns))
-        require_columns(submission, [*self._id_columns, *targets], only=not self.extra_columns)
+        header = [*self._id_columns, *targets]
+        require_columns(submission, header, only=not self.extra_columns)
+        for place, name in enumerate(header[: self.ordered_columns]):
+            if (found := submission.columns[place]) != name:
+                raise InvalidSubmission(
+                    f"Column {place + 1} is {quote(found)}, and must be {quote(name)}.",
+                    hint="Keep the columns in the order of the sample submission.",
+                )
         rows, answer_rows = _pair_rows(self.pairing, self.id or targets[0], submission, answers)
         cells, answers = submission[targets].iloc[rows], answers.iloc[answer_rows]
         if self.scored:
@@ -60,7 +70,7 @@ class TableGrader:
         predicted = self._read(cells)
         for check in self.checks:
             check(cells)
-        return measure(self.metric, self._truth(answers, targets), predicted)
+        return apply_metric(self.metric, self._truth(answers, targets), predicted)
 
     @property
     def _id_columns(self) -> list[str]:
@@ -73,20 +83,20 @@ class TableGrader:
     def _truth(self, answers: pd.DataFrame, targets: list[str]) -> Any:
         try:
             return self.truth(answers) if self.truth else self._read(answers[targets])
-        except InvalidSubmission:  # its words would quote a label
+        except InvalidSubmission:  # its message would quote a label
             raise DataError(
                 "The answers hold a value that the metric cannot take.",
                 hint="Check the task with `mlebench-hub verify`, and its metric if it is custom.",
             ) from None
 
 
-@shared
+@scoped_cache
 def _pair_rows(
     pairing: Pairing, key: str, submission: pd.DataFrame, answers: pd.DataFrame
-) -> tuple[Rows, Rows]:
+) -> Pairs:
     return pairing(submission[key], answers[key])
 
 
-@shared
-def measure(metric: Metric, truth: Any, predicted: Any) -> float:
+@scoped_cache
+def apply_metric(metric: Metric, truth: Any, predicted: Any) -> float:
     return metric(truth, predicted)

@@ -1,4 +1,4 @@
-"""The table that a spreadsheet's or a typed file means, going by the task's own column names."""
+"""Cleaning up a CSV file from a spreadsheet or an editor, guided by the task's column names."""
 
 import csv
 import io
@@ -15,7 +15,7 @@ from mlebench_hub.errors import InvalidSubmission
 from mlebench_hub.formats.text import is_text
 from mlebench_hub.graders.grader import OTHER_SEPARATORS
 
-HEADER_WITHIN_LINES, HEADER_WITHIN_BYTES = 100, 1_000_000
+MAX_HEADER_LINE, MAX_HEADER_OFFSET = 100, 1_000_000
 
 _LINE = re.compile(rb"[^\r\n]+")
 _NUMBER = r"\s*[-+]?[\d.,]*\d(?:[eE][-+]?\d+)?\s*"
@@ -31,7 +31,7 @@ class _Line(NamedTuple):
 def tidy(content: bytes, names: Sequence[str]) -> tuple[bytes, str] | None:
     """The file with the task's header and without a title or empty rows, and its separator.
 
-    Every line keeps its number. None if no line looks like the header, or nothing is untidy.
+    Every line keeps its number. Returns None if no line looks like the header or nothing changes.
     """
     wanted = set(map(_folded, names))
 
@@ -71,7 +71,7 @@ def refuse_decimal_commas(table: pd.DataFrame) -> None:
 
 def _first_lines(content: bytes) -> Iterator[_Line]:
     """Each line that may be the header, as each separator would split it."""
-    lines = islice(_LINE.finditer(content, 0, HEADER_WITHIN_BYTES), HEADER_WITHIN_LINES)
+    lines = islice(_LINE.finditer(content, 0, MAX_HEADER_OFFSET), MAX_HEADER_LINE)
     for line, separator in product(lines, [",", *OTHER_SEPARATORS]):
         with suppress(UnicodeDecodeError, csv.Error):
             text = line[0].decode("utf-8-sig")
@@ -80,7 +80,7 @@ def _first_lines(content: bytes) -> Iterator[_Line]:
 
 
 def _renamed(cells: list[str], names: Sequence[str]) -> list[str]:
-    """A name that is spelt exactly keeps its column, whatever lookalikes there are."""
+    """Give the task's names to the columns that differ only in case or spaces. Exact names win."""
     cells = [cell if cell in names else cell.strip() for cell in cells]
     for name in [name for name in names if name not in cells]:
         alike = [cell for cell in cells if _folded(cell) == _folded(name) and cell not in names]
@@ -95,14 +95,14 @@ def _renamed(cells: list[str], names: Sequence[str]) -> list[str]:
 
 
 def _is_padded(text: bytes, separator: str) -> bool:
-    """Whether the first line has a space round a cell, as in `id, label`."""
+    """Whether the first line has a space around a cell, as in `id, label`."""
     line = _LINE.search(text)
     bare = re.sub(rb'"[^"]*+"', b"x", line[0]) if line else b""
     return any(cell != cell.strip(b" ") for cell in bare.split(separator.encode()))
 
 
 def _without(pattern: str, rows: bytes, edges: str) -> bytes:
-    """Remove what matches, except within a quoted cell, which opens a line or follows an edge."""
+    """Remove what matches, except within a quoted cell, which starts a line or follows `edges`."""
     if not re.search(pattern.encode(), rows):
         return rows
     in_quotes = rf'(?<=[{edges}\r\n])"(?:[^"]++|"")*+"'

@@ -10,14 +10,14 @@ import pandas as pd
 from mlebench_hub.catalog import Task
 from mlebench_hub.catalog.custom import NAMED_METRICS, CustomTask
 from mlebench_hub.errors import MLEBenchHubError
-from mlebench_hub.graders.blind.decoys import Public, with_labels, write_decoy
+from mlebench_hub.graders.blind.decoys import PublicData, with_labels, write_decoy
 from mlebench_hub.graders.custom import custom_grader
 from mlebench_hub.graders.scorer import Scorer
 
 TRAINING_TABLE = "train.csv"
 
 
-def custom_scorer(task: Task, custom: CustomTask, public: Public, decoy: Path) -> Scorer:
+def custom_scorer(task: Task, custom: CustomTask, public: PublicData, decoy: Path) -> Scorer:
     config, grader = custom.config, custom_grader(custom)
     if config.metric not in NAMED_METRICS:
         for answers, trial in _trials(public, config.id_column, config.targets):
@@ -26,16 +26,14 @@ def custom_scorer(task: Task, custom: CustomTask, public: Public, decoy: Path) -
                 scorer = Scorer.load(task, grader, decoy)
                 scorer.score(trial)
                 return scorer
-        # Its refusals would be the decoy's fault, so check only the columns, ids and empty cells.
+        # The metric accepts none of the decoys, so check only the columns, ids and empty cells.
         grader = replace(grader, metric=lambda truth, predicted: 0.0)
     zeros = public.sample[[config.id_column]].assign(**dict.fromkeys(config.targets, 0))
     write_decoy(with_labels(zeros, config.targets), decoy)
     return Scorer.load(task, grader, decoy)
 
 
-def _trials(
-    public: Public, key: str, targets: list[str]
-) -> list[tuple[pd.DataFrame, pd.DataFrame]]:
+def _trials(public: PublicData, key: str, targets: list[str]) -> list[tuple[pd.DataFrame, ...]]:
     """Answers that the metric may understand, best first, each with a file that it must score."""
     sample, borrowed = public.sample, _training_labels(public, key, targets)
     if borrowed is None:
@@ -44,7 +42,7 @@ def _trials(
     return [(borrowed, sample), (sample, sample), (borrowed, borrowed)]
 
 
-def _training_labels(public: Public, key: str, targets: list[str]) -> pd.DataFrame | None:
+def _training_labels(public: PublicData, key: str, targets: list[str]) -> pd.DataFrame | None:
     """The sample's ids with the training table's distinct labels in turn, so that they vary."""
     if not (public.folder / TRAINING_TABLE).is_file():
         return None

@@ -1,4 +1,4 @@
-"""What a decoy may be made from, and the made-up labels that most decoys hold."""
+"""The public data for decoy answers, and the made-up labels that most decoys hold."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,12 +17,12 @@ from mlebench_hub.graders.pairing import sorted_order
 
 ANY_TEXT = "1 1"  # it reads as words, as a list of labels and as a mask
 
-Answers = pd.DataFrame | bytes  # a table, or the file itself where the answers are no CSV
+Answers = pd.DataFrame | bytes  # a table, or the file's content if the answers are not CSV
 
 
 @dataclass(frozen=True)
-class Public:
-    """All that a decoy is given."""
+class PublicData:
+    """Everything that a decoy may be made from."""
 
     folder: Path
     sample: pd.DataFrame
@@ -35,14 +35,14 @@ class Public:
         if side == "public":
             content = (folder / name).read_bytes()
             return cls(folder, read_csv(content), len(content))
-        return cls(folder, _ids_alone(task, (tree.root / task.sample_submission).read_bytes()))
+        return cls(folder, _ids_only(task, (tree.root / task.sample_submission).read_bytes()))
 
     def table(self, name: str, columns: Sequence[str]) -> pd.DataFrame:
         return read_csv((self.folder / name).read_bytes(), columns=columns)
 
 
-def _ids_alone(task: Task, private_sample: bytes) -> pd.DataFrame:
-    """Of a sample that lies in `private/`, neither the values nor the order of rows is trusted."""
+def _ids_only(task: Task, private_sample: bytes) -> pd.DataFrame:
+    """A sample in `private/` may reveal labels by its values or its order, so both are replaced."""
     sample = read_csv(private_sample)
     key = task.custom.config.id_column if task.custom else sample.columns[0]
     sample = sample.iloc[sorted_order(sample[key])].reset_index(drop=True)

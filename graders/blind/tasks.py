@@ -1,7 +1,7 @@
-"""The decoy of each task for which made-up labels beside the sample's ids will not do.
+"""The decoy of each task that needs more than made-up labels beside the sample's ids.
 
-Where the real verdict turns on the labels, the decoy takes the strict side: every row is scored,
-every class is present, every customer buys.
+Where the real verdict depends on the labels, the decoy assumes the strictest case: every row is
+scored, every class is present, and every customer buys.
 """
 
 import json
@@ -11,15 +11,15 @@ import numpy as np
 import pandas as pd
 
 from mlebench_hub.graders.blind import rules
-from mlebench_hub.graders.blind.decoys import ANY_TEXT, Answers, Public, with_labels
+from mlebench_hub.graders.blind.decoys import ANY_TEXT, Answers, PublicData, with_labels
 from mlebench_hub.graders.repaired.biomedical import OTHER_LABELS
 from mlebench_hub.graders.tasks.brain_activity import VOTES
 from mlebench_hub.graders.tasks.jigsaw import IDENTITIES
 
-Decoy = Callable[[Public], Answers]
+Decoy = Callable[[PublicData], Answers]
 
-# Runs are checked only within the picture, so a side past any real one is the strict side.
-VAST_SIDE = 1 << 20
+# Runs are checked only within the picture, so a picture larger than any real one is strictest.
+HUGE_SIDE = 1 << 20
 LYFT_CLASSES = (
     *("animal", "bicycle", "bus", "car", "emergency_vehicle"),
     *("motorcycle", "other_vehicle", "pedestrian", "truck"),
@@ -27,8 +27,8 @@ LYFT_CLASSES = (
 COVID_CLASSES = ("negative", "typical", "indeterminate", "atypical", "opacity", "none")
 
 
-def made_up_labels(public: Public) -> pd.DataFrame:
-    """For a sample whose first column is the id, and whose others are the targets."""
+def made_up_labels(public: PublicData) -> pd.DataFrame:
+    """The default decoy, for a sample that has the id first and then the targets."""
     return with_labels(public.sample, list(public.sample.columns[1:]))
 
 
@@ -40,37 +40,37 @@ def _sample_with(**columns: str | float) -> Decoy:
     return lambda public: public.sample.assign(**columns)
 
 
-def _from_one(public: Public) -> pd.DataFrame:
-    """For a scale that has no 0."""
+def _labels_from_one(public: PublicData) -> pd.DataFrame:
+    """Labels for a scale that has no 0."""
     answers = made_up_labels(public)
     answers.iloc[:, 1] += 1
     return answers
 
 
-def _eleven_catheters(public: Public) -> pd.DataFrame:
+def _eleven_catheters(public: PublicData) -> pd.DataFrame:
     """The answers have all eleven labels, also where the sample asks for nine."""
     sample = public.sample.assign(**dict.fromkeys(OTHER_LABELS, 0))
     return with_labels(sample, list(sample.columns[1:]))
 
 
-def _keywords(public: Public) -> pd.DataFrame:
+def _keywords(public: PublicData) -> pd.DataFrame:
     return public.sample[["Id"]].assign(Tags=ANY_TEXT)
 
 
-def _selections(public: Public) -> pd.DataFrame:
+def _selections(public: PublicData) -> pd.DataFrame:
     """A selection is part of its tweet, so an empty tweet's is known to be empty."""
     tweets = public.table("test.csv", ["textID", "text"])
     return tweets.assign(selected_text=tweets["text"])
 
 
-def _identities(public: Public) -> pd.DataFrame:
+def _identities(public: PublicData) -> pd.DataFrame:
     """Toxic and harmless comments, both with and without each identity."""
     turns = np.arange(len(public.sample))
     identities = dict.fromkeys(IDENTITIES, turns // 2 % 2)
     return public.sample[["id"]].assign(toxicity=turns % 2, **identities)
 
 
-def _questions(public: Public) -> bytes:
+def _questions(public: PublicData) -> bytes:
     """Only the first has an answer, so that recall is defined."""
     example_ids = public.sample["example_id"].str.rpartition("_")[0].unique()
     lines = []
@@ -81,24 +81,24 @@ def _questions(public: Public) -> bytes:
     return "\n".join(lines).encode()
 
 
-def _breaths(public: Public) -> pd.DataFrame:
+def _breaths(public: PublicData) -> pd.DataFrame:
     return public.table("test.csv", ["id", "u_out"]).assign(pressure=0)
 
 
-def _measured_positions(public: Public) -> pd.DataFrame:
+def _measured_positions(public: PublicData) -> pd.DataFrame:
     lines = (public.folder / "test.json").read_bytes().splitlines()
     scored = {molecule["id"]: molecule["seq_scored"] for molecule in map(json.loads, lines)}
     parts = public.sample["id_seqpos"].str.rpartition("_")
     return public.sample.assign(keep=parts[2].astype(int) < parts[0].map(scored))
 
 
-def _every_week_scored(public: Public) -> pd.DataFrame:
+def _every_week_scored(public: PublicData) -> pd.DataFrame:
     """Each week is the only visit of a patient of its own."""
     return public.sample.assign(Patient=public.sample["Patient_Week"], Weeks=0)
 
 
-def _organs_in_the_last_row(public: Public) -> pd.DataFrame:
-    """So a file of empty masks has something to score only if it has every row."""
+def _organs_in_the_last_row(public: PublicData) -> pd.DataFrame:
+    """With this decoy, a file of empty masks has something to score only if it has every row."""
     sizes = {}
     for picture in (public.folder / "test").glob("*/*/scans/slice_*.png"):
         _, number, width, height, *_ = picture.name.split("_")
@@ -114,18 +114,18 @@ DECOYS: dict[str, Decoy] = {
     "facebook-recruiting-iii-keyword-extraction": _keywords,
     "google-research-identify-contrails-reduce-global-warming": _labels_in("encoded_pixels"),
     "hubmap-kidney-segmentation": _sample_with(
-        encoding=ANY_TEXT, width_pixels=VAST_SIDE, height_pixels=VAST_SIDE
+        encoding=ANY_TEXT, width_pixels=HUGE_SIDE, height_pixels=HUGE_SIDE
     ),
     "iwildcam-2019-fgvc6": _labels_in("Category"),
     "jigsaw-unintended-bias-in-toxicity-classification": _identities,
     "kuzushiji-recognition": _sample_with(labels="U+003F 0 0 1 1"),
-    "learning-agency-lab-automated-essay-scoring-2": _from_one,
-    "petfinder-pawpularity-score": _from_one,
+    "learning-agency-lab-automated-essay-scoring-2": _labels_from_one,
+    "petfinder-pawpularity-score": _labels_from_one,
     "ranzcr-clip-catheter-line-classification": _eleven_catheters,
     "smartphone-decimeter-2022": _labels_in("LatitudeDegrees", "LongitudeDegrees"),
     "tensorflow2-question-answering": _questions,
     "vesuvius-challenge-ink-detection": _sample_with(
-        Predicted=ANY_TEXT, width=VAST_SIDE, height=VAST_SIDE
+        Predicted=ANY_TEXT, width=HUGE_SIDE, height=HUGE_SIDE
     ),
     "vinbigdata-chest-xray-abnormalities-detection": _sample_with(
         class_id=14, x_min=0, y_min=0, x_max=1, y_max=1
@@ -135,11 +135,11 @@ DECOYS: dict[str, Decoy] = {
     "stanford-covid-vaccine": _measured_positions,
     "tweet-sentiment-extraction": _selections,
     "ventilator-pressure-prediction": _breaths,
-    # Verdicts that turn on the labels
+    # Verdicts that depend on the labels
     "3d-object-detection-for-autonomous-vehicles": _sample_with(
         PredictionString=" ".join(f"1 0 0 0 1 1 1 0 {name}" for name in LYFT_CLASSES)
     ),
-    # A value that no model predicts, since no error at all has no score.
+    # A value that no model predicts, because an error of exactly 0 has no score.
     "champs-scalar-coupling": _sample_with(type="any", scalar_coupling_constant=-1e6 * np.pi),
     "hms-harmful-brain-activity-classification": _sample_with(**dict.fromkeys(VOTES, 1)),
     "osic-pulmonary-fibrosis-progression": _every_week_scored,
@@ -149,8 +149,8 @@ DECOYS: dict[str, Decoy] = {
     "uw-madison-gi-tract-image-segmentation": _organs_in_the_last_row,
 }
 
-# Where no one decoy is as strict as all possible answers together
-RULES: dict[str, Callable[[Public], rules.Rule]] = {
+# For tasks where no single decoy is as strict as all possible answers together
+RULES: dict[str, Callable[[PublicData], rules.Rule]] = {
     "jigsaw-toxic-comment-classification-challenge": rules.each_comment_once,
     "osic-pulmonary-fibrosis-progression": rules.any_week_may_be_scored,
 }

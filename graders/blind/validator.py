@@ -11,11 +11,11 @@ from mlebench_hub.datadir.editions import edition_on_disk
 from mlebench_hub.datadir.layout import TaskDir
 from mlebench_hub.errors import DataError, InvalidSubmission
 from mlebench_hub.graders.blind.custom import custom_scorer
-from mlebench_hub.graders.blind.decoys import Public, write_decoy
+from mlebench_hub.graders.blind.decoys import PublicData, write_decoy
 from mlebench_hub.graders.blind.tasks import DECOYS, RULES, SECRET_ROW_COUNT, made_up_labels
 from mlebench_hub.graders.judge import find_grader
 from mlebench_hub.graders.limits import SubmissionLimits
-from mlebench_hub.graders.repaired import NotAskedInV1
+from mlebench_hub.graders.repaired import MissingRepairColumns
 from mlebench_hub.graders.scorer import Scorer, without_warnings
 from mlebench_hub.graders.submission import Submission
 
@@ -31,23 +31,23 @@ class BlindValidator:
         self, task: Task, data_dir: Path, edition: str, public: Path | None = None
     ) -> None:
         tree = TaskDir(data_dir, task.id).prepared
-        self._read = Submission.as_it_is if edition == V1 else Submission.as_meant
+        self._score_file = Submission.score_as_is if edition == V1 else Submission.score_leniently
         self._has_v1_data = edition_on_disk(task, tree) == V1
         with tempfile.TemporaryDirectory(prefix="mlebench-hub-decoy-") as folder:
             decoy = Path(folder, "decoy")
             try:
                 with without_warnings():
-                    facts = Public.read(task, tree, public)
-                    self._scorer = _decoy_scorer(task, edition, facts, decoy)
+                    data = PublicData.read(task, tree, public)
+                    self._scorer = _decoy_scorer(task, edition, data, decoy)
             except (FileNotFoundError, KeyError, ValueError, InvalidSubmission) as error:
-                raise _cannot_start(task, error) from None
-            likely_size = max(decoy.stat().st_size, facts.sample_size)
+                raise _startup_error(task, error) from None
+            likely_size = max(decoy.stat().st_size, data.sample_size)
         self._limits = SubmissionLimits.of(task, 0 if task.id in SECRET_ROW_COUNT else likely_size)
-        self._rule = RULES[task.id](facts) if task.id in RULES else None
+        self._rule = RULES[task.id](data) if task.id in RULES else None
 
     @property
     def max_upload_size(self) -> int:
-        """In bytes. It is grading's limit, with a public guess for the answers' size."""
+        """The limit of grading in bytes, with the answers' size estimated from public data."""
         return self._limits.size
 
     def check(self, path: Path) -> str | None:
@@ -55,11 +55,11 @@ class BlindValidator:
         if not path.is_file():
             return "There is no submission file. Write one like the sample submission."
         try:
-            self._read(Submission(path, self._limits), self._score)
-        except NotAskedInV1 as lack:
-            return None if self._has_v1_data else str(lack)
-        except InvalidSubmission as refusal:
-            return str(refusal)
+            self._score_file(Submission(path, self._limits), self._score)
+        except MissingRepairColumns as error:
+            return None if self._has_v1_data else str(error)
+        except InvalidSubmission as error:
+            return str(error)
         return None
 
     def _score(self, table: pd.DataFrame) -> float:
@@ -68,7 +68,7 @@ class BlindValidator:
         return self._scorer.score(table)
 
 
-def _decoy_scorer(task: Task, edition: str, public: Public, decoy: Path) -> Scorer:
+def _decoy_scorer(task: Task, edition: str, public: PublicData, decoy: Path) -> Scorer:
     if task.custom:
         return custom_scorer(task, task.custom, public, decoy)
     write_decoy(DECOYS.get(task.id, made_up_labels)(public), decoy)
@@ -77,11 +77,11 @@ def _decoy_scorer(task: Task, edition: str, public: Public, decoy: Path) -> Scor
     return Scorer(task, grader, grader.load(decoy))
 
 
-def _cannot_start(task: Task, error: Exception) -> DataError:
-    fault = f"its public files are damaged ({type(error).__name__}: {error})"
+def _startup_error(task: Task, error: Exception) -> DataError:
+    cause = f"its public files are damaged ({type(error).__name__}: {error})"
     if isinstance(error, FileNotFoundError):
-        fault = f"there is no file {error.filename}"
+        cause = f"there is no file {error.filename}"
     return DataError(
-        f"The validator of {task.id} cannot start: {fault}.",
+        f"The validator of {task.id} cannot start: {cause}.",
         hint=f"Run `mlebench-hub pull --task {task.id} --force` without --packed, or prepare it.",
     )

@@ -1,14 +1,13 @@
 """Metrics of upright boxes in space."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Indices = NDArray[np.intp]
+from mlebench_hub.graders.cells import Flags, Floats, Indices
 
 IOU_THRESHOLDS = np.arange(10, 20)[:, None] / 20  # 0.5 to 0.95, as a column
 RIGHT_ANGLE_TOLERANCE = 1e-8
@@ -20,7 +19,7 @@ _ACROSS = np.array([[-1], [1], [1], [-1]])
 
 @dataclass(frozen=True)
 class Boxes:
-    """The boxes of one scene, a row each."""
+    """The boxes of one scene, one per row."""
 
     labels: NDArray[np.object_]
     confidences: Floats
@@ -29,19 +28,18 @@ class Boxes:
     yaws: Floats
 
     def __getitem__(self, rows: NDArray[Any]) -> "Boxes":
-        columns = self.labels, self.confidences, self.centres, self.sizes, self.yaws
-        return Boxes(*(column[rows] for column in columns))
+        return Boxes(*(getattr(self, field.name)[rows] for field in fields(self)))
 
     @cached_property
     def corners(self) -> Floats:
-        """Of each footprint, as (boxes, 4, 2)."""
+        """The corners of each footprint, as (boxes, 4, 2)."""
         cos, sin = np.cos(self.yaws), np.sin(self.yaws)
         along = self.sizes[:, [1]] / 2 * np.column_stack([cos, sin])
         across = self.sizes[:, [0]] / 2 * np.column_stack([-sin, cos])
         centres = self.centres[:, None, :2]
         return np.asarray(centres + _ALONG * along[:, None] + _ACROSS * across[:, None])
 
-    def are_sound(self) -> NDArray[np.bool_]:
+    def are_valid(self) -> Flags:
         """Which have a positive size, and a footprint that is still a rectangle after rounding."""
         edges = np.roll(self.corners, 1, axis=1) - self.corners
         skews = np.abs((edges * np.roll(edges, 1, axis=1)).sum(axis=2))
@@ -106,7 +104,7 @@ def _best_matches(truth: Boxes, predicted: Boxes) -> tuple[Indices, Floats]:
 
 
 def _ious(shared_areas: Floats, first: Boxes, second: Boxes) -> Floats:
-    """Of pairs of boxes, given the area that their footprints share."""
+    """The IoU of each pair of boxes, given the area that their footprints share."""
     middles = np.stack([first.centres[:, 2], second.centres[:, 2]])
     heights = np.stack([first.sizes[:, 2], second.sizes[:, 2]])
     shared_heights = (middles + heights / 2).min(axis=0) - (middles - heights / 2).max(axis=0)
@@ -116,8 +114,8 @@ def _ious(shared_areas: Floats, first: Boxes, second: Boxes) -> Floats:
     return np.nan_to_num(ious)  # NaN for a box of infinite height
 
 
-def _hits(targets: Indices, ious: Floats) -> NDArray[np.bool_]:
-    """As (thresholds, ranked predictions): above the threshold, and the first so for its target."""
+def _hits(targets: Indices, ious: Floats) -> Flags:
+    """As (thresholds, ranked predictions): which is the first above the threshold for its box."""
     best_so_far: dict[int, float] = {}
     best_before = []
     for target, iou in zip(targets.tolist(), ious.tolist(), strict=True):
@@ -126,7 +124,7 @@ def _hits(targets: Indices, ious: Floats) -> NDArray[np.bool_]:
     return (ious > IOU_THRESHOLDS) & (np.array(best_before) <= IOU_THRESHOLDS)
 
 
-def _sum_of_precisions(hits: NDArray[np.bool_]) -> Floats:
+def _sum_of_precisions(hits: Flags) -> Floats:
     """For each threshold, the sum over its hits of the best precision at that rank or later."""
     precisions = hits.cumsum(axis=1) / np.arange(1, hits.shape[1] + 1)
     envelope = np.maximum.accumulate(precisions[:, ::-1], axis=1)[:, ::-1]

@@ -1,14 +1,10 @@
-"""Metrics of labels and of probabilities.
-
-scikit-learn takes a second to import, so each function that needs it imports it.
-"""
+"""Metrics of class labels and of their probabilities."""
 
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from mlebench_hub.graders.cells import Floats, Indices
 
 EPSILON = float(np.finfo(np.float64).eps)
 
@@ -20,7 +16,7 @@ def accuracy(truth: Any, predicted: Any) -> float:
 
 
 def roc_auc(truth: Floats, predicted: Floats) -> float:
-    """The area under the ROC curve; for several columns, their mean. NaN if one has one class."""
+    """The mean area under each column's ROC curve. It is NaN if a column has only one class."""
     from sklearn.metrics import roc_auc_score
 
     if (truth.min(axis=0) == truth.max(axis=0)).any():  # an error or a warning, by version
@@ -29,21 +25,23 @@ def roc_auc(truth: Floats, predicted: Floats) -> float:
 
 
 def log_loss(truth: Floats, predicted: Floats) -> float:
-    """Of one column of 0 and 1, or of one-hot columns. Rows are clipped, and never rescaled.
+    """The log loss of one column of 0 and 1, or of one-hot columns. Rows are never rescaled.
 
-    This is scikit-learn 1.5's, whose clipping and checks have changed before and since.
+    This follows scikit-learn 1.5. Other versions clip and check the values differently.
     """
     if truth.ndim == 1:
-        given_to_truth = np.where(truth == 1, predicted, 1 - predicted)
+        true_class_probs = np.where(truth == 1, predicted, 1 - predicted)
     else:
-        given_to_truth = predicted[np.arange(len(truth)), truth.argmax(axis=1)]
-    return float(-np.log(np.clip(given_to_truth, EPSILON, 1 - EPSILON)).mean())
+        true_class_probs = predicted[np.arange(len(truth)), truth.argmax(axis=1)]
+    return float(-np.log(np.clip(true_class_probs, EPSILON, 1 - EPSILON)).mean())
 
 
 def rescaled_log_loss(truth: Floats, predicted: Floats) -> float:
-    """Kaggle's, of one-hot columns: each row is divided by its sum, and then clipped."""
-    given_to_truth = predicted[np.arange(len(truth)), truth.argmax(axis=1)] / predicted.sum(axis=1)
-    return float(-np.log(np.clip(given_to_truth, 1e-15, 1 - 1e-15)).mean())
+    """Kaggle's log loss of one-hot columns: each row is divided by its sum, and then clipped."""
+    true_class_probs = predicted[np.arange(len(truth)), truth.argmax(axis=1)] / predicted.sum(
+        axis=1
+    )
+    return float(-np.log(np.clip(true_class_probs, 1e-15, 1 - 1e-15)).mean())
 
 
 def macro_f1(truth: Any, predicted: Any) -> float:
@@ -56,14 +54,52 @@ def macro_f1(truth: Any, predicted: Any) -> float:
 def quadratic_kappa(truth: Floats, predicted: Floats) -> float:
     """Cohen's kappa, weighted by squared distances between the classes' ranks, not their values.
 
-    With such weights it has a closed form, which spares the table of all pairs of classes.
+    With such weights it has a closed form, so no confusion matrix is needed.
     """
     true_ranks, ranks = class_positions(truth, predicted)
     by_chance = true_ranks.var() + ranks.var() + (true_ranks.mean() - ranks.mean()) ** 2
     return float(1 - np.mean((true_ranks - ranks) ** 2) / by_chance)
 
 
-def class_positions(truth: Any, predicted: Any) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+def class_positions(truth: Any, predicted: Any) -> tuple[Indices, Indices]:
     """Replace each label by its position among the sorted labels of both sides."""
     _, positions = np.unique(np.concatenate([truth, predicted]), return_inverse=True)
     return positions[: len(truth)], positions[len(truth) :]
+
+
+def kl_divergence(truth: Floats, predicted: Floats) -> float:
+    """The rows' mean Kullback-Leibler divergence. A prediction of NaN adds nothing to its row."""
+    counts = (truth > 0) & ~np.isnan(predicted)
+    with np.errstate(divide="ignore"):
+        terms = truth[counts] * np.log(truth[counts] / predicted[counts])
+    return float(terms.sum() / len(truth))
+
+
+def matthews_correlation(truth: Floats, predicted: Floats) -> float:
+    """The Matthews correlation of any number of classes. It is 0 if either side is constant.
+
+    scikit-learn builds a confusion matrix, which a submission with many classes could make huge.
+    """
+    true_classes, classes = class_positions(truth, predicted)
+    class_count = max(true_classes.max(), classes.max()) + 1
+    true_counts = np.bincount(true_classes, minlength=class_count).astype(float)
+    counts = np.bincount(classes, minlength=class_count).astype(float)
+    rows, right = len(truth), np.count_nonzero(true_classes == classes)
+    variances = (rows**2 - counts @ counts) * (rows**2 - true_counts @ true_counts)
+    return float((right * rows - true_counts @ counts) / np.sqrt(variances)) if variances else 0.0
+
+
+def probabilistic_f1(truth: Floats, predicted: Floats) -> float:
+    """F1 with each row counted as positive to the degree predicted. One NaN makes it 0."""
+    predicted = np.clip(predicted, 0, 1)
+    found = predicted[truth == 1].sum()
+    if found == 0 or np.isnan(predicted).any():
+        return 0.0
+    return float(2 * found / (predicted.sum() + truth.sum()))
+
+
+def grouped_log_loss(truth: Floats, predicted: Floats, weights: Floats, groups: Indices) -> float:
+    """The mean over groups, numbered from 0, of their rows' weighted mean log loss."""
+    predicted = np.clip(predicted, 1e-15, 1 - 1e-15)
+    losses = -np.log(np.where(truth == 1, predicted, 1 - predicted))
+    return float(np.mean(np.bincount(groups, weights * losses) / np.bincount(groups, weights)))

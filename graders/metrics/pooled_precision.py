@@ -24,10 +24,10 @@ class Box(NamedTuple):
 BoxesByClass = Mapping[str, Sequence[Box]]
 
 
-def pooled_mean_average_precision(
+def pooled_mean_ap(
     truth: Sequence[BoxesByClass], predicted: Sequence[BoxesByClass], *, iou_above: float
 ) -> float:
-    """The mean AP of the true classes. Each side has one entry an image."""
+    """The mean AP of the true classes. Each side has one entry per image."""
     from sklearn.metrics import average_precision_score
 
     precisions = []

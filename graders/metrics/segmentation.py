@@ -1,6 +1,6 @@
-"""Metrics of masks. Each is a function of three counts of pixels an image."""
+"""Metrics of masks. Each is a function of three pixel counts per image."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,7 @@ Counts = NDArray[np.int64]
 IOU_TWENTIETHS = np.arange(10, 20)  # the thresholds 0.5 to 0.95, kept exact
 
 
-def pixel_counts(truth: Sequence[Runs], predicted: Sequence[Runs]) -> tuple[Counts, Counts, Counts]:
+def pixel_counts(truth: Iterable[Runs], predicted: Iterable[Runs]) -> tuple[Counts, Counts, Counts]:
     """For each image, how many pixels are true, how many are predicted, and how many are both."""
     pairs = zip(truth, predicted, strict=True)
     counts = np.array([(true.area, mask.area, true.overlap(mask)) for true, mask in pairs])

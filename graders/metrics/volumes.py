@@ -5,11 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from mlebench_hub.formats.run_lengths import Integers, Runs
-
-Floats = NDArray[np.float64]
+from mlebench_hub.graders.cells import Floats
 
 # Volumes meet on one grid of (slice, column, row), so large that none touches its far sides.
 _SIDE = 1 << 20
@@ -40,7 +38,7 @@ class Volume:
 
 
 def hausdorff_distance(truth: Volume, predicted: Volume) -> float:
-    """Between all voxels of two volumes, neither empty, where the true one is the unit cube."""
+    """The distance between two non-empty volumes, scaled so that the true one is the unit cube."""
     first, second = _on_grid(truth), _on_grid(predicted)
     extent = np.array(truth.shape, dtype=np.float64)
     distance = _farthest(_without(first, second), second, extent, at_least=0.0)

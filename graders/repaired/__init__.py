@@ -11,10 +11,10 @@ from mlebench_hub.errors import InvalidSubmission
 from mlebench_hub.graders.grader import Grader
 
 
-class NotAskedInV1(InvalidSubmission):
-    """The file lacks what a repair needs, and what only the fixed edition's sample asks for.
+class MissingRepairColumns(InvalidSubmission):
+    """The file misses columns that a repair needs, and that only the sample of `fixed` has.
 
-    On `v1` data the file did what it was asked, so it gets `score`, and `note` says how.
+    On `v1` data such a file is correct, so it gets `score`, and `note` says how that was computed.
     """
 
     def __init__(self, message: str, *, hint: str, score: float, note: str) -> None:

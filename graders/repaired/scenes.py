@@ -8,8 +8,8 @@ import pandas as pd
 from mlebench_hub.graders import cells
 from mlebench_hub.graders.metrics.boxes_3d import mean_threat_score
 from mlebench_hub.graders.metrics.segmentation import mean_iou_precision
-from mlebench_hub.graders.repaired._common import as_written, on_a_scale
-from mlebench_hub.graders.repaired.differences import Rescored, Screened
+from mlebench_hub.graders.repaired import repairs
+from mlebench_hub.graders.repaired.repairs import as_written
 from mlebench_hub.graders.tasks import scenes as v1
 from mlebench_hub.graders.tasks._lyft_3d import match_scenes
 
@@ -26,14 +26,14 @@ def _score_salt(submission: pd.DataFrame, answers: pd.DataFrame) -> float:
     return mean_iou_precision(*v1.TGS_SALT.count_pixels(submission, answers))
 
 
-def _blank_for_no_ink(submission: pd.DataFrame, _: pd.DataFrame) -> pd.DataFrame:
+def _fill_empty_masks(submission: pd.DataFrame, _: pd.DataFrame) -> pd.DataFrame:
     if "Predicted" in submission and submission["Predicted"].hasnans:
         return submission.assign(Predicted=cells.text_or_blank(submission["Predicted"]))
     return submission
 
 
 GESTURES = replace(v1.GESTURES, cells=_gestures_or_none)
-LYFT_3D = Rescored(v1.LYFT_3D, _score_scenes)
-NFL_CONTACT = on_a_scale(v1.NFL_CONTACT, 0, 1)
-TGS_SALT = Rescored(v1.TGS_SALT, _score_salt)
-VESUVIUS = Screened(v1.VESUVIUS, _blank_for_no_ink)
+LYFT_3D = repairs.with_score(v1.LYFT_3D, _score_scenes)
+NFL_CONTACT = repairs.with_range(v1.NFL_CONTACT, 0, 1)
+TGS_SALT = repairs.with_score(v1.TGS_SALT, _score_salt)
+VESUVIUS = repairs.with_precheck(v1.VESUVIUS, _fill_empty_masks)

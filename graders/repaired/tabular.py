@@ -10,8 +10,8 @@ import pandas as pd
 from mlebench_hub.formats.text import TEXT
 from mlebench_hub.graders import cells
 from mlebench_hub.graders.pairing import by_id
-from mlebench_hub.graders.repaired._common import as_written, refusing_words
-from mlebench_hub.graders.repaired.differences import Aligned, Screened, same_ids
+from mlebench_hub.graders.repaired import repairs
+from mlebench_hub.graders.repaired.repairs import as_written
 from mlebench_hub.graders.tasks import smartphone_decimeter
 from mlebench_hub.graders.tasks import tabular as v1
 
@@ -24,7 +24,7 @@ def _articles(column: pd.Series) -> pd.Series:
 
 
 def _each_customer_once(submission: pd.DataFrame, _: pd.DataFrame) -> pd.DataFrame:
-    """Buyer or not, so that the verdict does not tell which."""
+    """This holds for all customers, so that the verdict does not reveal who is a buyer."""
     if "customer_id" in submission:
         ids = submission["customer_id"]
         cells.refuse(ids, ids.duplicated(), "a customer that no earlier row has")
@@ -34,7 +34,7 @@ def _each_customer_once(submission: pd.DataFrame, _: pd.DataFrame) -> pd.DataFra
 def _booleans(column: pd.Series) -> cells.Floats:
     if cells.is_numeric(column):
         return cells.whole_numbers(column)
-    words = cells.spellings(column).str.lower()
+    words = cells.strings(column).str.lower()
     cells.refuse(column, ~words.isin(_TRUE + _FALSE), "True or False")
     return np.asarray(words.isin(_TRUE), dtype=np.float64)
 
@@ -42,11 +42,11 @@ def _booleans(column: pd.Series) -> cells.Floats:
 CHAMPS_COUPLING = replace(
     v1.CHAMPS_COUPLING, pairing=by_id, metric=partial(v1.log_error_by_type, floor=1e-9)
 )
-H_AND_M = Screened(replace(v1.H_AND_M, cells=_articles), _each_customer_once)
+H_AND_M = repairs.with_precheck(replace(v1.H_AND_M, cells=_articles), _each_customer_once)
 NOMAD2018 = replace(v1.NOMAD2018, id="id", pairing=by_id)
-PLAYGROUND_DEC_2021 = refusing_words(v1.PLAYGROUND_DEC_2021)
-SMARTPHONE_DECIMETER = Aligned(
+PLAYGROUND_DEC_2021 = repairs.with_numbers_only(v1.PLAYGROUND_DEC_2021)
+SMARTPHONE_DECIMETER = repairs.with_aligned_rows(
     v1.SMARTPHONE_DECIMETER, ("tripId", "UnixTimeMillis"), smartphone_decimeter.COLUMNS
 )
 SPACESHIP_TITANIC = replace(v1.SPACESHIP_TITANIC, cells=_booleans)
-TAXI_FARE = Screened(v1.TAXI_FARE, same_ids("key"))
+TAXI_FARE = repairs.with_id_check(v1.TAXI_FARE, "key")

@@ -1,1 +1,1 @@
-"""One grader a task, in the module of its family."""
+"""One grader per task, in the module of its family."""

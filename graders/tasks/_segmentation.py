@@ -6,13 +6,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from mlebench_hub.formats.csv_reader import read_csv
 from mlebench_hub.graders import cells
-from mlebench_hub.graders.grader import require_columns
-from mlebench_hub.graders.masks import read_masks
+from mlebench_hub.graders.caching import scoped_cache
+from mlebench_hub.graders.grader import read_answers
 from mlebench_hub.graders.metrics.segmentation import Counts, pixel_counts
-from mlebench_hub.graders.pairing import by_id
-from mlebench_hub.graders.sharing import shared
+from mlebench_hub.graders.pairing import pair_by_id
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,20 +24,16 @@ class MaskGrader:
     extra_columns: bool = True
 
     def load(self, path: Path) -> pd.DataFrame:
-        table = read_csv(path.read_bytes())
-        answers = pd.DataFrame({"id": table[self.id], "size": self.image_size(table)})
-        masks = read_masks(self.texts(table[self.true_target or self.target]), answers["size"])
+        table = read_answers(path, None)
+        answers = pd.DataFrame({self.id: table[self.id], "size": self.image_size(table)})
+        masks = cells.masks(self.texts(table[self.true_target or self.target]), answers["size"])
         return answers.assign(mask=pd.Series(masks, dtype=object))
 
     def score(self, submission: pd.DataFrame, answers: pd.DataFrame) -> float:
         return self.metric(*self.count_pixels(submission, answers))
 
-    @shared
-    def count_pixels(
-        self, submission: pd.DataFrame, answers: pd.DataFrame
-    ) -> tuple[Counts, Counts, Counts]:
-        require_columns(submission, [self.id, self.target], only=not self.extra_columns)
-        rows, answer_rows = by_id(submission[self.id], answers["id"])
-        answers = answers.iloc[answer_rows]
-        masks = read_masks(self.texts(submission[self.target].iloc[rows]), answers["size"])
-        return pixel_counts(answers["mask"].tolist(), masks)
+    @scoped_cache
+    def count_pixels(self, submission: pd.DataFrame, answers: pd.DataFrame) -> tuple[Counts, ...]:
+        only = not self.extra_columns
+        column, answers = pair_by_id(submission, answers, self.id, self.target, only=only)
+        return pixel_counts(answers["mask"], cells.masks(self.texts(column), answers["size"]))

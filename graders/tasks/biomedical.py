@@ -7,8 +7,7 @@ import pandas as pd
 
 from mlebench_hub.errors import InvalidSubmission
 from mlebench_hub.graders import cells
-from mlebench_hub.graders.metrics.classification import roc_auc
-from mlebench_hub.graders.metrics.clinical import grouped_log_loss, probabilistic_f1
+from mlebench_hub.graders.metrics.classification import grouped_log_loss, probabilistic_f1, roc_auc
 from mlebench_hub.graders.metrics.edit_distance import mean_edit_distance
 from mlebench_hub.graders.table import TableGrader
 from mlebench_hub.graders.tasks.chest_xrays import AppearanceGrader, FindingsGrader
@@ -17,7 +16,7 @@ from mlebench_hub.graders.tasks.lung_capacity import LungCapacityGrader
 from mlebench_hub.graders.tasks.rna_degradation import DegradationGrader
 
 
-def cancer_chances(column: pd.Series) -> cells.Floats:
+def cancer_probabilities(column: pd.Series) -> cells.Floats:
     if pd.api.types.infer_dtype(column) == "boolean":  # empty cells among them too
         column = column.astype(float)
     values = cells.floats(column)
@@ -37,7 +36,7 @@ def _fracture_loss(answers: pd.DataFrame, predicted: cells.Floats) -> float:
     return grouped_log_loss(truth, predicted, weights, studies)
 
 
-HISTOPATHOLOGY = TableGrader(id="id", targets=["label"], cells=cells.probabilities, metric=roc_auc)
+HISTOPATHOLOGY = TableGrader("id", ["label"], cells=cells.probabilities, metric=roc_auc)
 RSNA_BRAIN = replace(HISTOPATHOLOGY, id="BraTS21ID", targets=["MGMT_value"])
 SIIM_MELANOMA = replace(HISTOPATHOLOGY, id="image_name", targets=["target"])
 RANZCR_CATHETERS = replace(
@@ -50,11 +49,9 @@ RANZCR_CATHETERS = replace(
     ],
 )
 
-BMS_MOLECULES = TableGrader(
-    id="image_id", targets=["InChI"], cells=cells.spellings, metric=mean_edit_distance
-)
+BMS_MOLECULES = TableGrader("image_id", ["InChI"], cells=cells.strings, metric=mean_edit_distance)
 RSNA_BREAST = TableGrader(
-    id="prediction_id", targets=["cancer"], cells=cancer_chances, metric=probabilistic_f1
+    "prediction_id", ["cancer"], cells=cancer_probabilities, metric=probabilistic_f1
 )
 RSNA_SPINE = TableGrader(
     id="row_id",

@@ -12,13 +12,12 @@ from mlebench_hub.common.wording import quote
 from mlebench_hub.errors import InvalidSubmission
 from mlebench_hub.formats.run_lengths import Integers, Runs
 from mlebench_hub.graders import cells
+from mlebench_hub.graders.caching import scoped_cache
 from mlebench_hub.graders.grader import read_answers, require_columns
-from mlebench_hub.graders.masks import read_masks
 from mlebench_hub.graders.metrics.volumes import Volume, hausdorff_distance
-from mlebench_hub.graders.sharing import shared
 
 DICE_WEIGHT, HAUSDORFF_WEIGHT = 0.4, 0.6
-HOPELESS_EXCESS = 10  # a scan predicted over this many times too large is not measured
+MAX_SIZE_RATIO = 10  # a prediction over this many times too large gets the worst distance
 SIZE_COLUMNS = ["image_width", "image_height"]
 ANSWER_COLUMNS = ("id", "class", "predicted", *SIZE_COLUMNS)  # the repair pairs by class too
 
@@ -28,7 +27,7 @@ _ORDER_HINT = "Keep the rows of the sample submission, in its order: they are pa
 @dataclass(frozen=True)
 class Segmentation:
     sizes: Integers  # (rows, 2): each row's width and height
-    masks: list[Runs]  # one a row
+    masks: list[Runs]  # one per row
     scans: list[Volume]  # in the order of their ids
 
 
@@ -40,7 +39,7 @@ class OrganMaskGrader:
         return _read_segmentation(answers, answers[SIZE_COLUMNS].to_numpy(np.int64))
 
     def score(self, submission: pd.DataFrame, answers: Segmentation) -> float:
-        return score_masks(submission, answers, _distance_unless_hopeless)
+        return score_masks(submission, answers, _reference_distance)
 
 
 def score_masks(
@@ -57,12 +56,12 @@ def score_masks(
     return float(DICE_WEIGHT * np.mean(dices) + HAUSDORFF_WEIGHT * (1 - np.mean(distances)))
 
 
-@shared
+@scoped_cache
 def scaled_distance(truth: Volume, predicted: Volume) -> float:
     return float(hausdorff_distance(truth, predicted) / np.sqrt(3))
 
 
-@shared
+@scoped_cache
 def _compare_rows(
     submission: pd.DataFrame, answers: Segmentation
 ) -> tuple[list[float], list[Volume]]:
@@ -80,15 +79,15 @@ def _compare_rows(
     return dices, predicted.scans
 
 
-def _distance_unless_hopeless(truth: Volume, predicted: Volume) -> float:
-    if not 0 < predicted.voxels.area <= HOPELESS_EXCESS * truth.voxels.area:
+def _reference_distance(truth: Volume, predicted: Volume) -> float:
+    if not 0 < predicted.voxels.area <= MAX_SIZE_RATIO * truth.voxels.area:
         return 1.0
     return scaled_distance(truth, predicted)
 
 
 def _read_segmentation(rows: pd.DataFrame, sizes: Integers) -> Segmentation:
     ids = cells.text(rows["id"]).tolist()
-    masks = read_masks(cells.text_or_blank(rows["predicted"]), sizes.prod(axis=1))
+    masks = cells.masks(cells.text_or_blank(rows["predicted"]), sizes.prod(axis=1))
     return Segmentation(sizes, masks, _stack_scans(ids, masks, sizes))
 
 
@@ -100,7 +99,7 @@ def _stack_scans(ids: list[str], masks: list[Runs], sizes: Integers) -> list[Vol
         scan = slice_id.partition("_slice_")[0]
         if scan_sizes.setdefault(scan, size) != size:
             raise InvalidSubmission(
-                f"The rows of {quote(scan)} stand in the places of slices of different sizes.",
+                f"The rows of {quote(scan)} are paired with slices of different sizes.",
                 hint=_ORDER_HINT,
             )
         slices[scan][slice_id].append(mask)

@@ -17,9 +17,9 @@ from mlebench_hub.graders.metrics.classification import (
     quadratic_kappa,
     roc_auc,
 )
-from mlebench_hub.graders.metrics.label_lists import mean_average_precision, micro_f1
+from mlebench_hub.graders.metrics.ranking import weighted_auc
 from mlebench_hub.graders.metrics.regression import rmse
-from mlebench_hub.graders.metrics.weighted_auc import weighted_auc
+from mlebench_hub.graders.metrics.text import mean_average_precision, micro_f1
 from mlebench_hub.graders.table import TableGrader
 
 
@@ -41,8 +41,7 @@ def _first_guesses(column: pd.Series) -> NDArray[Any]:
     if column.dtype.kind in "biu":
         return column.to_numpy()
     wanted = "one or more class numbers, with no decimal point"
-    cells.refuse(column, column.isna(), wanted)
-    if cells.is_numeric(column):  # one float turns all cells into floats: name that one
+    if cells.is_numeric(cells.filled(column, wanted)):  # name the float that made all cells floats
         cells.refuse(column, column % 1 != 0, wanted)
     return np.array(list(cells.parse_each(column, _first_integer, wanted)))
 
@@ -56,11 +55,11 @@ def _names_or_anything(column: pd.Series) -> pd.Series:
     """Class names. Other cells are just wrong, unless all are numbers and some are not whole."""
     if cells.is_numeric(column) and not column.hasnans:
         cells.refuse(column, column % 1 != 0, "the name of a class")
-    return cells.spellings(column)
+    return cells.strings(column)
 
 
 def _names_or_blanks(column: pd.Series) -> pd.Series:
-    """Class names, in one row at least."""
+    """Class names. Cells may be empty, but not all of them."""
     return cells.text(column) if column.isna().all() else cells.text_or_blank(column)
 
 
@@ -68,41 +67,32 @@ def _error_rate(truth: NDArray[Any], predicted: NDArray[Any]) -> float:
     return 1 - accuracy(truth, predicted)
 
 
-# One class a picture
+# One class per picture
 APTOS_BLINDNESS = TableGrader(
-    id="id_code", targets=["diagnosis"], cells=cells.whole_numbers, metric=quadratic_kappa
+    "id_code", ["diagnosis"], cells=cells.whole_numbers, metric=quadratic_kappa
 )
-CASSAVA = TableGrader(id="image_id", targets=["label"], cells=cells.class_numbers, metric=accuracy)
+CASSAVA = TableGrader("image_id", ["label"], cells=cells.class_numbers, metric=accuracy)
 CDISCOUNT = replace(CASSAVA, id="_id", targets=["category_id"])
 IWILDCAM_2020 = replace(CASSAVA, id="Id", targets=["Category"])
-HERBARIUM_2020 = TableGrader(
-    id="Id", targets=["Predicted"], cells=_truncated_classes, metric=macro_f1
-)
+HERBARIUM_2020 = TableGrader("Id", ["Predicted"], cells=_truncated_classes, metric=macro_f1)
 HERBARIUM_2021 = HERBARIUM_2022 = HERBARIUM_2020
 IWILDCAM_2019 = replace(HERBARIUM_2020, targets=["Category"])
-INATURALIST = TableGrader(id="id", targets=["predicted"], cells=_first_guesses, metric=_error_rate)
+INATURALIST = TableGrader("id", ["predicted"], cells=_first_guesses, metric=_error_rate)
 PADDY = replace(CASSAVA, cells=_names_or_anything)
-PLANT_SEEDLINGS = TableGrader(
-    id="file", targets=["species"], cells=_names_or_blanks, metric=accuracy
-)
+PLANT_SEEDLINGS = TableGrader("file", ["species"], cells=_names_or_blanks, metric=accuracy)
 
 # Lists of classes
 HOTEL_ID = TableGrader(
-    id="image",
-    targets=["hotel_id"],
-    cells=cells.spellings,
-    metric=partial(mean_average_precision, k=5),
+    "image", ["hotel_id"], cells=cells.strings, metric=partial(mean_average_precision, k=5)
 )
 HUMPBACK_WHALE = replace(HOTEL_ID, id="Image", targets=["Id"], extra_columns=False)
-IMET = TableGrader(id="id", targets=["attribute_ids"], cells=cells.text_or_blank, metric=micro_f1)
+IMET = TableGrader("id", ["attribute_ids"], cells=cells.text_or_blank, metric=micro_f1)
 PLANT_PATHOLOGY_2021 = replace(IMET, id="image", targets=["labels"])
 
 # Rankings
-AERIAL_CACTUS = TableGrader(
-    id="id", targets=["has_cactus"], cells=cells.probabilities, metric=roc_auc
-)
+AERIAL_CACTUS = TableGrader("id", ["has_cactus"], cells=cells.probabilities, metric=roc_auc)
 INVASIVE_SPECIES = replace(AERIAL_CACTUS, id="name", targets=["invasive"])
-ALASKA2 = TableGrader(id="Id", targets=["Label"], metric=partial(weighted_auc, below=0.4, weight=2))
+ALASKA2 = TableGrader("Id", ["Label"], metric=partial(weighted_auc, below=0.4, weight=2))
 PLANT_PATHOLOGY_2020 = TableGrader(
     id="image_id",
     targets=["healthy", "multiple_diseases", "rust", "scab"],
@@ -111,10 +101,10 @@ PLANT_PATHOLOGY_2020 = TableGrader(
 )
 
 # Probabilities
-DOGS_VS_CATS = TableGrader(id="id", targets=["label"], cells=cells.probabilities, metric=log_loss)
+DOGS_VS_CATS = TableGrader("id", ["label"], cells=cells.probabilities, metric=log_loss)
 STATOIL_ICEBERG = replace(DOGS_VS_CATS, targets=["is_iceberg"])
 DOG_BREED = replace(DOGS_VS_CATS, targets=None, checks=[rows_sum_to_one()])
 LEAF = replace(DOG_BREED, extra_columns=False)
 
 # A number
-PETFINDER = TableGrader(id="Id", targets=["Pawpularity"], cells=cells.within(1, 100), metric=rmse)
+PETFINDER = TableGrader("Id", ["Pawpularity"], cells=cells.within(1, 100), metric=rmse)

@@ -6,25 +6,17 @@ import numpy as np
 import pandas as pd
 
 from mlebench_hub.errors import InvalidSubmission
-from mlebench_hub.formats.csv_reader import read_csv
 from mlebench_hub.graders import cells
-from mlebench_hub.graders.grader import require_columns
+from mlebench_hub.graders.caching import scoped_cache
+from mlebench_hub.graders.grader import read_answers, require_columns
 from mlebench_hub.graders.metrics.classification import roc_auc
-from mlebench_hub.graders.metrics.subgroup_auc import bias_weighted_auc
-from mlebench_hub.graders.pairing import by_id, id_mismatch, positions_in, sorted_order
-from mlebench_hub.graders.sharing import shared
+from mlebench_hub.graders.metrics.ranking import bias_weighted_auc
+from mlebench_hub.graders.pairing import id_mismatch, pair_by_id, positions_in, sorted_order
 
 ABUSE_KINDS = ["toxic", "severe_toxic", "obscene", "threat", "insult", "identity_hate"]
 IDENTITIES = [
-    "male",
-    "female",
-    "homosexual_gay_or_lesbian",
-    "christian",
-    "jewish",
-    "muslim",
-    "black",
-    "white",
-    "psychiatric_or_mental_illness",
+    *("male", "female", "homosexual_gay_or_lesbian", "christian", "jewish", "muslim"),
+    *("black", "white", "psychiatric_or_mental_illness"),
 ]
 THRESHOLD = 0.5
 
@@ -33,7 +25,7 @@ class ToxicCommentGrader:
     """As in the reference, both the label columns and the sorted rows pair by position."""
 
     def load(self, path: Path) -> pd.DataFrame:
-        answers = read_csv(path.read_bytes())[["id", *ABUSE_KINDS]]
+        answers = read_answers(path, None)[["id", *ABUSE_KINDS]]
         return answers.iloc[sorted_order(answers["id"])]
 
     def score(self, submission: pd.DataFrame, answers: pd.DataFrame) -> float:
@@ -58,18 +50,16 @@ class UnintendedBiasGrader:
 
     def load(self, path: Path) -> pd.DataFrame:
         labels = ["toxicity", *IDENTITIES]
-        answers = read_csv(path.read_bytes(), columns=["id", *labels])
+        answers = read_answers(path, ("id", *labels))
         return (answers[labels] >= THRESHOLD).assign(id=answers["id"])
 
     def score(self, submission: pd.DataFrame, answers: pd.DataFrame) -> float:
         column, paired = pair_predictions(submission, answers)
-        predicted = cells.floats(column) >= THRESHOLD
-        return bias_weighted_auc(
-            paired["toxicity"].to_numpy(), predicted, paired[IDENTITIES].to_numpy()
-        )
+        truth, subgroups = paired["toxicity"].to_numpy(), paired[IDENTITIES].to_numpy()
+        return bias_weighted_auc(truth, cells.floats(column) >= THRESHOLD, subgroups)
 
 
-@shared
+@scoped_cache
 def pair_predictions(
     submission: pd.DataFrame, answers: pd.DataFrame
 ) -> tuple[pd.Series, pd.DataFrame]:
@@ -79,6 +69,4 @@ def pair_predictions(
             hint="Keep only 'prediction'.",
         )
     target = "toxicity" if "toxicity" in submission else "prediction"
-    require_columns(submission, ["id", target])
-    rows, answer_rows = by_id(submission["id"], answers["id"])
-    return submission[target].iloc[rows], answers.iloc[answer_rows]
+    return pair_by_id(submission, answers, "id", target)

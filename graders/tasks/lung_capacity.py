@@ -4,13 +4,12 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from mlebench_hub.errors import InvalidSubmission
-from mlebench_hub.formats.csv_reader import read_csv
 from mlebench_hub.graders import cells
-from mlebench_hub.graders.grader import require_columns
-from mlebench_hub.graders.metrics.clinical import laplace_log_likelihood
+from mlebench_hub.graders.cells import Floats, Indices
+from mlebench_hub.graders.grader import read_answers, require_columns
+from mlebench_hub.graders.metrics.regression import laplace_log_likelihood
 from mlebench_hub.graders.pairing import positions_in
 
 ID = "Patient_Week"
@@ -20,11 +19,11 @@ _HINT = "Give each row of the sample submission once, with a finite FVC and Conf
 
 
 class LungCapacityGrader:
-    """Scores whichever of the scored weeks a submission has; leaving one out costs nothing."""
+    """Scores those of the visits that a submission has. Leaving one out costs nothing."""
 
     def load(self, path: Path) -> pd.DataFrame:
         """Every id, with its FVC if it is scored and NaN if not."""
-        weeks = read_csv(path.read_bytes(), columns=[ID, "Patient", "Weeks", "FVC"])
+        weeks = read_answers(path, (ID, "Patient", "Weeks", "FVC"))
         visits = weeks.dropna(subset="FVC").sort_values("Weeks", kind="stable")
         return weeks[[ID]].assign(FVC=visits.groupby("Patient").tail(SCORED_VISITS)["FVC"])
 
@@ -38,17 +37,15 @@ class LungCapacityGrader:
         is_scored = ~np.isnan(truth)
         predicted = cells.floats(submission["FVC"])[is_scored]
         sigma = cells.floats(submission["Confidence"])[is_scored]
-        if fault := _fault(positions[is_scored], predicted, sigma):
-            raise InvalidSubmission(fault, hint=_HINT)
+        if problem := _find_problem(positions[is_scored], predicted, sigma):
+            raise InvalidSubmission(problem, hint=_HINT)
         sigma = np.where(np.isnan(sigma), 0, sigma)
         return laplace_log_likelihood(
-            truth[is_scored], predicted, sigma, least_sigma=70, largest_error=1000
+            truth[is_scored], predicted, sigma, min_sigma=70, max_error=1000
         )
 
 
-def _fault(
-    scored_ids: NDArray[np.intp], predicted: cells.Floats, sigma: cells.Floats
-) -> str | None:
+def _find_problem(scored_ids: Indices, predicted: Floats, sigma: Floats) -> str | None:
     """No row is named, since the weeks of the visits are part of the answers."""
     if not len(scored_ids):
         return "The file has none of the weeks that are scored."

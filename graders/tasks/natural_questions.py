@@ -7,16 +7,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from mlebench_hub.common.files import BLOCK
 from mlebench_hub.formats.text import TEXT
 from mlebench_hub.graders import cells
-from mlebench_hub.graders.grader import require_columns
-from mlebench_hub.graders.pairing import by_id
-from mlebench_hub.graders.sharing import shared
-
-Flags = NDArray[np.bool_]
+from mlebench_hub.graders.caching import scoped_cache
+from mlebench_hub.graders.pairing import pair_by_id
 
 # A span of tokens, "YES", "NO", or "" for no answer.
 Answer = tuple[int, int] | str
@@ -31,28 +27,26 @@ class NaturalQuestionsGrader:
         return pd.DataFrame(rows, columns=["example_id", "right"]).astype({"example_id": TEXT})
 
     def score(self, submission: pd.DataFrame, answers: pd.DataFrame) -> float:
-        is_right, _ = mark_rows(submission, answers)
+        is_right, _ = compare_answers(submission, answers)
         return float(is_right.mean())
 
 
-@shared
-def mark_rows(submission: pd.DataFrame, answers: pd.DataFrame) -> tuple[Flags, Flags]:
+@scoped_cache
+def compare_answers(
+    submission: pd.DataFrame, answers: pd.DataFrame
+) -> tuple[cells.Flags, cells.Flags]:
     """Which rows are right, and which are blank."""
-    require_columns(submission, ["example_id", "PredictionString"])
-    rows, answer_rows = by_id(submission["example_id"], answers["example_id"])
-    predicted = cells.parse_each(
-        cells.text_or_blank(submission["PredictionString"].iloc[rows]),
-        _parse_answer,
-        "empty, YES, NO, or one span of tokens such as 12:40",
-    )
-    pairs = zip(predicted, answers["right"].iloc[answer_rows], strict=True)
+    column, answers = pair_by_id(submission, answers, "example_id", "PredictionString")
+    wanted = "empty, YES, NO, or one span of tokens such as 12:40"
+    predicted = cells.parse_each(cells.text_or_blank(column), _parse_answer, wanted)
+    pairs = zip(predicted, answers["right"], strict=True)
     marks = np.array([(answer in right, answer == "") for answer, right in pairs])
     return marks[:, 0], marks[:, 1]
 
 
 def _right_answers(line: bytes) -> Iterator[tuple[str, set[Answer]]]:
-    example_id = _member(line, "example_id")
-    [annotation] = _member(line, "annotations")
+    example_id = _json_value(line, "example_id")
+    [annotation] = _json_value(line, "annotations")
     short = {_span(span) for span in annotation["short_answers"]}
     if annotation["yes_no_answer"] != "NONE":
         short.add(annotation["yes_no_answer"])
@@ -61,7 +55,7 @@ def _right_answers(line: bytes) -> Iterator[tuple[str, set[Answer]]]:
     yield f"{example_id}_long", {"" if long["start_token"] == -1 else _span(long)}
 
 
-def _member(line: bytes, key: str) -> Any:
+def _json_value(line: bytes, key: str) -> Any:
     """Parse one value alone: nearly all of the file's 1.7 GB is pages, which grading does not need.
 
     Quotes within JSON strings are escaped, so a page's text cannot pass for the key.

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from mlebench_hub.graders import cells
 from mlebench_hub.graders.grader import read_answers, require_columns
@@ -21,14 +20,14 @@ ANSWER_COLUMNS = (ID, *SCORED_TARGETS, "keep")
 @dataclass(frozen=True)
 class Measurements:
     ids: pd.Series
-    is_kept: NDArray[np.bool_]
+    is_kept: cells.Flags
     values: cells.Floats  # of the kept rows, sorted by id
 
 
 class DegradationGrader:
     """Picks the scored rows by their place in the file, and only then sorts them by id.
 
-    So rows in another order than the sample's meet the wrong answers, as in the reference.
+    As in the reference, rows that are not in the sample's order are paired with the wrong answers.
     """
 
     def load(self, path: Path) -> Measurements:
@@ -42,6 +41,6 @@ class DegradationGrader:
         return rmse(answers.values, _kept_values(submission, answers.is_kept))
 
 
-def _kept_values(table: pd.DataFrame, is_kept: NDArray[np.bool_]) -> cells.Floats:
+def _kept_values(table: pd.DataFrame, is_kept: cells.Flags) -> cells.Floats:
     kept = table.loc[is_kept, [ID, *SCORED_TARGETS]].sort_values(ID)
     return np.column_stack([cells.numbers(kept[target]) for target in SCORED_TARGETS])

@@ -9,15 +9,14 @@ import pandas as pd
 
 from mlebench_hub.graders import cells
 from mlebench_hub.graders.metrics import segmentation
+from mlebench_hub.graders.metrics.classification import matthews_correlation
 from mlebench_hub.graders.metrics.edit_distance import edit_distances
-from mlebench_hub.graders.metrics.matthews import matthews_correlation
 from mlebench_hub.graders.metrics.points_in_boxes import point_f1
 from mlebench_hub.graders.metrics.regression import rmse
 from mlebench_hub.graders.metrics.segmentation import Counts
 from mlebench_hub.graders.table import TableGrader
 from mlebench_hub.graders.tasks._lyft_3d import LyftGrader
 from mlebench_hub.graders.tasks._segmentation import MaskGrader
-from mlebench_hub.graders.tasks._shapes import split_shapes
 
 GESTURE_NUMBERS = range(1, 21)
 SALT_IMAGE_SIZE = 101 * 101
@@ -28,8 +27,7 @@ def _width_by_height(answers: pd.DataFrame) -> pd.Series:
 
 
 def _text_or_dash(column: pd.Series) -> pd.Series:
-    cells.refuse(column, column.isna(), "runs of pixels, or `-` for none")
-    return cells.text(column).replace("-", "")
+    return cells.text(column, "runs of pixels, or `-` for none").replace("-", "")
 
 
 def _salt_precision(true: Counts, predicted: Counts, shared: Counts) -> float:
@@ -44,7 +42,7 @@ def _characters(column: pd.Series, numbers_each: int) -> Iterator[list[Any]]:
     """For each page, its characters as tuples of a code and numbers."""
 
     def parse(text: str) -> list[Any]:
-        codes, *numbers = split_shapes(text, 1 + numbers_each)
+        codes, *numbers = cells.split_shapes(text, 1 + numbers_each)
         return list(zip(codes, *(map(float, values) for values in numbers), strict=True))
 
     wanted = "points as `code x y`, with single spaces"
@@ -57,8 +55,7 @@ def gesture_lists(column: pd.Series) -> list[list[int]]:
         return [number if number in GESTURE_NUMBERS else 0 for number in map(int, text.split())]
 
     wanted = "whole numbers with spaces between them"
-    cells.refuse(column, column.isna(), wanted)
-    return list(cells.parse_each(cells.spellings(column), parse, wanted))
+    return list(cells.parse_each(cells.strings(cells.filled(column, wanted)), parse, wanted))
 
 
 def _edits_per_gesture(truth: list[list[int]], predicted: list[list[int]]) -> float:
@@ -72,10 +69,8 @@ CONTRAILS = MaskGrader(
     image_size=_width_by_height,
     metric=segmentation.pooled_dice,
 )
-DENOISING = TableGrader(id="id", targets=["value"], metric=rmse)
-GESTURES = TableGrader(
-    id="Id", targets=["Sequence"], cells=gesture_lists, metric=_edits_per_gesture
-)
+DENOISING = TableGrader("id", ["value"], metric=rmse)
+GESTURES = TableGrader("Id", ["Sequence"], cells=gesture_lists, metric=_edits_per_gesture)
 HUBMAP_KIDNEY = MaskGrader(
     id="id",
     target="predicted",
@@ -92,7 +87,7 @@ KUZUSHIJI = TableGrader(
 )
 LYFT_3D = LyftGrader()
 NFL_CONTACT = TableGrader(
-    id="contact_id", targets=["contact"], cells=cells.whole_numbers, metric=matthews_correlation
+    "contact_id", ["contact"], cells=cells.whole_numbers, metric=matthews_correlation
 )
 TGS_SALT = MaskGrader(
     id="id",

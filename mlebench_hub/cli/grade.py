@@ -16,13 +16,13 @@ if TYPE_CHECKING:
 Submission = Annotated[Path, typer.Argument(metavar="FILE", help="The submission's CSV file.")]
 
 _UNVERIFIED = "is unverified: it was prepared without a check of the published checksums."
-_IN_A_LIST = {"Reference": ", by the reference's grader", "Repaired": ", by the repaired grader"}
+_BY_GRADER = {"Reference": ", by the reference's grader", "Repaired": ", by the repaired grader"}
 
 
 def grade(
     source: Annotated[
         Path | None,
-        typer.Argument(metavar="GROUP", help="A run group, ours or the reference's, or a list."),
+        typer.Argument(metavar="GROUP", help="A run group, or a JSON Lines list of submissions."),
     ] = None,
     submission: Annotated[
         Path | None,
@@ -30,7 +30,7 @@ def grade(
     ] = None,
     output_dir: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", help="Where the report goes. Default: the group, or here."),
+        typer.Option(metavar="DIR", help="Where the report goes. Default: the group, or ./"),
     ] = None,
     edition: options.Edition = None,
     data_dir: options.DataDir = None,
@@ -39,8 +39,8 @@ def grade(
 ) -> None:
     """Grade a run group or a list of submissions.
 
-    Exits with 1 if a line or a run could not be graded. An invalid submission is graded, as
-    invalid.
+    The run group may also be one of the reference's. Exits with 1 if a line or a run could not be
+    graded. An invalid submission counts as graded.
     """
     given = source or submission
     if not given or (source and submission):
@@ -124,7 +124,7 @@ def _print_report(report: "GradingReport") -> None:
         if result.error:
             say(f"{name} is invalid. {result.error}")
         for heading, remark in _remarks(result):
-            say(f"{name}{_IN_A_LIST.get(heading, '')}: {remark}")
+            say(f"{name}{_BY_GRADER.get(heading, '')}: {remark}")
     for task in dict.fromkeys(one.competition_id for one in grades if one.unverified_data):
         say(f"The data of {task} {_UNVERIFIED}")
     rows = [
@@ -154,7 +154,9 @@ def _print_report(report: "GradingReport") -> None:
 
 
 def _remarks(result: "Grade") -> Iterator[tuple[str, str]]:
-    """What to know beside the score, each with a heading: the other grader's only if it differs."""
+    """The grade's note, and the other grader's result if it differs, each with a heading."""
+    from mlebench_hub.graders.records import medal_for  # pydantic is slow to import
+
     if result.note:
         yield "Note", result.note
     for heading, score, error in (
@@ -162,7 +164,7 @@ def _remarks(result: "Grade") -> Iterator[tuple[str, str]]:
         ("Repaired", result.repaired_score, result.repaired_error),
     ):
         if score is not None and score != result.score:
-            yield heading, f"{score:.5f} (medal: {result.medal_for(score) or 'none'})"
+            yield heading, f"{score:.5f} (medal: {medal_for(result, score) or 'none'})"
         elif error and result.valid_submission:
             verdict = "unknown" if result.repair_status == "unavailable" else "invalid"
             yield heading, f"{verdict}. {error}"

@@ -6,8 +6,8 @@ import pytest
 
 from mlebench_hub.errors import InvalidSubmission
 from mlebench_hub.formats.csv_reader import read_csv
+from mlebench_hub.graders.cells import MAX_SHAPES
 from mlebench_hub.graders.tasks import biomedical
-from mlebench_hub.graders.tasks._shapes import MOST_SHAPES
 
 
 @pytest.fixture
@@ -139,7 +139,7 @@ class TestFindings:
             ("inf 1 0 0 1 1", "class is not a finite"),
             ("0  1 0 0 1 1", "doubled space"),
             ("", "14 1 0 0 1 1"),
-            pytest.param(" ".join("0" * 6 * (MOST_SHAPES + 1)), "limit", id="too-many"),
+            pytest.param(" ".join("0" * 6 * (MAX_SHAPES + 1)), "limit", id="too-many"),
         ],
     )
     def test_refusals(self, precision, cell, cause):

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mlebench_hub.graders.metrics.coco_precision import Boxes, coco_mean_average_precision
+from mlebench_hub.graders.metrics.boxes_2d import Boxes, coco_mean_ap
 
 images, classes = st.integers(0, 2), st.integers(0, 2)
 true_corners = st.sampled_from([(0, 0, 5, 4), (1, 1, 5, 5), (6, 0, 9, 2)])
@@ -69,11 +69,11 @@ def test_precision_is_that_of_the_plain_walk(truth, detections, crowd):
         labels = {label for _, label in truth}
         expected = np.mean([plain_precision(truth, detections, label) for label in labels])
 
-    score = coco_mean_average_precision(
+    score = coco_mean_ap(
         as_boxes(list(truth), list(truth.values())),
         as_boxes([row[:2] for row in detections], [row[3] for row in detections]),
         np.array([row[2] for row in detections], dtype=float),
-        least_iou=0.4,
+        min_iou=0.4,
     )
 
     assert score == pytest.approx(expected, abs=1e-12)

@@ -6,7 +6,7 @@ from sklearn.metrics import roc_auc_score
 
 from mlebench_hub.errors import InvalidSubmission
 from mlebench_hub.formats.csv_reader import read_csv
-from mlebench_hub.graders.metrics.weighted_auc import weighted_auc
+from mlebench_hub.graders.metrics.ranking import weighted_auc
 from mlebench_hub.graders.tasks import images
 
 

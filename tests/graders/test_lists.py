@@ -1,9 +1,16 @@
 """Where the paths of a list of submissions lead."""
 
 import json
+import threading
+from dataclasses import replace
+
+import pytest
 
 import mlebench_hub
 from mlebench_hub.audit.targets import runs_of_list
+from mlebench_hub.graders import batch
+from mlebench_hub.graders.repaired import images as repaired_images
+from mlebench_hub.graders.tasks import images as v1_images
 
 TASK = "histopathologic-cancer-detection"
 RIGHT, WRONG = "id,label\na,0\nb,1\n", "id,label\na,1\nb,0\n"
@@ -35,3 +42,28 @@ def test_a_path_that_exists_only_beside_the_list_is_taken_from_there(
     assert [grade.score for grade in grades] == [1, 0, None]
     assert [str(run.submission) for run in audited] == [one.submission_path for one in grades]
     assert audited[0].code == [tmp_path / "sub/code"]
+
+
+@pytest.mark.parametrize("edition", ["v1", "fixed"])
+@pytest.mark.parametrize("graders", [v1_images, repaired_images])
+def test_a_crash_in_a_thread_is_checked_again_alone(
+    data_dir, tmp_path, monkeypatch, graders, edition
+):
+    def fails_in_threads(truth, predicted):
+        if threading.current_thread() is not threading.main_thread():
+            raise RuntimeError
+        return 0.5
+
+    monkeypatch.setattr(graders, "CASSAVA", replace(graders.CASSAVA, metric=fails_in_threads))
+    monkeypatch.setattr(batch, "_thread_count", lambda _: 2)
+    task = mlebench_hub.get_task("cassava-leaf-disease-classification")
+    answers = data_dir / task.id / "prepared" / task.answers
+    answers.parent.mkdir(parents=True)
+    answers.write_text("image_id,label\na,0\nb,1\n")
+    line = json.dumps({"competition_id": task.id, "submission_path": str(answers)})
+    (listing := tmp_path / "list.jsonl").write_text(f"{line}\n{line}")
+
+    report = mlebench_hub.grade_submissions(listing, data_dir=data_dir, edition=edition)
+
+    scores = [{grade.reference_score, grade.repaired_score} for grade in report.competition_reports]
+    assert scores == [{0.5, 1}] * 2

@@ -188,6 +188,6 @@ def test_grading_in_threads_changes_no_verdict(case, data_dir, tmp_path, monkeyp
         return [grade.model_dump(exclude={"created_at"}) for grade in report.competition_reports]
 
     one_by_one = grades()
-    monkeypatch.setattr("mlebench_hub.graders.batch.WORTH_A_THREAD", 0)
+    monkeypatch.setattr("mlebench_hub.graders.batch.MIN_BYTES_FOR_THREADS", 0)
     assert grades() == one_by_one
     assert len(one_by_one) == len(paths)

@@ -11,7 +11,7 @@ from mlebench_hub.catalog import Catalog
 from mlebench_hub.graders import grader
 from mlebench_hub.graders.judge import Judge
 from mlebench_hub.graders.repaired import images
-from mlebench_hub.graders.repaired._common import refusing_words
+from mlebench_hub.graders.repaired.repairs import with_numbers_only
 from mlebench_hub.graders.tasks import images as v1_images
 
 CASSAVA = "cassava-leaf-disease-classification"
@@ -104,7 +104,7 @@ def test_what_the_graders_have_in_common_is_done_once(judge, file, monkeypatch, 
         plain, pairing=counting("pair", plain.pairing), metric=counting("metric", plain.metric)
     )
     monkeypatch.setattr(v1_images, "CASSAVA", counted)
-    monkeypatch.setattr(images, "CASSAVA", refusing_words(counted))
+    monkeypatch.setattr(images, "CASSAVA", with_numbers_only(counted))
     monkeypatch.setattr(grader, "read_csv", counting("answers", grader.read_csv))
 
     grade = judge(CASSAVA, LABELS, edition).grade(file(LABELS.replace("3", "4")))

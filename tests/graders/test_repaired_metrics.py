@@ -10,11 +10,10 @@ from sklearn.metrics import f1_score, log_loss, roc_auc_score
 
 from mlebench_hub.formats.run_lengths import Runs
 from mlebench_hub.graders.metrics import boxes_3d
+from mlebench_hub.graders.metrics.boxes_2d import Boxes, voc_mean_ap
 from mlebench_hub.graders.metrics.classification import rescaled_log_loss
-from mlebench_hub.graders.metrics.coco_precision import Boxes
-from mlebench_hub.graders.metrics.label_lists import mean_row_f1, pooled_f1
-from mlebench_hub.graders.metrics.subgroup_auc import auc_of_ranks
-from mlebench_hub.graders.metrics.voc_precision import voc_mean_average_precision
+from mlebench_hub.graders.metrics.ranking import auc_of_ranks
+from mlebench_hub.graders.metrics.text import mean_row_f1, pooled_f1
 from mlebench_hub.graders.metrics.volumes import Volume, hausdorff_distance
 from mlebench_hub.graders.repaired.text import NATURAL_QUESTIONS
 
@@ -65,7 +64,7 @@ def test_voc_precision_is_that_of_plain_loops(rng, threshold):
         true_rows = list(zip(truth.images[true], truth.corners[true], strict=True))
         expected.append(plain_voc(true_rows, rows, threshold))
 
-    score = voc_mean_average_precision(truth, detected, confidences, iou_above=threshold)
+    score = voc_mean_ap(truth, detected, confidences, iou_above=threshold)
     assert score == pytest.approx(np.mean(expected))
 
 

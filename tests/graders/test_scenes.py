@@ -10,11 +10,11 @@ from sklearn.metrics import fbeta_score, matthews_corrcoef
 
 import mlebench_hub
 from mlebench_hub.formats.run_lengths import Runs
+from mlebench_hub.graders.cells import MAX_SHAPES
 from mlebench_hub.graders.metrics import segmentation
 from mlebench_hub.graders.metrics.boxes_3d import Boxes, Matches, mean_average_precision
-from mlebench_hub.graders.metrics.matthews import matthews_correlation
+from mlebench_hub.graders.metrics.classification import matthews_correlation
 from mlebench_hub.graders.metrics.points_in_boxes import point_f1
-from mlebench_hub.graders.tasks._shapes import MOST_SHAPES
 
 CONTRAILS = "google-research-identify-contrails-reduce-global-warming"
 GESTURES = "multi-modal-gesture-recognition"
@@ -184,7 +184,7 @@ def test_a_page_without_characters_has_only_false_positives(grade):
         ("U+1  1 1", "doubled space"),
         ('" "', "doubled space"),
         ("U+1 one 1", "'one'"),
-        pytest.param(" ".join(["a 1 1"] * (MOST_SHAPES + 1)), "limit of 100,000", id="too-many"),
+        pytest.param(" ".join(["a 1 1"] * (MAX_SHAPES + 1)), "limit of 100,000", id="too-many"),
     ],
 )
 def test_point_refusals(grade, cell, cause):

@@ -13,7 +13,7 @@ from mlebench_hub.errors import InvalidSubmission
 from mlebench_hub.formats.text import TEXT
 from mlebench_hub.graders.metrics import classification, regression
 from mlebench_hub.graders.metrics.edit_distance import mean_edit_distance
-from mlebench_hub.graders.metrics.label_lists import mean_average_precision, micro_f1
+from mlebench_hub.graders.metrics.text import mean_average_precision, micro_f1
 from mlebench_hub.graders.pairing import by_id, positions_in
 
 

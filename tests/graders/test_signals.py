@@ -10,10 +10,8 @@ from hypothesis.extra.numpy import arrays
 from sklearn.metrics import label_ranking_average_precision_score
 
 from mlebench_hub.errors import InvalidSubmission
-from mlebench_hub.graders.metrics.label_scores import (
-    kl_divergence,
-    label_weighted_ranking_precision,
-)
+from mlebench_hub.graders.metrics.classification import kl_divergence
+from mlebench_hub.graders.metrics.ranking import label_weighted_ranking_precision
 from mlebench_hub.graders.tasks import signals
 from support.scoring import score_text
 

@@ -8,8 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mlebench_hub.errors import InvalidSubmission
-from mlebench_hub.graders.metrics.grouped import mean_log_error, mean_percentile_error
-from mlebench_hub.graders.metrics.spherical import haversine_distances, mean_angular_error
+from mlebench_hub.graders.metrics.regression import (
+    haversine_distances,
+    mean_angular_error,
+    mean_log_error,
+    mean_percentile_error,
+)
 from mlebench_hub.graders.tasks import tabular
 from support.scoring import score_text
 

@@ -13,9 +13,12 @@ from sklearn.metrics import roc_auc_score
 
 import mlebench_hub
 from mlebench_hub.errors import InvalidSubmission
-from mlebench_hub.graders.metrics.rank_correlation import mean_spearman, pooled_kendall_tau
-from mlebench_hub.graders.metrics.subgroup_auc import bias_weighted_auc
-from mlebench_hub.graders.metrics.word_overlap import mean_word_jaccard
+from mlebench_hub.graders.metrics.ranking import (
+    bias_weighted_auc,
+    mean_spearman,
+    pooled_kendall_tau,
+)
+from mlebench_hub.graders.metrics.text import mean_word_jaccard
 from mlebench_hub.graders.tasks import text
 from mlebench_hub.graders.tasks.jigsaw import ABUSE_KINDS
 from support.scoring import score_text

@@ -1,4 +1,4 @@
-"""Work that a task's two graders have in common, done once."""
+"""A cache that lasts for one block, so that a task's two graders do their common work once."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,13 +13,13 @@ import pandas as pd
 Arguments = TypeVarTuple("Arguments")
 Result = TypeVar("Result")
 
-# Each thread has its own.
+# The function, the arguments and the result of each call. Each thread has its own list.
 _calls: ContextVar[list[tuple[object, tuple[Any, ...], Any]]] = ContextVar("calls")
 
 
 @contextmanager
-def sharing() -> Iterator[None]:
-    """Within this block, `shared` functions remember their results."""
+def cache_scope() -> Iterator[None]:
+    """Within this block, `scoped_cache` functions remember their results."""
     token = _calls.set([])
     try:
         yield
@@ -27,8 +27,8 @@ def sharing() -> Iterator[None]:
         _calls.reset(token)
 
 
-def shared(function: Callable[[*Arguments], Result]) -> Callable[[*Arguments], Result]:
-    """For a pure function that a grader calls a few times at most. Never change its result."""
+def scoped_cache(function: Callable[[*Arguments], Result]) -> Callable[[*Arguments], Result]:
+    """Cache a pure function that a grader calls only a few times. Never modify its result."""
 
     @wraps(function)
     def call(*arguments: *Arguments) -> Result:

@@ -1,4 +1,4 @@
-"""Metrics of cells that list several labels, separated by spaces."""
+"""Metrics of cells that hold several labels or words, separated by spaces."""
 
 from collections.abc import Iterator
 from statistics import fmean
@@ -48,3 +48,13 @@ def mean_average_precision(truth: pd.Series, predicted: pd.Series, *, k: int) ->
 def _average_precision(labels: set[str], guesses: list[str], k: int) -> float:
     hit_ranks = sorted(guesses.index(label) + 1 for label in labels.intersection(guesses))
     return sum(hits / rank for hits, rank in enumerate(hit_ranks, start=1)) / min(k, len(labels))
+
+
+def mean_word_jaccard(truth: pd.Series, predicted: pd.Series, *, both_empty: float) -> float:
+    """The mean Jaccard index of lower-cased words. `both_empty` is the score of a row with none."""
+    total = 0.0
+    for true_text, text in zip(truth.tolist(), predicted.tolist(), strict=True):
+        true_words, words = set(true_text.lower().split()), set(text.lower().split())
+        union = true_words | words
+        total += len(true_words & words) / len(union) if union else both_empty
+    return total / len(truth)
