@@ -12,7 +12,21 @@ from mlebench_hub.settings import PathLike
 def list_tasks(
     tasks: Names = (), *, subsets: Names = (), task_dirs: Paths = (), edition: str | None = None
 ) -> list[Task]:
-    """The tasks of the given names and subsets; with neither, all, custom ones included."""
+    """List the tasks with the given ids and those in the given subsets, or else all tasks.
+
+    Args:
+        tasks: Task ids, such as "spaceship-titanic", in any letter case.
+        subsets: Names of subsets, such as "bio8", whose tasks are added.
+        task_dirs: Folders of custom tasks, besides those in MLEBENCH_HUB_TASK_DIR.
+        edition: Whose quirks and recipe revision to give, "fixed" or "v1". Defaults to
+            MLEBENCH_HUB_EDITION, then to "fixed".
+
+    Returns:
+        Each task once. If no id and no subset is given, custom tasks are included.
+
+    Raises:
+        MLEBenchHubError: A task, a subset or the edition is unknown, or a custom task is wrong.
+    """
     catalog = Catalog(task_dirs)
     tasks, subsets = as_names(tasks), as_names(subsets)
     found = catalog.select(tasks, subsets) if tasks or subsets else catalog.tasks
@@ -20,15 +34,50 @@ def list_tasks(
 
 
 def get_task(task: str, *, task_dirs: Paths = (), edition: str | None = None) -> Task:
-    """One task by its id, in any letter case, with the quirks of an edition: `fixed` by default."""
+    """Look up one task.
+
+    Args:
+        task: The task's id, such as "spaceship-titanic", in any letter case.
+        task_dirs: Folders of custom tasks, besides those in MLEBENCH_HUB_TASK_DIR.
+        edition: Whose quirks and recipe revision to give, "fixed" or "v1". Defaults to
+            MLEBENCH_HUB_EDITION, then to "fixed".
+
+    Returns:
+        The task, with its metric, its medal thresholds and its known faults.
+
+    Raises:
+        MLEBenchHubError: The task or the edition is unknown, or a custom task is wrong.
+    """
     return in_edition(Catalog(task_dirs).get(task), edition)
 
 
 def sides_on_disk(task: Task, *, data_dir: PathLike | None = None) -> tuple[Side, ...]:
-    """Which of `"public"` and `"private"` the data dir holds for a task."""
+    """Say which sides of a task a data dir holds. The files' contents are not checked.
+
+    Args:
+        task: A task from `get_task` or `list_tasks`.
+        data_dir: Where the tasks are. Defaults to MLEBENCH_HUB_DATA_DIR, then to the user's cache.
+
+    Returns:
+        "public" for the data, "private" for the labels, both, or neither.
+
+    Raises:
+        OSError: The task's folder exists but cannot be read.
+    """
     return presence.sides_on_disk(task, TaskDir(settings.data_dir(data_dir), task.id).prepared)
 
 
 def edition_on_disk(task: Task, *, data_dir: PathLike | None = None) -> str | None:
-    """The edition of the task's files. None if they are not there, or are the same in both."""
+    """Say which edition of a task's files a data dir holds.
+
+    Args:
+        task: A task from `get_task` or `list_tasks`.
+        data_dir: Where the tasks are. Defaults to MLEBENCH_HUB_DATA_DIR, then to the user's cache.
+
+    Returns:
+        "fixed" or "v1". None if the files are missing, or are the same in both editions.
+
+    Raises:
+        OSError: The task's folder exists but cannot be read.
+    """
     return editions.edition_on_disk(task, TaskDir(settings.data_dir(data_dir), task.id).prepared)

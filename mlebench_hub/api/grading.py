@@ -4,12 +4,9 @@ from pathlib import Path
 
 from mlebench_hub import settings
 from mlebench_hub.catalog import Catalog
-from mlebench_hub.catalog.editions import edition_name
 from mlebench_hub.catalog.lookup import Paths
-from mlebench_hub.catalog.task import FIXED
-from mlebench_hub.graders.batch import grade_list
-from mlebench_hub.graders.judge import Judge
 from mlebench_hub.graders.records import Grade, GradingReport, Verdict
+from mlebench_hub.groups.submissions import grade_file, grade_list_or_group
 from mlebench_hub.settings import PathLike
 
 
@@ -21,11 +18,26 @@ def grade_submission(
     task_dirs: Paths = (),
     edition: str | None = None,
 ) -> Grade:
-    """Score one CSV file. An invalid one gives a grade whose `error` says why."""
-    judge = Judge(
-        Catalog(task_dirs).get(task), settings.data_dir(data_dir), _grading_edition(edition)
-    )
-    return _blanked([judge.grade(Path(file).expanduser())])[0]
+    """Score one submission.
+
+    Args:
+        file: The submission's CSV file.
+        task: The task's id, such as "spaceship-titanic".
+        data_dir: Where the tasks are. Defaults to MLEBENCH_HUB_DATA_DIR, then to the user's cache.
+        task_dirs: Folders of custom tasks, besides those in MLEBENCH_HUB_TASK_DIR.
+        edition: Whose grader scores, "fixed" or "v1". Defaults to MLEBENCH_HUB_EDITION, then to
+            "fixed". "v1" gives the scores of the published benchmark.
+
+    Returns:
+        The score and the medal. An invalid or missing file does not raise; check `grade.error`.
+
+    Raises:
+        MLEBenchHubError: The task or the edition is unknown, or the labels are missing, changed
+            or of an edition that "v1" cannot score.
+        OSError: The file exists but cannot be read.
+    """
+    found = Catalog(task_dirs).get(task)
+    return grade_file(Path(file).expanduser(), found, settings.data_dir(data_dir), edition)
 
 
 def grade_submissions(
@@ -35,21 +47,25 @@ def grade_submissions(
     task_dirs: Paths = (),
     edition: str | None = None,
 ) -> GradingReport:
-    """Score each line of a JSON Lines file, or each run of a run group, ours or the reference's.
+    """Score each submission in a list, or each run of a run group.
 
-    A run group of ours is graded in its own edition unless `edition` is given. The report's
-    `save` writes it to a folder.
+    Args:
+        submissions: A run group's folder, ours or the reference's, or a JSON Lines file. Each line
+            has `competition_id` and `submission_path`, and may have `seed` and `attempt`.
+        data_dir: Where the tasks are. Defaults to MLEBENCH_HUB_DATA_DIR, then to the user's cache.
+        task_dirs: Folders of custom tasks, besides those in MLEBENCH_HUB_TASK_DIR.
+        edition: Whose grader scores, "fixed" or "v1". Defaults to MLEBENCH_HUB_EDITION, then to
+            "fixed". "v1" gives the scores of the published benchmark. For a run group of
+            ours, this and the two options above default to those that it was run with.
+
+    Returns:
+        The grades, which `save` writes to a folder. A line or a run that cannot be graded does not
+        raise; check `report.not_graded`.
+
+    Raises:
+        MLEBenchHubError: The list or the group cannot be read or is empty, or an option is wrong.
     """
-    path = Path(submissions).expanduser()
-    if path.is_dir() or path.name == "metadata.json":
-        from mlebench_hub.groups.folder import open_group
-        from mlebench_hub.groups.grading import grade_group
-
-        return grade_group(open_group(path), data_dir, task_dirs, edition)
-    report = grade_list(
-        path, Catalog(task_dirs), settings.data_dir(data_dir), _grading_edition(edition)
-    )
-    return report.model_copy(update={"competition_reports": _blanked(report.competition_reports)})
+    return grade_list_or_group(Path(submissions).expanduser(), data_dir, task_dirs, edition)
 
 
 def validate_submission(
@@ -60,29 +76,24 @@ def validate_submission(
     task_dirs: Paths = (),
     edition: str | None = None,
 ) -> Verdict:
-    """Say whether a file would be scored, without the score."""
-    judge = Judge(
-        Catalog(task_dirs).get(task),
-        settings.data_dir(data_dir),
-        _grading_edition(edition),
-        only_result=True,
-    )
-    [grade] = _blanked([judge.grade(Path(file).expanduser())])
-    return Verdict(
-        competition_id=grade.competition_id, valid=grade.valid_submission, error=grade.error
-    )
+    """Say whether a submission would be scored, without showing the score. It needs the labels.
 
+    Args:
+        file: The submission's CSV file.
+        task: The task's id, such as "spaceship-titanic".
+        data_dir: Where the tasks are. Defaults to MLEBENCH_HUB_DATA_DIR, then to the user's cache.
+        task_dirs: Folders of custom tasks, besides those in MLEBENCH_HUB_TASK_DIR.
+        edition: Whose grader scores, "fixed" or "v1". Defaults to MLEBENCH_HUB_EDITION, then to
+            "fixed". "v1" gives the scores of the published benchmark.
 
-def _blanked(grades: list[Grade]) -> list[Grade]:
-    """A refusal may quote a secret that an agent wrote into its submission."""
-    if not any(
-        one.error or one.reference_error or one.repaired_error or one.note for one in grades
-    ):
-        return grades
-    from mlebench_hub.groups.known_secrets import blanker_for
+    Returns:
+        The verdict. An invalid or missing file does not raise; check `verdict.valid`.
 
-    return blanker_for(one.submission_path for one in grades).record(grades)
-
-
-def _grading_edition(edition: str | None) -> str:
-    return edition_name(edition) or FIXED
+    Raises:
+        MLEBenchHubError: The task or the edition is unknown, or the labels are missing, changed
+            or of an edition that "v1" cannot score.
+        OSError: The file exists but cannot be read.
+    """
+    found, labels = Catalog(task_dirs).get(task), settings.data_dir(data_dir)
+    grade = grade_file(Path(file).expanduser(), found, labels, edition, only_result=True)
+    return Verdict(competition_id=found.id, valid=grade.valid_submission, error=grade.error)

@@ -6,9 +6,9 @@ from mlebench_hub.cli.tasks import (
     ShownEdition,
     as_dict,
     direction,
+    format_on_disk,
+    format_task_size,
     in_shown_edition,
-    on_disk_in_words,
-    size_of,
 )
 
 
@@ -34,11 +34,11 @@ def info(
         ("Metric", f"{task.metric} ({direction(task)} is better)"),
         ("Medals", medals),
         ("Top score", f"{task.top_score:.10g}, the best of {task.teams:,}" if task.teams else None),
-        ("Size", size_of(task)),
+        ("Size", format_task_size(task)),
         ("Tier", task.tier),
         ("Subsets", ", ".join(task.subsets)),
         ("Rules", task.rules_url),
-        ("On disk", on_disk_in_words(task, data_dir) or "nothing"),
+        ("On disk", format_on_disk(task, data_dir) or "nothing"),
     ]
     print_table(None, [row for row in rows if row[1] is not None])
     if task.quirks:

@@ -18,7 +18,7 @@ ShownEdition = Annotated[
     str | None,
     typer.Option(
         metavar="v1|fixed",
-        help="Whose faults to show. Default: MLEBENCH_HUB_EDITION, the one on disk, or fixed.",
+        help="The edition to describe. Default: MLEBENCH_HUB_EDITION, the one on disk, or fixed.",
     ),
 ]
 
@@ -43,12 +43,12 @@ def tasks(
         [
             (
                 one.id,
-                size_of(one),
+                format_task_size(one),
                 one.metric,
                 direction(one),
                 one.tier,
                 one.top_score,
-                on_disk_in_words(one, data_dir),
+                format_on_disk(one, data_dir),
             )
             for one in found
         ],
@@ -58,7 +58,7 @@ def tasks(
     say(f"\n{pluralize(len(found), 'task')}" + (f", {format_size(total)}." if total else "."))
 
 
-def size_of(task: "Task") -> str | None:
+def format_task_size(task: "Task") -> str | None:
     return format_size(task.size_gb * 1e9) if task.size_gb else None
 
 
@@ -70,25 +70,16 @@ def in_shown_edition(task: "Task", edition: str | None, data_dir: Path | None) -
     return in_edition(task, edition_name(edition) or edition_on_disk(task, data_dir=data_dir))
 
 
-def on_disk_in_words(task: "Task", data_dir: Path | None) -> str | None:
+def format_on_disk(task: "Task", data_dir: Path | None) -> str | None:
     sides = mlebench_hub.sides_on_disk(task, data_dir=data_dir)
     edition = edition_on_disk(task, data_dir=data_dir)
     return ", ".join(sides) + (f" ({edition})" if edition else "") or None
 
 
 def as_dict(task: "Task", data_dir: Path | None) -> dict[str, Any]:
-    internal = {field.name for field in fields(task) if not field.repr}
-    facts = {
-        key: value
-        for key, value in asdict(replace(task, custom=None)).items()
-        if key not in internal
-    }
+    values = asdict(replace(task, custom=None))
+    facts = {field.name: values[field.name] for field in fields(task) if field.repr}
     sides = mlebench_hub.sides_on_disk(task, data_dir=data_dir)
-    return facts | {
-        "rules_url": task.rules_url,
-        "on_disk": sides,
-        # Files that are the same in both editions are those of the one shown.
-        "edition_on_disk": edition_on_disk(task, data_dir=data_dir) or task.edition
-        if sides
-        else None,
-    }
+    # Files that are the same in both editions count as those of the edition that is shown.
+    edition = (edition_on_disk(task, data_dir=data_dir) or task.edition) if sides else None
+    return facts | {"rules_url": task.rules_url, "on_disk": sides, "edition_on_disk": edition}
