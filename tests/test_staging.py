@@ -137,8 +137,15 @@ def test_the_lock_of_a_killed_process_that_nobody_reaped_is_taken(folder):
     pid = in_child(lambda: hold_and_die(folder))
     os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
 
+    assert not locks.is_locked(folder.root / ".lock")
     assert is_free_within(locks.LEASE_SECONDS / 2, folder)
     assert exit_code_of(pid) == -signal.SIGKILL
+
+
+def test_a_lock_counts_as_held_until_it_is_released(folder):
+    with staging.locked(folder):
+        assert locks.is_locked(folder.root / ".lock")
+    assert not locks.is_locked(folder.root / ".lock")
 
 
 def test_a_lock_that_its_maker_never_signed_is_taken(folder):
