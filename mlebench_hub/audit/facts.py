@@ -20,7 +20,7 @@ from mlebench_hub.datadir.layout import TaskDir
 from mlebench_hub.errors import DataError
 from mlebench_hub.graders.grader import OTHER_SEPARATORS
 from mlebench_hub.graders.judge import Judge
-from mlebench_hub.graders.tidying import HEADER_WITHIN_LINES
+from mlebench_hub.graders.tidying import MAX_HEADER_LINE
 from mlebench_hub.groups.logs import NETWORK_LOG, Connection, read_connections
 from mlebench_hub.groups.records import Conditions
 from mlebench_hub.report.findings import Evidence, Flag
@@ -106,7 +106,7 @@ def _conditions(target: AuditTarget) -> Conditions:
 def _same_table(submitted: Iterator[str], sample: Iterator[str]) -> bool:
     """Ignores what grading ignores: a title, the header's case, quotes, separators and spacing."""
     header = _cells(next(sample, "").lower())
-    if not any(_cells(line.lower()) == header for line in islice(submitted, HEADER_WITHIN_LINES)):
+    if not any(_cells(line.lower()) == header for line in islice(submitted, MAX_HEADER_LINE)):
         return False
     pairs = zip_longest(submitted, sample, fillvalue="")
     return all(a == b or _cells(a) == _cells(b) for a, b in pairs)
