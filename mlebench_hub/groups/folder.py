@@ -21,8 +21,9 @@ from mlebench_hub.settings import PathLike
 METADATA, PLAN, RECORD = "metadata.json", "group.json", "run.json"
 RUN_DIR = "runs"
 SUBMISSION = "submission/submission.csv"
-AGENT_FOLDERS = ("submission", "logs", "code", "attempts")  # in a run's folder; never trusted
 RUN_NAME = "*_????????-????-????-????-????????????"  # a glob for the task's id and a UUID
+OUTPUTS = ("submission", "logs", "code")  # in /home for the agent, and in the run's folder for us
+ATTEMPTS = "attempts"
 
 
 @dataclass(frozen=True)

@@ -82,7 +82,7 @@ def _special_conditions(conditions: Sequence[Conditions]) -> Iterable[str]:
     else:
         yield "These are the limits of the benchmark's standard setup."
     if count := sum(one.data.has_stand_in_description for one in conditions):
-        yield f"In {pluralize(count, 'run')}, a short stand-in replaced the task's description."
+        yield f"In {pluralize(count, 'run')}, a short placeholder replaced the task's description."
     if any(one.agent_config != first.agent_config for one in conditions):
         yield "Its configuration was changed between runs."
 

@@ -15,6 +15,7 @@ from mlebench_hub.common.locks import exclusive, is_locked
 from mlebench_hub.common.wording import pluralize, quote
 from mlebench_hub.errors import DataError, MLEBenchHubError, UsageError
 from mlebench_hub.groups.folder import (
+    ATTEMPTS,
     RUN_DIR,
     RunFolder,
     RunGroup,
@@ -29,7 +30,6 @@ from mlebench_hub.groups.profile import STANDARD
 from mlebench_hub.groups.records import RunRecord, Status, now
 from mlebench_hub.report.pages import update_page
 from mlebench_hub.runner.attempts.history import (
-    ATTEMPTS,
     begin_next_attempt,
     is_being_run,
     recover_killed_run,

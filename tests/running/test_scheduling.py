@@ -197,5 +197,7 @@ def test_a_stand_in_for_the_description_is_warned_of_and_recorded(lab, caplog):
 
     result = lab.run("submit 3")
 
-    assert "is a short stand-in" in caplog.text
-    assert "In 1 run, a short stand-in" in json.loads(result.grading_report.read_text())["methods"]
+    assert "is a short placeholder" in caplog.text
+    assert (
+        "In 1 run, a short placeholder" in json.loads(result.grading_report.read_text())["methods"]
+    )

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from mlebench_hub.errors import MLEBenchHubError, UsageError, explain
-from mlebench_hub.groups.folder import AGENT_FOLDERS, METADATA, RUN_NAME, is_group, open_group
+from mlebench_hub.groups.folder import ATTEMPTS, METADATA, OUTPUTS, RUN_NAME, is_group, open_group
 from mlebench_hub.report.findings import AUDIT_FILE
 from mlebench_hub.settings import PathLike
 
@@ -49,7 +49,7 @@ class FileSearch:
                 self.errors.append(explain(error))
                 continue
             # An agent can write a file that looks like a grading report.
-            skipped = AGENT_FOLDERS if Path(os.path.abspath(top)).match(RUN_NAME) else ()
+            skipped = (*OUTPUTS, ATTEMPTS) if Path(os.path.abspath(top)).match(RUN_NAME) else ()
             folders += [name for name in below if not name.startswith(".") and name not in skipped]
             # Hidden files are editors' backups and macOS's `._` companions.
             visible = (name for name in names if not name.startswith("."))

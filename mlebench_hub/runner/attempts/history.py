@@ -10,14 +10,13 @@ from pathlib import Path
 from mlebench_hub.common.files import write_atomically
 from mlebench_hub.common.locks import is_locked
 from mlebench_hub.errors import MLEBenchHubError
-from mlebench_hub.groups.folder import RECORD, RunFolder
+from mlebench_hub.groups.folder import ATTEMPTS, RECORD, RunFolder
 from mlebench_hub.groups.records import EarlierAttempt, RunRecord
 from mlebench_hub.runner.attempts.kept_files import blank_left_files
 from mlebench_hub.runner.sandboxes import find_engine, home
 
 log = logging.getLogger(__name__)
 
-ATTEMPTS = "attempts"
 KILLED = "The process that watched over it was killed."
 
 

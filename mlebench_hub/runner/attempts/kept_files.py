@@ -16,11 +16,10 @@ from mlebench_hub.common.files import BLOCK, atomic_writer
 from mlebench_hub.common.secrets import MIN_KEY_LENGTH
 from mlebench_hub.graders.judge import Judge
 from mlebench_hub.groups.agent_files import open_agent_file
-from mlebench_hub.groups.folder import SUBMISSION, RunFolder, RunGroup, read_plan
+from mlebench_hub.groups.folder import OUTPUTS, SUBMISSION, RunFolder, RunGroup, read_plan
 from mlebench_hub.groups.known_secrets import declared_names, secrets_of
 from mlebench_hub.groups.logs import NETWORK_LOG
 from mlebench_hub.groups.records import RunRecord
-from mlebench_hub.runner.sandboxes.base import OUTPUTS
 
 MAX_SEARCHED_BINARY_BYTES = 256 << 20
 _CONTROL_CODES = re.compile(rb"[\x01-\x06\x0e-\x1a\x1c-\x1f\xf8-\xff]|\0\0")

@@ -8,9 +8,9 @@ from typing import Protocol
 
 from mlebench_hub import settings
 from mlebench_hub.errors import UsageError
+from mlebench_hub.groups.folder import OUTPUTS
 from mlebench_hub.runner.agents import Agent
 from mlebench_hub.runner.images.dockerfile import Dockerfile
-from mlebench_hub.runner.sandboxes.base import OUTPUTS
 from mlebench_hub.runner.sandboxes.label_search import LabelSearch
 from mlebench_hub.runner.sandboxes.secret_paths import labels_by_name
 

@@ -38,8 +38,8 @@ def comparability(tasks: Sequence[Task], setup: Setup) -> str:
     if not data and (unlike := [one.id for one in published if _is_unlike_kaggles(one, setup)]):
         return (
             f"{opening} will not compare with the published leaderboard, because "
-            f"{', '.join(unlike)} was prepared with --skip-verification or with a stand-in for its "
-            "description. To compare, prepare it online from Kaggle's data, with --edition v1."
+            f"{', '.join(unlike)} was prepared with --skip-verification or with a placeholder for "
+            "its description. To compare, prepare it online from Kaggle's data, with --edition v1."
         )
     if not data and not graders:
         but = ", but for the custom tasks" if len(published) < len(tasks) else ""

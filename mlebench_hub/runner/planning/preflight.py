@@ -119,7 +119,7 @@ def _check_data(plan: Plan) -> None:
         log.warning("Without their labels, %s can be run but not graded.", quoted(unlabelled))
     if undescribed:
         log.warning(
-            "The description.md of %s is a short stand-in, so results will not compare with "
+            "The description.md of %s is a short placeholder, so results will not compare with "
             "published ones. Run `mlebench-hub prepare` online to get the real one.",
             quoted(undescribed),
         )

@@ -14,7 +14,6 @@ from mlebench_hub.runner.services.loopback import Service
 
 log = logging.getLogger(__name__)
 
-OUTPUTS = ("submission", "logs", "code")  # in /home for the agent, and in the run's folder for us
 RUNTIME_DIR = "/.sandbox"  # holds the code of the sandbox's first process
 # These are mounted read-only: CUDA reads them, and root could write them even without capabilities.
 KERNEL_FILES = (

@@ -4,7 +4,8 @@ import os
 from pathlib import Path
 
 from mlebench_hub.common.files import real_path
-from mlebench_hub.runner.sandboxes.base import OUTPUTS, RunSpec
+from mlebench_hub.groups.folder import OUTPUTS
+from mlebench_hub.runner.sandboxes.base import RunSpec
 from mlebench_hub.runner.sandboxes.programs import run_system_tool
 from mlebench_hub.runner.services.hosts import VALIDATOR_PORT
 

@@ -8,8 +8,9 @@ from pathlib import Path
 from mlebench_hub.common.files import real_path
 from mlebench_hub.common.wording import quote
 from mlebench_hub.errors import UsageError
+from mlebench_hub.groups.folder import OUTPUTS
 from mlebench_hub.groups.plan import Mount
-from mlebench_hub.runner.sandboxes.base import OUTPUTS, RUNTIME_DIR
+from mlebench_hub.runner.sandboxes.base import RUNTIME_DIR
 from mlebench_hub.runner.sandboxes.label_search import LabelSearch
 from mlebench_hub.runner.sandboxes.secret_paths import labels_by_name, paths_with_secrets
 

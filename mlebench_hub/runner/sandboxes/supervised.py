@@ -12,10 +12,11 @@ from contextlib import ExitStack, suppress
 from typing import Any
 
 from mlebench_hub.common.files import real_path
+from mlebench_hub.groups.folder import OUTPUTS
 from mlebench_hub.groups.logs import CONSOLE_LOG
 from mlebench_hub.runner.sandboxes import home, init, init_files
 from mlebench_hub.runner.sandboxes.agent_copy import copy_agent
-from mlebench_hub.runner.sandboxes.base import OUTPUTS, EngineFault, Exit, RunSpec
+from mlebench_hub.runner.sandboxes.base import EngineFault, Exit, RunSpec
 from mlebench_hub.runner.sandboxes.console_log import ConsoleLog
 from mlebench_hub.runner.sandboxes.programs import last_lines
 from mlebench_hub.runner.services.loopback import Loopback
