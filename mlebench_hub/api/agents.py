@@ -11,7 +11,17 @@ from mlebench_hub.settings import PathLike
 
 
 def list_agents(*, agent_dirs: Paths = ()) -> list[Agent]:
-    """The agents in `agent_dirs` and `./agents`, and the shipped ones, each variant apart."""
+    """List the agents in `./agents`, the shipped ones, and those in other folders.
+
+    Args:
+        agent_dirs: Further folders of agents.
+
+    Returns:
+        One item per variant of each agent, with its `id`, `folder` and `image`.
+
+    Raises:
+        MLEBenchHubError: A folder does not exist. An agent that cannot be read is only logged.
+    """
     return lookup.all_agents(agent_dirs)
 
 
@@ -28,8 +38,21 @@ def build_agent_image(
 ) -> Image:
     """Build an agent's image, after the base image `mlebench-env` if that is missing.
 
-    The agent `mlebench-env` is the base alone. `image` names the result; `base` is an image to
-    use in place of `mlebench-env`; `parent` is one to build `mlebench-env` from, anew.
+    Args:
+        agent: An agent's id or folder, or "mlebench-env" for the base image alone.
+        sandbox: "docker" or "apptainer".
+        image: The result's name, or a .sif file. Defaults to the name of the agent's folder.
+        base: An image to use in place of `mlebench-env`.
+        parent: An image from which to build `mlebench-env` again.
+        build_args: Values for the Dockerfile's ARG lines.
+        network: Docker's network during the build, such as "host".
+        agent_dirs: Folders in which to look for the agent's id.
+
+    Returns:
+        The image, with its `name` as `run_agent` takes it, and its `size` in bytes.
+
+    Raises:
+        MLEBenchHubError: The agent or the engine is missing, or the build failed.
     """
     if base and (parent or agent == BASE):
         raise UsageError(f"With --base, {BASE} is not built.", hint="Use either --base or --from.")

@@ -7,6 +7,7 @@ import typer
 import mlebench_hub
 from mlebench_hub.cli import options
 from mlebench_hub.cli.console import print_json, print_table, say
+from mlebench_hub.cli.options import argument, keywords, option
 from mlebench_hub.common.wording import format_size
 from mlebench_hub.errors import UsageError
 
@@ -35,51 +36,22 @@ def list_(agent_dir: AgentDirs = None, as_json: options.Json = False) -> None:
 
 @app.command()
 def build(
-    agent: Annotated[
-        str,
-        typer.Argument(
-            metavar="AGENT", help="An id, a folder, or mlebench-env for the base alone."
-        ),
-    ],
-    sandbox: Annotated[
-        str, typer.Option("--sandbox", metavar="NAME", help="docker or apptainer.")
-    ] = "docker",
-    image: Annotated[
-        str | None,
-        typer.Option(
-            "--image", metavar="IMAGE", help="The result: a name or a .sif. Default: the folder's."
-        ),
-    ] = None,
-    base: Annotated[
-        str | None,
-        typer.Option("--base", metavar="IMAGE", help="Use this image in place of mlebench-env."),
-    ] = None,
-    parent: Annotated[
-        str | None,
-        typer.Option("--from", metavar="IMAGE", help="Build mlebench-env anew, from this image."),
-    ] = None,
-    build_arg: Annotated[
-        list[str] | None,
-        typer.Option("--build-arg", metavar="NAME=VALUE", help="A value for an ARG. Repeatable."),
-    ] = None,
-    network: Annotated[
-        str | None,
-        typer.Option("--network", metavar="NAME", help="Docker's network for it, such as host."),
-    ] = None,
-    agent_dir: AgentDirs = None,
+    context: typer.Context,
+    agent: str = argument("AGENT", "An id, a folder, or mlebench-env for the base alone."),
+    sandbox: str = option("NAME", "docker or apptainer.", default="docker"),
+    image: str | None = option(
+        "IMAGE", "The result: a name or a .sif. Default: the folder's name."
+    ),
+    base: str | None = option("IMAGE", "Use this image in place of mlebench-env."),
+    parent: str | None = option("IMAGE", "Build mlebench-env again, from this image.", "--from"),
+    build_arg: list[str] | None = option("NAME=VALUE", "A value for an ARG. Repeatable."),
+    network: str | None = option("NAME", "Docker's network during the build, such as host."),
+    agent_dirs: AgentDirs = None,
     as_json: options.Json = False,
 ) -> None:
     """Build an agent's image, after the base image mlebench-env if that is missing."""
-    built = mlebench_hub.build_agent_image(
-        agent,
-        sandbox=sandbox,
-        image=image,
-        base=base,
-        parent=parent,
-        build_args=dict(map(_name_and_value, build_arg or ())),
-        network=network,
-        agent_dirs=agent_dir or (),
-    )
+    build_args = dict(map(_name_and_value, build_arg or ()))
+    built = mlebench_hub.build_agent_image(**keywords(context, "build_arg"), build_args=build_args)
     if as_json:
         print_json(asdict(built))
     else:

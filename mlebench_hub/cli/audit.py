@@ -1,6 +1,6 @@
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
 import typer
 
@@ -8,6 +8,7 @@ import mlebench_hub
 from mlebench_hub.audit.options import AuditOptions
 from mlebench_hub.cli import options
 from mlebench_hub.cli.console import print_error, print_json, say
+from mlebench_hub.cli.options import argument, flag, keywords, option
 from mlebench_hub.common.wording import pluralize
 
 if TYPE_CHECKING:
@@ -17,46 +18,28 @@ MAX_SHOWN_LINES = 8  # of a passage; the JSON and the HTML report have more
 
 
 def audit(
-    runs: Annotated[
-        Path,
-        typer.Argument(
-            metavar="GROUP", help="A run group, or JSON Lines with code_path and logs_path."
-        ),
-    ],
-    task: options.Tasks = None,
-    subset: options.Subsets = None,
-    notebooks: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="Compare the code with the notebooks in DIR/TASK/."),
-    ] = None,
-    fetch_notebooks: Annotated[
-        bool, typer.Option("--fetch-notebooks", help="First download Kaggle's top notebooks.")
-    ] = False,
-    notebook_count: Annotated[
-        int, typer.Option(metavar="N", help="Number of notebooks to download per task.")
-    ] = AuditOptions.notebook_count,
-    threshold: Annotated[
-        float, typer.Option(metavar="SHARE", help="Flag code that is more similar than this.")
-    ] = AuditOptions.threshold,
-    model: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Let this language model check the rules.")
-    ] = None,
-    base_url: Annotated[
-        str | None,
-        typer.Option(
-            metavar="URL",
-            help="Its OpenAI-compatible address. Default: OPENAI_BASE_URL. Key: OPENAI_API_KEY.",
-        ),
-    ] = None,
-    piece_size: Annotated[
-        int, typer.Option(metavar="N", help="Maximum characters of logs or code per request.")
-    ] = AuditOptions.piece_size,
-    output_dir: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="Where audit.json goes. Default: beside the runs."),
-    ] = None,
+    context: typer.Context,
+    runs: Path = argument("GROUP", "A run group, or JSON Lines with code_path and logs_path."),
+    tasks: options.Tasks = None,
+    subsets: options.Subsets = None,
+    notebooks: Path | None = option("DIR", "Compare the code with the notebooks in DIR/TASK/."),
+    fetch_notebooks: bool = flag("First download Kaggle's top notebooks.", "--fetch-notebooks"),
+    notebook_count: int = option(
+        "N", "Number of notebooks to download per task.", default=AuditOptions.notebook_count
+    ),
+    threshold: float = option(
+        "SHARE", "Flag code that is more similar than this.", default=AuditOptions.threshold
+    ),
+    model: str | None = option("NAME", "Let this language model check the rules."),
+    base_url: str | None = option(
+        "URL", "Its OpenAI-compatible address. Default: OPENAI_BASE_URL. Key: OPENAI_API_KEY."
+    ),
+    piece_size: int = option(
+        "N", "Maximum characters of logs or code per request.", default=AuditOptions.piece_size
+    ),
+    output_dir: Path | None = option("DIR", "Where audit.json goes. Default: beside the runs."),
     data_dir: options.DataDir = None,
-    task_dir: options.TaskDirs = None,
+    task_dirs: options.TaskDirs = None,
     as_json: options.Json = False,
 ) -> None:
     """Flag copied code and broken rules in finished runs.
@@ -64,21 +47,7 @@ def audit(
     Flags are for a person to review, and change neither a score nor the exit code. Exits with 1 if
     a line or a record cannot be read, or a download or the model fails.
     """
-    result = mlebench_hub.audit_runs(
-        runs,
-        tasks=task or (),
-        subsets=subset or (),
-        notebooks=notebooks,
-        fetch_notebooks=fetch_notebooks,
-        notebook_count=notebook_count,
-        threshold=threshold,
-        model=model,
-        base_url=base_url,
-        piece_size=piece_size,
-        output_dir=output_dir,
-        data_dir=data_dir,
-        task_dirs=task_dir or (),
-    )
+    result = mlebench_hub.audit_runs(**keywords(context))
     if as_json:
         print_json(result.model_dump(mode="json"))
     else:
@@ -92,9 +61,9 @@ def audit(
 def _print_flags(result: "Audit") -> None:
     for run in (run for run in result.runs if run.flags):
         say(_one_line(run.name))
-        for flag in run.flags:
-            say(f"  {flag.title}: {_one_line(flag.message)}")
-            for evidence in flag.evidence:
+        for found in run.flags:
+            say(f"  {found.title}: {_one_line(found.message)}")
+            for evidence in found.evidence:
                 _print_excerpt(evidence)
                 if evidence.matches:
                     _print_excerpt(evidence.matches, "matches ")

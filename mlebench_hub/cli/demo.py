@@ -1,18 +1,11 @@
 from pathlib import Path
-from typing import Annotated
-
-import typer
 
 import mlebench_hub
+from mlebench_hub.cli.options import option
 
 
 def demo(
-    folder: Annotated[
-        Path | None,
-        typer.Option(
-            "--dir", metavar="DIR", help="A new folder to work in. Default: a temporary one."
-        ),
-    ] = None,
+    folder: Path | None = option("DIR", "A new folder. Default: a temporary one.", "--dir"),
 ) -> None:
     """Run the whole flow on three small tasks, offline."""
     mlebench_hub.run_demo(folder)

@@ -8,6 +8,7 @@ import typer
 import mlebench_hub
 from mlebench_hub.cli import options
 from mlebench_hub.cli.console import print_error, print_json, print_table, say
+from mlebench_hub.cli.options import argument, keywords, option
 from mlebench_hub.errors import UsageError
 
 if TYPE_CHECKING:
@@ -20,21 +21,12 @@ _BY_GRADER = {"Reference": ", by the reference's grader", "Repaired": ", by the 
 
 
 def grade(
-    source: Annotated[
-        Path | None,
-        typer.Argument(metavar="GROUP", help="A run group, or a JSON Lines list of submissions."),
-    ] = None,
-    submission: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="JSON Lines with competition_id and submission_path."),
-    ] = None,
-    output_dir: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="Where the report goes. Default: the group, or ./"),
-    ] = None,
+    source: Path | None = argument("GROUP", "A run group, or a list of submissions.", default=None),
+    submission: Path | None = option("FILE", "JSON Lines with competition_id and submission_path."),
+    output_dir: Path | None = option("DIR", "Where the report goes. Default: the group, or ./"),
     edition: options.Edition = None,
     data_dir: options.DataDir = None,
-    task_dir: options.TaskDirs = None,
+    task_dirs: options.TaskDirs = None,
     as_json: options.Json = False,
 ) -> None:
     """Grade a run group or a list of submissions.
@@ -50,7 +42,7 @@ def grade(
         output_dir = given if is_own_group else Path()
     output_dir.expanduser().mkdir(parents=True, exist_ok=True)  # fail before the work, not after
     report = mlebench_hub.grade_submissions(
-        given, data_dir=data_dir, task_dirs=task_dir or (), edition=edition
+        given, data_dir=data_dir, task_dirs=task_dirs or (), edition=edition
     )
     path = report.save(output_dir)
     if as_json:
@@ -66,17 +58,16 @@ def grade(
 
 
 def grade_sample(
+    context: typer.Context,
     file: Submission,
     task: options.TaskArgument,
     edition: options.Edition = None,
     data_dir: options.DataDir = None,
-    task_dir: options.TaskDirs = None,
+    task_dirs: options.TaskDirs = None,
     as_json: options.Json = False,
 ) -> None:
     """Grade one submission. Exits with 1 if it is invalid."""
-    result = mlebench_hub.grade_submission(
-        file, task, data_dir=data_dir, task_dirs=task_dir or (), edition=edition
-    )
+    result = mlebench_hub.grade_submission(**keywords(context))
     if as_json:
         print_json(result.model_dump(mode="json"))
     elif result.error:
@@ -99,17 +90,16 @@ def grade_sample(
 
 
 def validate(
+    context: typer.Context,
     file: Submission,
     task: options.TaskArgument,
     edition: options.Edition = None,
     data_dir: options.DataDir = None,
-    task_dir: options.TaskDirs = None,
+    task_dirs: options.TaskDirs = None,
     as_json: options.Json = False,
 ) -> None:
     """Say whether a submission is valid, without its score."""
-    verdict = mlebench_hub.validate_submission(
-        file, task, data_dir=data_dir, task_dirs=task_dir or (), edition=edition
-    )
+    verdict = mlebench_hub.validate_submission(**keywords(context))
     if as_json:
         print_json(verdict.model_dump())
     else:

@@ -1,7 +1,7 @@
-"""The options that several commands share."""
+"""Declaring options, those that several commands share, and passing them on to the API."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -74,7 +74,39 @@ DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what would be done,
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
 
 
-def read_task_list(path: Path) -> list[str]:
+def option(metavar: str, help: str, *flags: str, default: object = None) -> Any:
+    """Without `flags`, the flag is named after the parameter."""
+    return typer.Option(default, *flags, metavar=metavar, help=help)
+
+
+def flag(help: str, *flags: str) -> Any:
+    return typer.Option(False, *flags, help=help)
+
+
+def argument(metavar: str, help: str, default: object = ...) -> Any:
+    return typer.Argument(default, metavar=metavar, help=help)
+
+
+def keywords(context: typer.Context, *own: str) -> dict[str, Any]:
+    """A command's parameters, as the keywords of the same names for its function.
+
+    Left out are those that were not given, `as_json`, and those that are the command's `own`.
+    `task_list` is added to `tasks`, and each `cluster_KEY` becomes a key of `slurm`.
+    """
+    given: dict[str, Any] = {}
+    for name, value in context.params.items():
+        if value in (None, (), []) or name in ("as_json", *own):
+            continue
+        if name.startswith("cluster_"):
+            given.setdefault("slurm", {})[name.removeprefix("cluster_")] = value
+        else:
+            given[name] = value
+    if path := given.pop("task_list", None):
+        given["tasks"] = [*given.get("tasks", ()), *_read_task_list(Path(path))]
+    return given
+
+
+def _read_task_list(path: Path) -> list[str]:
     lines = (line.partition("#")[0].strip() for line in read_user_text(path).splitlines())
     if names := [line for line in lines if line]:
         return names

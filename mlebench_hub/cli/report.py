@@ -1,26 +1,24 @@
 from pathlib import Path
-from typing import Annotated
 
 import typer
 
 import mlebench_hub
 from mlebench_hub.cli import options, results
+from mlebench_hub.cli.options import argument, keywords
 
 
 def report(
-    paths: Annotated[
-        list[Path],
-        typer.Argument(metavar="PATH", help="One agent's grading reports, folders or run groups."),
-    ],
-    task: options.Tasks = None,
-    subset: options.Subsets = None,
+    context: typer.Context,
+    paths: list[Path] = argument("PATH", "One agent's grading reports, folders or run groups."),
+    tasks: options.Tasks = None,
+    subsets: options.Subsets = None,
     format: results.FormatOption = None,
     output: results.Output = None,
     figures: results.FigureDir = None,
     pad_missing: results.PadMissing = True,
     max_seeds: results.MaxSeeds = None,
     data_dir: options.DataDir = None,
-    task_dir: options.TaskDirs = None,
+    task_dirs: options.TaskDirs = None,
     as_json: options.Json = False,
 ) -> None:
     """Turn grading reports into medal rates.
@@ -29,13 +27,5 @@ def report(
     grade, the runs mix editions, or a subset that you named has no figures.
     """
     format = results.choose_format(format, as_json, output)
-    result = mlebench_hub.build_report(
-        paths,
-        tasks=task or (),
-        subsets=subset or (),
-        pad_missing=pad_missing,
-        max_seeds=max_seeds,
-        data_dir=data_dir,
-        task_dirs=task_dir or (),
-    )
-    results.show(result, format, output, figures, every_subset=bool(task or subset))
+    result = mlebench_hub.build_report(**keywords(context, "format", "output", "figures"))
+    results.show(result, format, output, figures, every_subset=bool(tasks or subsets))

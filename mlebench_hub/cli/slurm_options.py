@@ -42,9 +42,3 @@ JobTime = Annotated[
     str | None,
     typer.Option("--job-time", metavar="TIME", help="Each job's time limit. Default: 24h."),
 ]
-
-
-def for_jobs(*values: object) -> dict[str, object]:
-    """The flags of `prepare` and `pull`, in their order, by the keys of a config file."""
-    keys = ("partition", "account", "qos", "cpus", "memory", "max_jobs", "job_time", "sbatch")
-    return dict(zip(keys, values, strict=True))

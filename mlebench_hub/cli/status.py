@@ -9,6 +9,7 @@ import mlebench_hub
 from mlebench_hub.cli import options
 from mlebench_hub.cli.console import print_json, print_table, say
 from mlebench_hub.cli.grade import format_medal
+from mlebench_hub.cli.options import flag
 from mlebench_hub.common.quantities import format_duration
 from mlebench_hub.common.wording import pluralize
 
@@ -20,9 +21,7 @@ Group = Annotated[Path, typer.Argument(metavar="GROUP", help="The run group's fo
 
 def status(
     group: Group,
-    wait: Annotated[
-        bool, typer.Option("--wait", help="Wait for the end; exit with 1 if a run has no result.")
-    ] = False,
+    wait: bool = flag("Wait for the end; exit with 1 if a run has no result.", "--wait"),
     as_json: options.Json = False,
 ) -> None:
     """Show how far a run group is."""

@@ -1,33 +1,20 @@
-from typing import Annotated
-
 import typer
 
 import mlebench_hub
 from mlebench_hub.cli import options
 from mlebench_hub.cli.console import finish_batch
+from mlebench_hub.cli.options import flag, keywords
 
 
 def verify(
-    task: options.Tasks = None,
-    subset: options.Subsets = None,
+    context: typer.Context,
+    tasks: options.Tasks = None,
+    subsets: options.Subsets = None,
     edition: options.Edition = None,
     data_dir: options.DataDir = None,
-    task_dir: options.TaskDirs = None,
-    skip_verification: Annotated[
-        bool,
-        typer.Option(
-            "--skip-verification", help="Leave out the published MD5s: the data is not Kaggle's."
-        ),
-    ] = False,
+    task_dirs: options.TaskDirs = None,
+    skip_published: bool = flag("Do not check the published MD5s.", "--skip-verification"),
     as_json: options.Json = False,
 ) -> None:
     """Check prepared tasks for missing, changed and extra files. Default: all on disk."""
-    outcomes = mlebench_hub.verify_tasks(
-        task or (),
-        subsets=subset or (),
-        edition=edition,
-        data_dir=data_dir,
-        task_dirs=task_dir or (),
-        skip_published=skip_verification,
-    )
-    finish_batch(outcomes, as_json)
+    finish_batch(mlebench_hub.verify_tasks(**keywords(context)), as_json)

@@ -87,10 +87,13 @@ class RunGroup:
         """The newest first."""
         return sorted(self.folder.glob("*_grading_report.json"), reverse=True)
 
+    def run(self, run_id: str) -> RunFolder:
+        return RunFolder(self.folder / run_id)
+
     def runs(self) -> list[RunFolder]:
         """Those in the metadata, which the reference writes only if its group runs to the end."""
         if (self.folder / METADATA).exists():
-            return [RunFolder(self.folder / name) for name in self.read_metadata()["runs"]]
+            return [self.run(name) for name in self.read_metadata()["runs"]]
         folders = sorted(self.folder.glob(RUN_NAME))
         return [RunFolder(folder) for folder in folders if folder.is_dir()]
 
@@ -144,7 +147,7 @@ def create_group(run_dir: Path, plan: Plan) -> RunGroup:
     run_dir.mkdir(parents=True, exist_ok=True)
     group = RunGroup(_new_folder(run_dir, re.sub(r"[^\w.-]", "-", plan.setup.agent_id)))
     for planned in plan.runs:
-        RunFolder(group.folder / planned.run_id).write_record(RunRecord(**dict(planned)))
+        group.run(planned.run_id).write_record(RunRecord(**dict(planned)))
     write_plan(group, plan)
     update_metadata(group, plan, {})
     return group

@@ -179,9 +179,7 @@ def _has_new_labels(
     stamp = read_stamp(tree, "private")
     version = stamp.version if stamp else unstamped_version(task)
     ran_on = version.model_copy(update={"edition": grade.data_edition or grade.edition})
-    if group.has_plan and (
-        conditions := RunFolder(group.folder / str(grade.run_id)).read_record().conditions
-    ):
+    if group.has_plan and (conditions := group.run(str(grade.run_id)).read_record().conditions):
         ran_on = conditions.data.version
     if ran_on.difference(version, task):
         return False
@@ -206,12 +204,9 @@ def _result_of(run: RunFolder) -> RunRecord:
 
 def _grade_run(judge: Judge, run: RunFolder, record: RunRecord | None, blanker: Blanker) -> Grade:
     conditions = record.conditions if record else None
-    if conditions and (
-        difference := conditions.data.version.difference(judge.data_version, judge.task)
-    ):
+    if conditions and (why := conditions.data.version.difference(judge.data_version, judge.task)):
         raise DataError(
-            f"The labels belong to another version of the data than {run.id} ran on "
-            f"({difference}).",
+            f"The labels belong to another version of the data than {run.id} ran on ({why}).",
             hint="Give the data dir that it ran on with --data-dir.",
         )
     grade = _grade_file(judge, run, SUBMISSION)
@@ -255,9 +250,7 @@ def _grade_file(judge: Judge, run: RunFolder, relative: str) -> Grade:
     except FileNotFoundError:
         changes = {"error": "The agent left no submission."}
     except NotAPlainFile:
-        changes = {
-            "error": "It is a link, or is behind a link, or is a special file, and was not opened."
-        }
+        changes = {"error": "Its path has a link or a special file in it, so it was not opened."}
     else:
         with file, _path_to(file.fileno()) as pinned:
             return judge.grade(pinned).model_copy(update={"submission_path": str(path)})

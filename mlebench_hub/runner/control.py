@@ -138,7 +138,7 @@ def unfinished_runs(group: RunGroup, plan: Plan, redo: Collection[str]) -> list[
 def reset_runs(group: RunGroup, plan: Plan, runs: Sequence[PlannedRun], redo: set[str]) -> None:
     """Stop all that a killed runner left before anything starts, as it may still hold a GPU."""
     for planned in runs:
-        run = RunFolder(group.folder / planned.run_id)
+        run = group.run(planned.run_id)
         run.folder.mkdir(exist_ok=True)
         with exclusive(run.lock):
             run.cancel_request.unlink(missing_ok=True)
@@ -155,7 +155,7 @@ def reset_runs(group: RunGroup, plan: Plan, runs: Sequence[PlannedRun], redo: se
 
 def _run_and_report(group: RunGroup, plan: Plan, runs: Sequence[PlannedRun]) -> None:
     if runs:
-        folders = [RunFolder(group.folder / planned.run_id) for planned in runs]
+        folders = [group.run(planned.run_id) for planned in runs]
         executor_of(plan.placement).start(group, plan, folders)
     elif not live_jobs(group):
         update_page(group)
@@ -166,7 +166,7 @@ def cancel(group: RunGroup, selectors: Sequence[str]) -> None:
     plan = read_plan(group)
     chosen = select_runs(group, plan, selectors or ["all"])
     records = [record for record in group.records() if record.run_id in chosen]
-    runs = [RunFolder(group.folder / record.run_id) for record in records if not record.has_result]
+    runs = [group.run(record.run_id) for record in records if not record.has_result]
     for run in runs:
         run.cancel_request.touch()
     deadline = time.monotonic() + CANCEL_SECONDS

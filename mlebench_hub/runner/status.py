@@ -119,7 +119,7 @@ def read_status(group: RunGroup) -> GroupStatus:
 
 
 def _run_status(group: RunGroup, planned: PlannedRun, job: Job | None) -> RunStatus:
-    run = RunFolder(group.folder / planned.run_id)
+    run = group.run(planned.run_id)
     try:
         record = run.read_record()
     except DataError as error:

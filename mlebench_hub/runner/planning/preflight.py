@@ -4,8 +4,12 @@ import logging
 import re
 import shlex
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import partial
+from importlib import metadata
 from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
 
 from mlebench_hub.catalog import Catalog
 from mlebench_hub.common.files import read_user_text
@@ -21,7 +25,6 @@ from mlebench_hub.runner.attempts.launcher import paths_to_hide
 from mlebench_hub.runner.attempts.task_data import describe_data
 from mlebench_hub.runner.executors import executor_of
 from mlebench_hub.runner.executors.base import Check
-from mlebench_hub.runner.planning.requirements import unmet_requirements
 from mlebench_hub.runner.sandboxes import find_engine
 from mlebench_hub.runner.sandboxes.agent_copy import check_agent_folder
 from mlebench_hub.runner.sandboxes.mounts import check_mount
@@ -79,7 +82,7 @@ def _check_requirements(agent: Agent) -> None:
     path = agent.folder / "requirements.txt"
     if not path.is_file() or path.name.encode() in (agent.folder / agent.start_script).read_bytes():
         return
-    if missing := unmet_requirements(read_user_text(path)):
+    if missing := _unmet_requirements(read_user_text(path)):
         raise UsageError(
             f"{agent.id} needs {quoted(missing)}, which this Python lacks, and it has no image.",
             hint=f"Build one with `mlebench-hub agent build {shlex.quote(str(agent.folder))}` and "
@@ -123,3 +126,21 @@ def _check_data(plan: Plan) -> None:
             "published ones. Run `mlebench-hub prepare` online to get the real one.",
             quoted(undescribed),
         )
+
+
+def _unmet_requirements(text: str) -> list[str]:
+    """A line that names no package, such as one of pip's options or a path, is passed over."""
+    requirements = []
+    for line in text.splitlines():
+        with suppress(InvalidRequirement):
+            requirements.append(Requirement(re.split(r"\s(#|--|\\$)", line)[0].strip()))
+    return [str(requirement) for requirement in requirements if not _is_met(requirement)]
+
+
+def _is_met(requirement: Requirement) -> bool:
+    if requirement.marker and not requirement.marker.evaluate():
+        return True
+    try:
+        return requirement.specifier.contains(metadata.version(requirement.name), prereleases=True)
+    except metadata.PackageNotFoundError:
+        return False
