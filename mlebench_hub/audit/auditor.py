@@ -16,7 +16,7 @@ from mlebench_hub.audit.texts import Texts, read_code, read_logs
 from mlebench_hub.catalog import Catalog, Task
 from mlebench_hub.catalog.editions import edition_name, in_edition
 from mlebench_hub.catalog.task import FIXED
-from mlebench_hub.common.blanking import Blanker
+from mlebench_hub.common.secrets import Blanker
 from mlebench_hub.datadir.editions import as_on_disk
 from mlebench_hub.datadir.layout import TaskDir
 from mlebench_hub.errors import DataError, RepoError, explain

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from mlebench_hub.common.blanking import Blanker
+from mlebench_hub.common.secrets import Blanker
 from mlebench_hub.common.wording import format_size, quote, valid_utf8
 from mlebench_hub.errors import DataError
 from mlebench_hub.groups.agent_files import open_agent_file

@@ -17,8 +17,8 @@ from mlebench_hub.catalog.editions import edition_name
 from mlebench_hub.catalog.lookup import Paths, as_paths
 from mlebench_hub.catalog.task import FIXED
 from mlebench_hub.common import progress
-from mlebench_hub.common.blanking import Blanker, without_secrets
 from mlebench_hub.common.locks import exclusive
+from mlebench_hub.common.secrets import Blanker, without_secrets
 from mlebench_hub.datadir.integrity import checked_labels_digest
 from mlebench_hub.datadir.layout import TaskDir
 from mlebench_hub.datadir.stamps import read_stamp, unstamped_version

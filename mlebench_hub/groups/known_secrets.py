@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from mlebench_hub.common.blanking import Blanker
 from mlebench_hub.common.secrets import (
     MIN_KEY_LENGTH,
+    Blanker,
     host_variables,
     is_secret_name,
     secrets_in_folder,

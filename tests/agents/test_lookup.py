@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import mlebench_hub
-from mlebench_hub.common import blanking, secrets
+from mlebench_hub.common import secrets
 from mlebench_hub.errors import UsageError
 from mlebench_hub.runner.agents import find_agent
 
@@ -192,5 +192,5 @@ def test_no_secret_is_recorded_or_listed(folder, cli):
 def test_whatever_stands_under_a_secret_key_is_hidden(value, key):
     config = {"outer": [{key: value}], "plain": 1}
 
-    assert blanking.without_secrets(config) == {"outer": [{key: "[secret]"}], "plain": 1}
+    assert secrets.without_secrets(config) == {"outer": [{key: "[secret]"}], "plain": 1}
     assert list(secrets.typed_secrets(config)) == [value]

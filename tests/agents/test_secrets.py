@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import mlebench_hub
-from mlebench_hub.common.blanking import Blanker
+from mlebench_hub.common.secrets import Blanker
 from mlebench_hub.errors import UsageError
 from mlebench_hub.runner.agents import find_agent
 from mlebench_hub.runner.attempts.kept_files import blank_kept_files

@@ -9,7 +9,6 @@ import platformdirs
 from pydantic import JsonValue
 
 from mlebench_hub.common import secrets
-from mlebench_hub.common.blanking import without_secrets
 from mlebench_hub.common.wording import quote
 from mlebench_hub.errors import UsageError
 from mlebench_hub.runner.agents.config import Variant
@@ -47,7 +46,7 @@ class Agent:
     def public_config(self) -> dict[str, JsonValue]:
         """The config as it may be recorded and published."""
         config = self.variant.model_dump(mode="json")
-        return {key: without_secrets(value) for key, value in config.items()}
+        return {key: secrets.without_secrets(value) for key, value in config.items()}
 
     @property
     def host_variables(self) -> list[str]:

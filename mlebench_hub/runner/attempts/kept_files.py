@@ -11,9 +11,8 @@ from pathlib import Path
 from typing import IO
 
 from mlebench_hub.catalog import Catalog
-from mlebench_hub.common.blanking import Blanker
 from mlebench_hub.common.files import BLOCK, atomic_writer
-from mlebench_hub.common.secrets import MIN_KEY_LENGTH
+from mlebench_hub.common.secrets import MIN_KEY_LENGTH, Blanker
 from mlebench_hub.graders.judge import Judge
 from mlebench_hub.groups.agent_files import open_agent_file
 from mlebench_hub.groups.folder import OUTPUTS, SUBMISSION, RunFolder, RunGroup, read_plan

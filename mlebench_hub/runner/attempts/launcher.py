@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import mlebench_hub
 from mlebench_hub.catalog import Catalog, Task
-from mlebench_hub.common.blanking import Blanker
 from mlebench_hub.common.files import read_blocks
+from mlebench_hub.common.secrets import Blanker
 from mlebench_hub.common.wording import pluralize
 from mlebench_hub.errors import MLEBenchHubError, UsageError
 from mlebench_hub.graders.blind import BlindValidator

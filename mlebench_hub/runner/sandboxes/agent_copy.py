@@ -6,9 +6,8 @@ import shutil
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from mlebench_hub.common.blanking import Blanker
 from mlebench_hub.common.files import read_blocks, real_path, write_atomically
-from mlebench_hub.common.secrets import is_key_file, secrets_in_file
+from mlebench_hub.common.secrets import Blanker, is_key_file, secrets_in_file
 from mlebench_hub.errors import DataError, UsageError
 from mlebench_hub.runner.sandboxes.base import RunSpec
 from mlebench_hub.runner.sandboxes.label_search import LabelSearch

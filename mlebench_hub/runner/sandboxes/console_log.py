@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from mlebench_hub.common.blanking import Blanker
+from mlebench_hub.common.secrets import Blanker
 
 BLOCK = 1 << 16
 HEAD = 24 << 20
