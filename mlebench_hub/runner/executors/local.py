@@ -32,11 +32,12 @@ class LocalExecutor(Executor):
             hint = "Add --executor slurm."
             raise UsageError("Options for Slurm were given without it.", hint=hint)
         gpus = base.gpus_in(options)
-        return Placement(
-            workers=base.workers_in(options) or earlier.workers,
-            gpus=earlier.gpus if gpus is None else parse_gpus(gpus),
-            scratch_dir=base.scratch_dir_in(options) or earlier.scratch_dir,
-        )
+        changes = {
+            "workers": base.workers_in(options) or earlier.workers,
+            "gpus": earlier.gpus if gpus is None else parse_gpus(gpus),
+            "scratch_dir": base.scratch_dir_in(options) or earlier.scratch_dir,
+        }
+        return earlier.model_copy(update=changes)
 
     def choose_gpus(
         self, options: PlacementOptions, placement: Placement, asked: int | None, has_profile: bool
