@@ -10,11 +10,13 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from mlebench_hub.graders.blind import rules
+from mlebench_hub.graders import cells
 from mlebench_hub.graders.blind.decoys import ANY_TEXT, Answers, PublicData, with_labels
+from mlebench_hub.graders.grader import require_columns
+from mlebench_hub.graders.pairing import by_id, id_mismatch, positions_in
 from mlebench_hub.graders.repaired.biomedical import OTHER_LABELS
-from mlebench_hub.graders.tasks.brain_activity import VOTES
-from mlebench_hub.graders.tasks.jigsaw import IDENTITIES
+from mlebench_hub.graders.tasks.signals import VOTES
+from mlebench_hub.graders.tasks.text import IDENTITIES
 
 Decoy = Callable[[PublicData], Answers]
 
@@ -108,6 +110,25 @@ def _organs_in_the_last_row(public: PublicData) -> pd.DataFrame:
     return public.sample.assign(predicted=masks, image_width=widths, image_height=heights)
 
 
+def _each_comment_once(sample: pd.DataFrame, submission: pd.DataFrame) -> None:
+    """The reference accepts one id in place of another only if both are scored, or neither is."""
+    require_columns(submission, list(sample.columns), only=True)
+    by_id(submission["id"], sample["id"])
+
+
+def _any_week_may_be_scored(sample: pd.DataFrame, submission: pd.DataFrame) -> None:
+    """The reference allows missing rows, but only all weeks of a patient surely include a visit."""
+    require_columns(submission, list(sample.columns))
+    given, weeks = submission["Patient_Week"], sample["Patient_Week"]
+    patients = weeks.str.rpartition("_")[0]
+    is_given = pd.Series(positions_in(given, weeks) >= 0, index=weeks.index)
+    if given.duplicated().any() or not is_given.groupby(patients).all().any():
+        raise id_mismatch(given, weeks)
+    cells.filled(submission["FVC"], "a number")
+    confidence = submission["Confidence"]
+    cells.refuse(confidence, cells.floats(confidence) == float("inf"), "a finite number")
+
+
 DECOYS: dict[str, Decoy] = {
     # Other columns than the default's, or other values
     "detecting-insults-in-social-commentary": _labels_in("Insult"),
@@ -149,10 +170,11 @@ DECOYS: dict[str, Decoy] = {
     "uw-madison-gi-tract-image-segmentation": _organs_in_the_last_row,
 }
 
-# For tasks where no single decoy is as strict as all possible answers together
-RULES: dict[str, Callable[[PublicData], rules.Rule]] = {
-    "jigsaw-toxic-comment-classification-challenge": rules.each_comment_once,
-    "osic-pulmonary-fibrosis-progression": rules.any_week_may_be_scored,
+# Checks before grading, for tasks that score only some rows and keep secret which ones. No single
+# decoy is as strict there as all possible answers together.
+RULES = {
+    "jigsaw-toxic-comment-classification-challenge": _each_comment_once,
+    "osic-pulmonary-fibrosis-progression": _any_week_may_be_scored,
 }
 
 # The answers list only some of the sample's rows, so its size says nothing about theirs.

@@ -1,6 +1,7 @@
 """Checking submissions against a task's decoy answers."""
 
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -43,12 +44,8 @@ class BlindValidator:
                 raise _startup_error(task, error) from None
             likely_size = max(decoy.stat().st_size, data.sample_size)
         self._limits = SubmissionLimits.of(task, 0 if task.id in SECRET_ROW_COUNT else likely_size)
-        self._rule = RULES[task.id](data) if task.id in RULES else None
-
-    @property
-    def max_upload_size(self) -> int:
-        """The limit of grading in bytes, with the answers' size estimated from public data."""
-        return self._limits.size
+        self.max_upload_size = self._limits.size  # in bytes, estimated from public data
+        self._rule = partial(RULES[task.id], data.sample) if task.id in RULES else None
 
     def check(self, path: Path) -> str | None:
         """Why the file would get no score, or None if it is valid. Its name does not matter."""

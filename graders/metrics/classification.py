@@ -38,10 +38,10 @@ def log_loss(truth: Floats, predicted: Floats) -> float:
 
 def rescaled_log_loss(truth: Floats, predicted: Floats) -> float:
     """Kaggle's log loss of one-hot columns: each row is divided by its sum, and then clipped."""
-    true_class_probs = predicted[np.arange(len(truth)), truth.argmax(axis=1)] / predicted.sum(
-        axis=1
+    true_class_probs = predicted[np.arange(len(truth)), truth.argmax(axis=1)]
+    return float(
+        -np.log(np.clip(true_class_probs / predicted.sum(axis=1), 1e-15, 1 - 1e-15)).mean()
     )
-    return float(-np.log(np.clip(true_class_probs, 1e-15, 1 - 1e-15)).mean())
 
 
 def macro_f1(truth: Any, predicted: Any) -> float:

@@ -6,16 +6,19 @@ import numpy as np
 import pandas as pd
 
 from mlebench_hub.common.wording import quoted
+from mlebench_hub.errors import InvalidSubmission
 from mlebench_hub.graders import cells
 from mlebench_hub.graders.grader import require_columns, score_with
+from mlebench_hub.graders.metrics.boxes_2d import Boxes, voc_mean_ap
 from mlebench_hub.graders.metrics.classification import roc_auc
+from mlebench_hub.graders.metrics.pooled_precision import BoxesByClass
 from mlebench_hub.graders.metrics.volumes import Volume
 from mlebench_hub.graders.pairing import by_id
 from mlebench_hub.graders.repaired import MissingRepairColumns, repairs
-from mlebench_hub.graders.repaired._chest_xrays import score_appearances, score_findings
 from mlebench_hub.graders.table import apply_metric
 from mlebench_hub.graders.tasks import biomedical as v1
-from mlebench_hub.graders.tasks import gi_tract, lung_capacity, rna_degradation
+from mlebench_hub.graders.tasks import gi_tract
+from mlebench_hub.graders.tasks.chest_xrays import Findings, read_appearances, read_detections
 
 _NINE_LABELS = list(v1.RANZCR_CATHETERS.targets or ())
 OTHER_LABELS = ["CVC - Normal", "Swan Ganz Catheter Present"]
@@ -47,8 +50,8 @@ def _filled_probabilities(column: pd.Series) -> cells.Floats:
 
 
 def _require_every_week(submission: pd.DataFrame, answers: pd.DataFrame) -> pd.DataFrame:
-    require_columns(submission, [lung_capacity.ID, "FVC", "Confidence"])
-    by_id(submission[lung_capacity.ID], answers[lung_capacity.ID])
+    require_columns(submission, [v1.WEEK_ID, "FVC", "Confidence"])
+    by_id(submission[v1.WEEK_ID], answers[v1.WEEK_ID])
     for name in ("FVC", "Confidence"):
         cells.numbers(submission[name])
     return submission
@@ -64,9 +67,51 @@ def _distance_along_rows(truth: Volume, predicted: Volume) -> float:
     return gi_tract.scaled_distance(truth.along_rows(), predicted.along_rows())
 
 
-COVID_VACCINE = repairs.with_aligned_rows(
-    v1.COVID_VACCINE, (rna_degradation.ID,), rna_degradation.ANSWER_COLUMNS
-)
+def _score_findings(submission: pd.DataFrame, answers: Findings) -> float:
+    """Kaggle scored the boxes of both chest X-ray tasks as PASCAL VOC does."""
+    detected, confidences, box_counts = read_detections(submission, answers)
+    _check_corners(detected.corners, box_counts)
+    return voc_mean_ap(answers.boxes, detected, confidences, iou_above=0.4)
+
+
+def _check_corners(corners: cells.Floats, box_counts: list[int]) -> None:
+    is_finite = np.asarray(np.isfinite(corners).all(axis=1))
+    bad = np.flatnonzero(~is_finite | (corners[:, 2:] < corners[:, :2]).any(axis=1))
+    if not len(bad):
+        return
+    first, ends = bad[0], np.cumsum(box_counts)
+    row = np.searchsorted(ends, first, side="right")
+    number = first - (ends[row] - box_counts[row]) + 1
+    problem = "its corners reversed" if is_finite[first] else "a corner that is NaN or infinite"
+    others = f", and {len(bad) - 1:,} more are invalid" if len(bad) > 1 else ""
+    raise InvalidSubmission(
+        f"Box {number:,} in row {row + 1:,} of column 'PredictionString' has {problem}{others}.",
+        hint="Write finite corners, with x_min at most x_max and y_min at most y_max.",
+    )
+
+
+def _score_appearances(submission: pd.DataFrame, answers: pd.DataFrame) -> float:
+    true_boxes, boxes = read_appearances(submission, answers)
+    labels = sorted({label for image in true_boxes for label in image})
+    classes = {label: number for number, label in enumerate(labels)}
+    truth, _ = _as_arrays(true_boxes, classes)
+    detected, confidences = _as_arrays(boxes, classes)
+    return voc_mean_ap(truth, detected, confidences, iou_above=0.5)
+
+
+def _as_arrays(images: list[BoxesByClass], classes: dict[str, int]) -> tuple[Boxes, cells.Floats]:
+    """The boxes of the given classes, and their confidences."""
+    rows = [
+        (image, number, *box)
+        for image, boxes in enumerate(images)
+        for label, number in classes.items()
+        for box in boxes.get(label, ())
+    ]
+    table = np.array(rows, dtype=np.float64).reshape(-1, 7)
+    return Boxes(table[:, 0].astype(np.intp), table[:, 1], table[:, 3:]), table[:, 2]
+
+
+COVID_VACCINE = repairs.with_aligned_rows(v1.COVID_VACCINE, (v1.RNA_ID,), v1.RNA_ANSWER_COLUMNS)
 GI_TRACT = repairs.with_aligned_rows(
     repairs.with_score(v1.GI_TRACT, _score_organs), ("id", "class"), gi_tract.ANSWER_COLUMNS
 )
@@ -76,5 +121,5 @@ RANZCR_CATHETERS = repairs.with_precheck(
     _require_all_labels,
 )
 RSNA_BREAST = replace(v1.RSNA_BREAST, cells=_filled_probabilities)
-SIIM_COVID = repairs.with_score(v1.SIIM_COVID, score_appearances)
-VINBIGDATA = repairs.with_score(v1.VINBIGDATA, score_findings)
+SIIM_COVID = repairs.with_score(v1.SIIM_COVID, _score_appearances)
+VINBIGDATA = repairs.with_score(v1.VINBIGDATA, _score_findings)

@@ -11,7 +11,6 @@ from mlebench_hub.graders.metrics.segmentation import mean_iou_precision
 from mlebench_hub.graders.repaired import repairs
 from mlebench_hub.graders.repaired.repairs import as_written
 from mlebench_hub.graders.tasks import scenes as v1
-from mlebench_hub.graders.tasks._lyft_3d import match_scenes
 
 
 def _gestures_or_none(column: pd.Series) -> list[list[int]]:
@@ -19,7 +18,7 @@ def _gestures_or_none(column: pd.Series) -> list[list[int]]:
 
 
 def _score_scenes(submission: pd.DataFrame, answers: pd.DataFrame) -> float:
-    return fmean(map(mean_threat_score, match_scenes(submission, answers)))
+    return fmean(map(mean_threat_score, v1.match_scenes(submission, answers)))
 
 
 def _score_salt(submission: pd.DataFrame, answers: pd.DataFrame) -> float:

@@ -9,17 +9,16 @@ from mlebench_hub.graders.grader import require_columns
 from mlebench_hub.graders.pairing import by_id
 from mlebench_hub.graders.repaired import repairs
 from mlebench_hub.graders.tasks import signals as v1
-from mlebench_hub.graders.tasks.brain_activity import VOTES
 
 _COMMANDS = ["yes", "no", "up", "down", "left", "right", "on", "off", "stop", "go"]
 
 
 def _full_rows_of_floats(submission: pd.DataFrame, answers: pd.DataFrame) -> pd.DataFrame:
-    require_columns(submission, ["eeg_id", *VOTES])
+    require_columns(submission, ["eeg_id", *v1.VOTES])
     by_id(submission["eeg_id"], answers["eeg_id"])
-    for name in VOTES:
+    for name in v1.VOTES:
         cells.filled(submission[name], "a number from 0 to 1")
-    integers = [name for name in VOTES if submission[name].dtype.kind in "iu"]
+    integers = [name for name in v1.VOTES if submission[name].dtype.kind in "iu"]
     return submission.astype(dict.fromkeys(integers, float)) if integers else submission
 
 

@@ -12,7 +12,6 @@ from mlebench_hub.graders import cells
 from mlebench_hub.graders.pairing import by_id
 from mlebench_hub.graders.repaired import repairs
 from mlebench_hub.graders.repaired.repairs import as_written
-from mlebench_hub.graders.tasks import smartphone_decimeter
 from mlebench_hub.graders.tasks import tabular as v1
 
 _LEADING_ZEROS = re.compile(r"(?<!\S)0+(?=\d)")
@@ -46,7 +45,7 @@ H_AND_M = repairs.with_precheck(replace(v1.H_AND_M, cells=_articles), _each_cust
 NOMAD2018 = replace(v1.NOMAD2018, id="id", pairing=by_id)
 PLAYGROUND_DEC_2021 = repairs.with_numbers_only(v1.PLAYGROUND_DEC_2021)
 SMARTPHONE_DECIMETER = repairs.with_aligned_rows(
-    v1.SMARTPHONE_DECIMETER, ("tripId", "UnixTimeMillis"), smartphone_decimeter.COLUMNS
+    v1.SMARTPHONE_DECIMETER, ("tripId", "UnixTimeMillis"), v1.TRIP_COLUMNS
 )
 SPACESHIP_TITANIC = replace(v1.SPACESHIP_TITANIC, cells=_booleans)
 TAXI_FARE = repairs.with_id_check(v1.TAXI_FARE, "key")

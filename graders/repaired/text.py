@@ -9,14 +9,14 @@ from mlebench_hub.graders import cells
 from mlebench_hub.graders.metrics.ranking import auc_of_ranks, bias_weighted_auc
 from mlebench_hub.graders.metrics.text import mean_row_f1
 from mlebench_hub.graders.repaired import repairs
-from mlebench_hub.graders.tasks import jigsaw, natural_questions
+from mlebench_hub.graders.tasks import natural_questions
 from mlebench_hub.graders.tasks import text as v1
 
 
 def _score_unthresholded(submission: pd.DataFrame, answers: pd.DataFrame) -> float:
-    column, paired = jigsaw.pair_predictions(submission, answers)
+    column, paired = v1.pair_predictions(submission, answers)
     _, ranks = np.unique(cells.floats(cells.filled(column, "a number")), return_inverse=True)
-    truth, subgroups = paired["toxicity"].to_numpy(), paired[jigsaw.IDENTITIES].to_numpy()
+    truth, subgroups = paired["toxicity"].to_numpy(), paired[v1.IDENTITIES].to_numpy()
     return bias_weighted_auc(truth, ranks, subgroups, auc=auc_of_ranks)
 
 

@@ -1,25 +1,61 @@
 """Graders of the segmentation, detection and video tasks."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from mlebench_hub.graders import cells
+from mlebench_hub.graders.caching import scoped_cache
+from mlebench_hub.graders.grader import read_answers
 from mlebench_hub.graders.metrics import segmentation
+from mlebench_hub.graders.metrics.boxes_3d import Boxes, Matches, mean_average_precision
 from mlebench_hub.graders.metrics.classification import matthews_correlation
 from mlebench_hub.graders.metrics.edit_distance import edit_distances
 from mlebench_hub.graders.metrics.points_in_boxes import point_f1
 from mlebench_hub.graders.metrics.regression import rmse
 from mlebench_hub.graders.metrics.segmentation import Counts
+from mlebench_hub.graders.pairing import pair_by_id
 from mlebench_hub.graders.table import TableGrader
-from mlebench_hub.graders.tasks._lyft_3d import LyftGrader
-from mlebench_hub.graders.tasks._segmentation import MaskGrader
 
 GESTURE_NUMBERS = range(1, 21)
 SALT_IMAGE_SIZE = 101 * 101
+
+_BOXES = "boxes as `confidence x y z width length height yaw class`, with single spaces"
+
+
+@dataclass(frozen=True, kw_only=True)
+class MaskGrader:
+    """Grades one run-length mask for each image."""
+
+    id: str
+    target: str
+    metric: Callable[[Counts, Counts, Counts], float]  # of the true, predicted and shared pixels
+    image_size: Callable[[pd.DataFrame], "pd.Series | int"]  # in pixels, from the answers
+    texts: Callable[[pd.Series], pd.Series] = cells.text_or_blank  # blank is an empty mask
+    true_target: str | None = None  # if the answers have another name for the target
+    extra_columns: bool = True
+
+    def load(self, path: Path) -> pd.DataFrame:
+        table = read_answers(path, None)
+        answers = pd.DataFrame({self.id: table[self.id], "size": self.image_size(table)})
+        masks = cells.masks(self.texts(table[self.true_target or self.target]), answers["size"])
+        return answers.assign(mask=pd.Series(masks, dtype=object))
+
+    def score(self, submission: pd.DataFrame, answers: pd.DataFrame) -> float:
+        return self.metric(*self.count_pixels(submission, answers))
+
+    @scoped_cache
+    def count_pixels(self, submission: pd.DataFrame, answers: pd.DataFrame) -> tuple[Counts, ...]:
+        only = not self.extra_columns
+        column, answers = pair_by_id(submission, answers, self.id, self.target, only=only)
+        masks = cells.masks(self.texts(column), answers["size"])
+        return segmentation.pixel_counts(answers["mask"], masks)
 
 
 def _width_by_height(answers: pd.DataFrame) -> pd.Series:
@@ -60,6 +96,51 @@ def gesture_lists(column: pd.Series) -> list[list[int]]:
 
 def _edits_per_gesture(truth: list[list[int]], predicted: list[list[int]]) -> float:
     return int(edit_distances(truth, predicted).sum()) / sum(map(len, truth))
+
+
+class LyftGrader:
+    """Grades boxes in space, scene by scene."""
+
+    def load(self, path: Path) -> pd.DataFrame:
+        answers = read_answers(path, ("Id", "PredictionString"))
+        boxes = cells.parse_each(cells.text(answers["PredictionString"]), _parse_boxes, _BOXES)
+        return answers[["Id"]].assign(boxes=pd.Series(list(boxes), dtype=object))
+
+    def score(self, submission: pd.DataFrame, answers: pd.DataFrame) -> float:
+        return fmean(map(mean_average_precision, match_scenes(submission, answers)))
+
+
+@scoped_cache
+def match_scenes(submission: pd.DataFrame, answers: pd.DataFrame) -> list[Matches]:
+    column, answers = pair_by_id(submission, answers, "Id", "PredictionString")
+    texts = cells.text_or_blank(column)
+    submitted = cells.parse_each(texts, _parse_boxes, _BOXES)
+    scenes = []
+    for truth, boxes in zip(answers["boxes"], submitted, strict=True):
+        predicted = boxes.of_classes_in(truth)
+        if not predicted.are_valid().all():
+            # Name the file's first bad box, because naming this one would reveal a true class.
+            list(cells.parse_each(texts.sort_index(), _check_boxes, _BOXES))
+        scenes.append(Matches.between(truth, predicted, len(boxes.labels) - len(predicted.labels)))
+    return scenes
+
+
+def _parse_boxes(text: str) -> Boxes:
+    *columns, labels = cells.split_shapes("" if text.isspace() else text, 9)
+    values = np.array([list(map(float, column)) for column in columns]).T
+    if np.isinf(values[:, 7]).any():
+        raise ValueError("a yaw is infinite")
+    confidences, centres, sizes, yaws = values[:, 0], values[:, 1:4], values[:, 4:7], values[:, 7]
+    return Boxes(np.array(labels, dtype=object), confidences, centres, sizes, yaws)
+
+
+def _check_boxes(text: str) -> None:
+    are_valid = _parse_boxes(text).are_valid()
+    if not are_valid.all():
+        raise ValueError(
+            f"box {are_valid.argmin() + 1:,} has a NaN or a size that is not above 0, "
+            "or is too large or too far away to measure"
+        )
 
 
 CONTRAILS = MaskGrader(

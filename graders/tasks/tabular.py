@@ -1,6 +1,7 @@
 """Graders of the tabular tasks."""
 
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -8,11 +9,14 @@ import pandas as pd
 from mlebench_hub.errors import InvalidSubmission
 from mlebench_hub.formats.text import is_text
 from mlebench_hub.graders import cells, pairing
+from mlebench_hub.graders.grader import read_answers, require_columns
 from mlebench_hub.graders.metrics import regression
 from mlebench_hub.graders.metrics.classification import accuracy, roc_auc
 from mlebench_hub.graders.metrics.text import mean_average_precision
 from mlebench_hub.graders.table import TableGrader
-from mlebench_hub.graders.tasks.smartphone_decimeter import SmartphoneGrader
+
+COORDINATES = ["LatitudeDegrees", "LongitudeDegrees"]
+TRIP_COLUMNS = ("tripId", "UnixTimeMillis", *COORDINATES)
 
 
 def _by_sorted_buyers(submitted: pd.Series, buyers: pd.Series) -> pairing.Pairs:
@@ -23,9 +27,8 @@ def _by_sorted_buyers(submitted: pd.Series, buyers: pd.Series) -> pairing.Pairs:
         # Who bought something is a label, so neither the ids nor their count may be shown.
         message = f"Some customers of the sample submission are missing from {submitted.name!r}."
         raise InvalidSubmission(message, hint=pairing.ID_HINT)
-    return rows[pairing.sorted_order(submitted.iloc[rows])][: len(buyers)], pairing.sorted_order(
-        buyers
-    )
+    rows = rows[pairing.sorted_order(submitted.iloc[rows])]
+    return rows[: len(buyers)], pairing.sorted_order(buyers)
 
 
 def _booleans(column: pd.Series) -> cells.Floats:
@@ -44,15 +47,34 @@ def _angles(column: pd.Series) -> cells.Floats:
 
 def log_error_by_type(couplings: pd.DataFrame, predicted: cells.Floats, floor: float = 0) -> float:
     errors = np.abs(couplings["scalar_coupling_constant"].to_numpy() - predicted)
-    score = regression.mean_log_error(
-        errors, groups=pd.factorize(couplings["type"])[0], floor=floor
-    )
+    types, _ = pd.factorize(couplings["type"])
+    score = regression.mean_log_error(errors, types, floor)
     if score == -np.inf:
         raise InvalidSubmission(
             "A type of coupling has no error at all, so the score is minus infinity.",
             hint="Check that the predictions were not made from the answers.",
         )
     return score
+
+
+class SmartphoneGrader:
+    """A trip's rows are paired in file order. The time column must be there, but is not read."""
+
+    def load(self, path: Path) -> pd.DataFrame:
+        """The trips are numbered, and the rows of each trip are put together."""
+        answers = read_answers(path, TRIP_COLUMNS).astype(dict.fromkeys(COORDINATES, np.float64))
+        trips, _ = pd.factorize(answers["tripId"])
+        return answers.assign(trip=trips).sort_values("trip", kind="stable")
+
+    def score(self, submission: pd.DataFrame, answers: pd.DataFrame) -> float:
+        require_columns(submission, TRIP_COLUMNS)
+        trips = pairing.positions_in(answers["tripId"].drop_duplicates(), submission["tripId"])
+        order = np.argsort(trips, kind="stable")
+        if not np.array_equal(trips[order], answers["trip"]):
+            raise pairing.id_mismatch(submission["tripId"], answers["tripId"])
+        places = np.column_stack([cells.finite_floats(submission[name]) for name in COORDINATES])
+        distances = regression.haversine_distances(answers[COORDINATES].to_numpy(), places[order])
+        return regression.mean_percentile_error(distances, trips[order], [50, 95])
 
 
 CHAMPS_COUPLING = TableGrader(

@@ -2,23 +2,31 @@
 
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from mlebench_hub.common.wording import quote
 from mlebench_hub.errors import InvalidSubmission
-from mlebench_hub.graders import cells
+from mlebench_hub.graders import cells, pairing
+from mlebench_hub.graders.caching import scoped_cache
 from mlebench_hub.graders.checks import check_row_sums, rows_sum_to_one
+from mlebench_hub.graders.grader import read_answers, require_columns
+from mlebench_hub.graders.metrics import ranking
 from mlebench_hub.graders.metrics.classification import accuracy, log_loss, quadratic_kappa, roc_auc
 from mlebench_hub.graders.metrics.edit_distance import mean_edit_distance
-from mlebench_hub.graders.metrics.ranking import mean_spearman, pooled_kendall_tau
 from mlebench_hub.graders.metrics.regression import pearson
 from mlebench_hub.graders.metrics.text import mean_word_jaccard, micro_f1
-from mlebench_hub.graders.pairing import by_sorted_position
 from mlebench_hub.graders.table import TableGrader
-from mlebench_hub.graders.tasks.jigsaw import ToxicCommentGrader, UnintendedBiasGrader
 from mlebench_hub.graders.tasks.natural_questions import NaturalQuestionsGrader
+
+ABUSE_KINDS = ["toxic", "severe_toxic", "obscene", "threat", "insult", "identity_hate"]
+IDENTITIES = [
+    *("male", "female", "homosexual_gay_or_lesbian", "christian", "jewish", "muslim"),
+    *("black", "white", "psychiatric_or_mental_illness"),
+]
+TOXICITY_THRESHOLD = 0.5
 
 
 def _refuse_constant(column: pd.Series) -> None:
@@ -54,7 +62,60 @@ def _cell_order_tau(truth: pd.Series, predicted: pd.Series) -> float:
         permutations.append([true_places.get(cell, -1) for cell in cell_ids])
         is_bad.append(len(cell_ids) != len(true_places) or true_places.keys() != set(cell_ids))
     cells.refuse(predicted, is_bad, "all of its notebook's cell ids, each once, and no others")
-    return pooled_kendall_tau(permutations)
+    return ranking.pooled_kendall_tau(permutations)
+
+
+class ToxicCommentGrader:
+    """As in the reference, both the label columns and the sorted rows pair by position."""
+
+    def load(self, path: Path) -> pd.DataFrame:
+        answers = read_answers(path, None)[["id", *ABUSE_KINDS]]
+        return answers.iloc[pairing.sorted_order(answers["id"])]
+
+    def score(self, submission: pd.DataFrame, answers: pd.DataFrame) -> float:
+        require_columns(submission, ["id", *ABUSE_KINDS], only=True)
+        truth = answers[ABUSE_KINDS].to_numpy(np.float64)
+        is_scored = truth.sum(axis=1) >= 0  # Kaggle marked the other rows with -1
+        positions = pairing.positions_in(answers["id"], submission["id"])
+        if (
+            len(submission) != len(answers)
+            or (positions < 0).any()
+            or is_scored[positions].sum() != is_scored.sum()
+        ):
+            raise pairing.id_mismatch(submission["id"], answers["id"])
+        order = pairing.sorted_order(submission["id"])
+        scored = submission.drop(columns="id").iloc[order[is_scored[positions[order]]]]
+        predicted = np.column_stack([cells.numbers(column) for _, column in scored.items()])
+        return roc_auc(truth[is_scored], predicted)
+
+
+class UnintendedBiasGrader:
+    """As in the reference, the predictions are cut at the threshold just as the labels are."""
+
+    def load(self, path: Path) -> pd.DataFrame:
+        labels = ["toxicity", *IDENTITIES]
+        answers = read_answers(path, ("id", *labels))
+        return (answers[labels] >= TOXICITY_THRESHOLD).assign(id=answers["id"])
+
+    def score(self, submission: pd.DataFrame, answers: pd.DataFrame) -> float:
+        column, paired = pair_predictions(submission, answers)
+        truth, subgroups = paired["toxicity"].to_numpy(), paired[IDENTITIES].to_numpy()
+        return ranking.bias_weighted_auc(
+            truth, cells.floats(column) >= TOXICITY_THRESHOLD, subgroups
+        )
+
+
+@scoped_cache
+def pair_predictions(
+    submission: pd.DataFrame, answers: pd.DataFrame
+) -> tuple[pd.Series, pd.DataFrame]:
+    if "prediction" in submission and "toxicity" in submission:
+        raise InvalidSubmission(
+            "The header has both 'prediction' and 'toxicity', which name the same column.",
+            hint="Keep only 'prediction'.",
+        )
+    target = "toxicity" if "toxicity" in submission else "prediction"
+    return pairing.pair_by_id(submission, answers, "id", target)
 
 
 AI4CODE = TableGrader("id", ["cell_order"], cells=cells.text, metric=_cell_order_tau)
@@ -80,9 +141,9 @@ GOOGLE_QUEST = TableGrader(
     id="qa_id",
     targets=None,
     cells=_rankable,
-    pairing=by_sorted_position,
+    pairing=pairing.by_sorted_position,
     extra_columns=False,
-    metric=mean_spearman,
+    metric=ranking.mean_spearman,
 )
 INSULTS = TableGrader("Comment", ["Insult"], cells=cells.probabilities, metric=roc_auc)
 JIGSAW_BIAS = UnintendedBiasGrader()

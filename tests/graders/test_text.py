@@ -20,7 +20,7 @@ from mlebench_hub.graders.metrics.ranking import (
 )
 from mlebench_hub.graders.metrics.text import mean_word_jaccard
 from mlebench_hub.graders.tasks import text
-from mlebench_hub.graders.tasks.jigsaw import ABUSE_KINDS
+from mlebench_hub.graders.tasks.text import ABUSE_KINDS
 from support.scoring import score_text
 
 
