@@ -68,3 +68,8 @@ def first_error(error: "ValidationError") -> str:
 def valid_utf8(value: object) -> str:
     """Escape the bytes of a file name that are not UTF-8, so that it can be written as text."""
     return str(value).encode(errors="backslashreplace").decode()
+
+
+def last_lines(output: str) -> str:
+    """The end of a program's output, on one line, for an error message."""
+    return " ".join(" ".join(output.strip().splitlines()[-2:]).split())[-400:].rstrip(".")

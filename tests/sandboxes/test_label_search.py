@@ -13,7 +13,7 @@ from mlebench_hub.catalog.builtin import builtin_tasks
 from mlebench_hub.errors import UsageError
 from mlebench_hub.groups.plan import Mount
 from mlebench_hub.runner.sandboxes import label_search
-from mlebench_hub.runner.sandboxes.agent_copy import check_agent_folder
+from mlebench_hub.runner.sandboxes.home import check_agent_folder
 from mlebench_hub.runner.sandboxes.label_search import LabelSearch
 from mlebench_hub.runner.sandboxes.mounts import check_mount
 from support.cases import CASES, SHARED, needs_shared

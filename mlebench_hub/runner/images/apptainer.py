@@ -10,23 +10,19 @@ from collections import deque
 from pathlib import Path
 
 from mlebench_hub.common.files import link_or_copy
+from mlebench_hub.common.wording import last_lines
 from mlebench_hub.errors import MLEBenchHubError, UsageError
 from mlebench_hub.runner.agents import sif_path
 from mlebench_hub.runner.images.as_shell import as_shell
 from mlebench_hub.runner.images.building import DATA, Image
 from mlebench_hub.runner.images.dockerfile import Dockerfile
 from mlebench_hub.runner.sandboxes.apptainer import program
-from mlebench_hub.runner.sandboxes.programs import last_lines, require_program
+from mlebench_hub.runner.sandboxes.base import require_program
 
 log = logging.getLogger(__name__)
 
 # A site's default binds have no mount points in an image that is still being built.
-_BIND_VARIABLES = (
-    "APPTAINER_BIND",
-    "APPTAINER_BINDPATH",
-    "SINGULARITY_BIND",
-    "SINGULARITY_BINDPATH",
-)
+_BIND_VARIABLE = re.compile("(APPTAINER|SINGULARITY)_BIND(PATH)?")
 _CAPABILITY_ERROR = "while permitted capability set is"  # the error for root in a container
 _DEFINITION = """\
 Bootstrap: {bootstrap}
@@ -108,7 +104,7 @@ def _run_build(parent: Path | str, scratch: Path, variables: dict[str, str]) -> 
         build=shlex.quote(str(scratch / "build")),
     )
     (scratch / "image.def").write_text(definition)
-    inherited = {name: value for name, value in os.environ.items() if name not in _BIND_VARIABLES}
+    inherited = {key: text for key, text in os.environ.items() if not _BIND_VARIABLE.fullmatch(key)}
     tail: deque[str] = deque(maxlen=10)
     with subprocess.Popen(
         [program(), "build", "image.sif", "image.def"],

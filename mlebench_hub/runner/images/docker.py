@@ -3,6 +3,7 @@
 import logging
 import re
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 from docker.errors import APIError, ImageNotFound
@@ -24,12 +25,10 @@ class DockerBuilder:
         self._network = "none" if settings.is_offline() else network
 
     def has(self, image: str) -> bool:
-        with docker_errors():
-            try:
-                self._client.images.get(image)
-            except ImageNotFound:
-                return False
-        return True
+        with docker_errors(), suppress(ImageNotFound):
+            self._client.images.get(image)
+            return True
+        return False
 
     def check(self, dockerfile: Dockerfile) -> None:
         """Docker validates the Dockerfile itself, when it builds."""

@@ -13,7 +13,7 @@ from dockerfile_parse import DockerfileParser
 from mlebench_hub.common.files import link_or_copy, read_user_text
 from mlebench_hub.common.secrets import is_key_file
 from mlebench_hub.errors import UsageError
-from mlebench_hub.runner.sandboxes.agent_copy import blank_configs
+from mlebench_hub.runner.sandboxes.home import blank_configs
 
 MAX_DOCKERFILE_LENGTH = 1 << 18  # characters
 
@@ -57,7 +57,8 @@ class Dockerfile:
 
     @property
     def needed_images(self) -> list[str]:
-        stages = {step.value.split()[-1] for step in self.instructions if _is_named_stage(step)}
+        from_lines = (step.value.split() for step in self.instructions if step.name == "FROM")
+        stages = {words[-1] for words in from_lines if len(words) > 1 and words[-2].upper() == "AS"}
         return [name for name in self.parents if name not in {"scratch", *stages}]
 
     def context_files(self) -> list[str]:
@@ -98,7 +99,3 @@ class Dockerfile:
         # Docker skips a blank line inside an instruction, but the parser only skips a comment.
         text = "".join(f"{line if line.strip() else '#'}\n" for line in self.text.split("\n"))
         return DockerfileParser(fileobj=io.BytesIO(text.encode()), build_args=dict(self.arguments))
-
-
-def _is_named_stage(step: Instruction) -> bool:
-    return step.name == "FROM" and step.value.upper().split()[-2:-1] == ["AS"]

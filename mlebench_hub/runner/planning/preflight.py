@@ -26,7 +26,7 @@ from mlebench_hub.runner.attempts.task_data import describe_data
 from mlebench_hub.runner.executors import executor_of
 from mlebench_hub.runner.executors.base import Check
 from mlebench_hub.runner.sandboxes import find_engine
-from mlebench_hub.runner.sandboxes.agent_copy import check_agent_folder
+from mlebench_hub.runner.sandboxes.home import check_agent_folder
 from mlebench_hub.runner.sandboxes.mounts import check_mount
 
 log = logging.getLogger(__name__)

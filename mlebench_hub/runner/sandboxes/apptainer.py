@@ -8,13 +8,13 @@ from functools import lru_cache
 from pathlib import Path
 
 from mlebench_hub.common.files import digest_of, real_path
+from mlebench_hub.common.wording import last_lines
 from mlebench_hub.errors import UsageError
 from mlebench_hub.groups.plan import Setup
 from mlebench_hub.runner.agents import Agent, sif_path
 from mlebench_hub.runner.sandboxes import home, portable_python
-from mlebench_hub.runner.sandboxes.base import KERNEL_FILES, RUNTIME_DIR, EngineFault
+from mlebench_hub.runner.sandboxes.base import RUNTIME_DIR, EngineFault, require_program
 from mlebench_hub.runner.sandboxes.child_process import ChildProcessEngine, ChildProcessSandbox
-from mlebench_hub.runner.sandboxes.programs import host_environment, last_lines, require_program
 
 ISOLATION = (
     *("--containall", "--no-init", "--no-eval", "--no-privs", "--net", "--network", "none"),
@@ -22,10 +22,11 @@ ISOLATION = (
     *("--no-mount", "bind-paths,cwd,home,hostfs"),
 )
 # APPTAINER_BIND, APPTAINERENV_* and the like are left out, as they would expose the host.
-INHERITED_VARIABLES = ("APPTAINER_CACHEDIR", "APPTAINER_CONFIGDIR", "APPTAINER_TMPDIR", "HOME")
+SAFE_SETTINGS = ("APPTAINER_CACHEDIR", "APPTAINER_CONFIGDIR", "APPTAINER_TMPDIR")
 
 
 class ApptainerSandbox(ChildProcessSandbox):
+    inherited_variables = (*SAFE_SETTINGS, "HOME", "LD_LIBRARY_PATH", "PATH")
     _must_unpack = False
 
     def command(self) -> list[str | Path]:
@@ -33,12 +34,10 @@ class ApptainerSandbox(ChildProcessSandbox):
         (self.runtime_dir / "hosts").write_text("127.0.0.1 localhost\n")
         self._copy_image_home(init)
         binds = [(self.home, "/home", True), (self.runtime_dir / "hosts", "/etc/hosts", False)]
-        binds += home.binds(self.spec)
-        return [*self._exec(binds, with_gpus=bool(self.spec.gpus)), *init]
+        return [*self._exec(binds + home.binds(self.spec), with_gpus=bool(self.spec.gpus)), *init]
 
     def engine_environment(self) -> dict[str, str]:
-        inherited = host_environment(*INHERITED_VARIABLES, "LD_LIBRARY_PATH", "PATH")
-        return {"APPTAINER_TMPDIR": str(self.folder), **inherited}
+        return {"APPTAINER_TMPDIR": str(self.folder)} | super().engine_environment()
 
     def agent_environment(self) -> dict[str, str]:
         return {"HOME": f"/home/{home.USER}", "USER": home.USER} | super().agent_environment()
@@ -102,7 +101,7 @@ class ApptainerEngine(ChildProcessEngine):
 
 
 def _confine_root() -> list[str]:
-    mounts = [_mount(Path(path), path, False) for path in KERNEL_FILES if os.path.exists(path)]
+    mounts = [_mount(Path(path), path, False) for path in filter(os.path.exists, home.KERNEL_FILES)]
     return ["--userns", "--no-mount", "sys", *mounts]
 
 

@@ -1,6 +1,8 @@
 """The interfaces of engines and sandboxes. The runner handles time limits and retries itself."""
 
 import logging
+import os
+import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,11 +17,6 @@ from mlebench_hub.runner.services.loopback import Service
 log = logging.getLogger(__name__)
 
 RUNTIME_DIR = "/.sandbox"  # holds the code of the sandbox's first process
-# These are mounted read-only: CUDA reads them, and root could write them even without capabilities.
-KERNEL_FILES = (
-    *("/proc/sys", "/proc/sysrq-trigger"),
-    *("/sys/bus", "/sys/class", "/sys/dev", "/sys/devices", "/sys/module"),
-)
 
 
 class EngineFault(MLEBenchHubError):
@@ -99,3 +96,11 @@ class Engine(Protocol):
     def remove_leftovers(self, name: str) -> None:
         """Remove what a killed runner left of the sandbox of that name."""
         return
+
+
+def require_program(*names: str, hint: str) -> str:
+    """The path of the first of these programs that is installed."""
+    for name in names:
+        if path := shutil.which(name):
+            return os.path.abspath(path)
+    raise EngineFault(f"The program {names[0]} is not installed, or not on PATH.", hint=hint)

@@ -10,12 +10,12 @@ from functools import cache
 from pathlib import Path
 
 from mlebench_hub.common.files import real_path
+from mlebench_hub.common.wording import last_lines
 from mlebench_hub.errors import UsageError
 from mlebench_hub.runner.machine.hardware import list_gpus
 from mlebench_hub.runner.sandboxes import home, host_python
-from mlebench_hub.runner.sandboxes.base import KERNEL_FILES, RUNTIME_DIR, EngineFault
+from mlebench_hub.runner.sandboxes.base import RUNTIME_DIR, EngineFault, require_program
 from mlebench_hub.runner.sandboxes.child_process import ChildProcessEngine, ChildProcessSandbox
-from mlebench_hub.runner.sandboxes.programs import host_environment, last_lines, require_program
 from mlebench_hub.runner.sandboxes.secret_paths import paths_with_secrets
 
 UID = "1000"
@@ -45,6 +45,8 @@ Argument = str | Path
 
 
 class BubblewrapSandbox(ChildProcessSandbox):
+    inherited_variables = ("LD_LIBRARY_PATH",)
+
     def command(self) -> list[Argument]:
         host_python.write_commands(self.runtime_dir / "bin")
         (self.folder / "var-tmp").mkdir()
@@ -60,7 +62,7 @@ class BubblewrapSandbox(ChildProcessSandbox):
     def engine_environment(self) -> dict[str, str]:
         return {
             **host_python.variables(),
-            **host_environment("LD_LIBRARY_PATH"),
+            **super().engine_environment(),
             "PATH": f"{RUNTIME_DIR}/bin:{Path(sys.executable).parent}:{SYSTEM_PATH}",
             "HOME": f"/home/{home.USER}",
             "USER": home.USER,
@@ -87,7 +89,7 @@ class BubblewrapSandbox(ChildProcessSandbox):
         for name, text in GENERATED_ETC_FILES.items():
             (self.runtime_dir / name).write_text(text)
             yield from ("--ro-bind", self.runtime_dir / name, f"/etc/{name}")
-        for path in (*KERNEL_FILES, *(f"/etc/{name}" for name in ETC_FILES)):
+        for path in (*home.KERNEL_FILES, *(f"/etc/{name}" for name in ETC_FILES)):
             yield from ("--ro-bind-try", path, path)
         mounted: list[Path] = []
         hidden = [*self.spec.hidden, self.spec.scratch, self.spec.run_dir]

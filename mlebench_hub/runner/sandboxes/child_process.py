@@ -17,21 +17,22 @@ from mlebench_hub.runner.sandboxes.supervised import EXIT_TIMEOUT, KILLED, Super
 
 
 class ChildProcessSandbox(SupervisedSandbox):
+    inherited_variables: tuple[str, ...]  # all that the engine gets of the runner's environment
+
     def __init__(self, spec: RunSpec) -> None:
         if spec.privileged:
             message = "Only Docker can run an agent that asks to be privileged."
             raise UsageError(message, hint="Pass --sandbox docker.")
         super().__init__(spec)
         self._engine_log = self.folder / "engine.log"
-        self._memory: limits.MemoryWatch | None = None
 
     @abstractmethod
     def command(self) -> Sequence[str | Path]:
         """The command that starts `init`. It holds no secret: those go over the socket."""
 
-    @abstractmethod
     def engine_environment(self) -> dict[str, str]:
         """The environment of that command."""
+        return {name: os.environ[name] for name in self.inherited_variables if name in os.environ}
 
     @staticmethod
     def cuda_ids(gpus: Sequence[str]) -> list[str]:
@@ -85,7 +86,7 @@ class ChildProcessSandbox(SupervisedSandbox):
         return self._engine_log.read_text(errors="replace")
 
     def ran_out_of_memory(self, code: int) -> bool:
-        return self._memory is not None and self._memory.ran_out(was_killed=code == KILLED)
+        return self._memory.ran_out(was_killed=code == KILLED)
 
 
 class ChildProcessEngine(Engine):

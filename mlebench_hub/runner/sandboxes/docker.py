@@ -14,14 +14,13 @@ from docker.models.containers import Container
 from docker.utils import tar
 from requests import RequestException
 
-from mlebench_hub.common.wording import quote
+from mlebench_hub.common.wording import last_lines, quote
 from mlebench_hub.errors import UsageError
 from mlebench_hub.groups.folder import OUTPUTS
 from mlebench_hub.groups.plan import Setup
 from mlebench_hub.runner.agents import Agent
 from mlebench_hub.runner.sandboxes import docker_requests, home, portable_python, probe
 from mlebench_hub.runner.sandboxes.base import RUNTIME_DIR, Engine, EngineFault, RunSpec
-from mlebench_hub.runner.sandboxes.programs import last_lines
 from mlebench_hub.runner.sandboxes.supervised import EXIT_TIMEOUT, SupervisedSandbox
 
 DAEMON_TIMEOUT = 600  # seconds

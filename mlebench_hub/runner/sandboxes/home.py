@@ -1,16 +1,30 @@
-"""The agent's /home, as it is laid out in scratch before a run."""
+"""What an agent sees: its /home, with a copy of its folder, and the host's mounted paths."""
 
+import logging
 import os
+import shutil
+import subprocess
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from mlebench_hub.common.files import real_path
+from mlebench_hub.common.files import read_blocks, real_path, write_atomically
+from mlebench_hub.common.secrets import Blanker, is_key_file, secrets_in_file
+from mlebench_hub.errors import DataError, UsageError
 from mlebench_hub.groups.folder import OUTPUTS
 from mlebench_hub.runner.sandboxes.base import RunSpec
-from mlebench_hub.runner.sandboxes.programs import run_system_tool
+from mlebench_hub.runner.sandboxes.label_search import LabelSearch
+from mlebench_hub.runner.sandboxes.secret_paths import labels_by_name, paths_with_secrets
 from mlebench_hub.runner.services.hosts import VALIDATOR_PORT
+
+log = logging.getLogger(__name__)
 
 USER = "nonroot"
 TEMPLATES = Path(__file__).parent / "templates"
+# These are mounted read-only: CUDA reads them, and root could write them even without capabilities.
+KERNEL_FILES = (
+    *("/proc/sys", "/proc/sysrq-trigger"),
+    *("/sys/bus", "/sys/class", "/sys/dev", "/sys/devices", "/sys/module"),
+)
 
 Bind = tuple[Path, str, bool]  # the source, the target, and whether it is writable
 
@@ -43,5 +57,59 @@ def write_templates(into: Path, home: str = "/home", validator_url: str | None =
 def remove(folder: Path) -> None:
     """Delete what an agent wrote. Unlike `rmtree`, these tools handle a tree of any depth."""
     if os.path.isdir(folder):
-        run_system_tool("chmod", "-R", "u+rwX", folder)
-        run_system_tool("rm", "-rf", folder)
+        _run_system_tool("chmod", "-R", "u+rwX", folder)
+        _run_system_tool("rm", "-rf", folder)
+
+
+def check_agent_folder(folder: Path, hidden: Sequence[Path]) -> None:
+    """Refuse labels among the files that a sandbox would get."""
+    excluded, search = set(paths_with_secrets(hidden)), LabelSearch(hidden)
+    for path in filter(is_key_file, sorted(folder.glob("*"))):
+        log.info("%s stays out of the sandbox. Pass keys in env_vars of config.yaml.", path)
+    pending = [real_path(folder)]
+    while pending:
+        if what := search.find(path := pending.pop()):
+            raise UsageError(
+                f"The agent's folder holds {what}: {path}.", hint="Move that out of the folder."
+            )
+        if os.path.isdir(path) and os.access(path, os.R_OK | os.X_OK):
+            children = (child for child in path.iterdir() if not child.is_symlink())
+            pending += [child for child in children if not _is_excluded(child, excluded)]
+
+
+def _is_excluded(path: Path, excluded: set[Path]) -> bool:
+    is_special = not (path.is_symlink() or path.is_file() or path.is_dir())
+    return is_special or path in excluded or is_key_file(path) or labels_by_name(path) is not None
+
+
+def copy_agent(spec: RunSpec, into: Path) -> None:
+    """Copy the agent's folder, except for any data, runs or credentials in it."""
+    excluded = {*paths_with_secrets(spec.hidden), real_path(spec.scratch), real_path(spec.run_dir)}
+
+    def ignore(folder: str, names: list[str]) -> list[str]:
+        return [name for name in names if _is_excluded(Path(folder, name), excluded)]
+
+    try:
+        shutil.copytree(real_path(spec.agent_dir), into, symlinks=True, ignore=ignore)
+    except shutil.Error as error:
+        _, _, reason = error.args[0][0]
+        raise DataError(
+            f"Cannot copy the agent's folder: {reason}.",
+            hint="Check its permissions, and the space in scratch.",
+        ) from None
+    _run_system_tool("chmod", "-R", "u+rwX", into)  # an installed agent may be read-only
+    blank_configs(into, spec.withheld_keys)
+
+
+def blank_configs(copy: Path, keys: Iterable[str]) -> None:
+    """Blank the keys in a copied agent's config, the config's backups and the git remote."""
+    git = [] if (copy / ".git").is_symlink() else [copy / ".git" / "config"]
+    blanker = Blanker(set(keys).union(*map(secrets_in_file, git)))
+    for path in filter(os.path.isfile, [*copy.glob("*config*.y*ml*"), *git]):
+        if blanker.is_in(read_blocks(path)):
+            write_atomically(path, b"".join(blanker.blocks(read_blocks(path))))
+
+
+def _run_system_tool(program: str, *arguments: str | Path) -> None:
+    command = [shutil.which(program, path=os.defpath) or program, *arguments]
+    subprocess.run(command, stderr=subprocess.DEVNULL, check=False, start_new_session=True)

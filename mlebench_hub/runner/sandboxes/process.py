@@ -8,15 +8,15 @@ from pathlib import Path
 from mlebench_hub.common.files import real_path
 from mlebench_hub.errors import UsageError
 from mlebench_hub.runner.sandboxes import home, host_python
-from mlebench_hub.runner.sandboxes.base import RunSpec, Sandbox
+from mlebench_hub.runner.sandboxes.base import RunSpec, Sandbox, require_program
 from mlebench_hub.runner.sandboxes.child_process import ChildProcessEngine, ChildProcessSandbox
-from mlebench_hub.runner.sandboxes.programs import host_environment, require_program
 
 
 class ProcessSandbox(ChildProcessSandbox):
     """Its /home is a folder in scratch, and the variables and the instructions give its path."""
 
     has_own_network = False
+    inherited_variables = ("LANG", "LC_ALL", "LD_LIBRARY_PATH", "TZ")
 
     def command(self) -> list[str | Path]:
         self.home_inside = str(self.home)
@@ -29,7 +29,7 @@ class ProcessSandbox(ChildProcessSandbox):
     def engine_environment(self) -> dict[str, str]:
         path = f"{self.runtime_dir}/bin:{Path(sys.executable).parent}"
         return {
-            **host_environment("LANG", "LC_ALL", "LD_LIBRARY_PATH", "TZ"),
+            **super().engine_environment(),
             **host_python.variables(),
             "PATH": f"{path}:{os.environ.get('PATH', os.defpath)}",
             "HOME": str(self.home / home.USER),

@@ -12,13 +12,12 @@ from contextlib import ExitStack, suppress
 from typing import Any
 
 from mlebench_hub.common.files import real_path
+from mlebench_hub.common.wording import last_lines
 from mlebench_hub.groups.folder import OUTPUTS
 from mlebench_hub.groups.logs import CONSOLE_LOG
 from mlebench_hub.runner.sandboxes import home, init, init_files
-from mlebench_hub.runner.sandboxes.agent_copy import copy_agent
 from mlebench_hub.runner.sandboxes.base import EngineFault, Exit, RunSpec
 from mlebench_hub.runner.sandboxes.console_log import ConsoleLog
-from mlebench_hub.runner.sandboxes.programs import last_lines
 from mlebench_hub.runner.services.loopback import Loopback
 from mlebench_hub.runner.services.serving import hang_up
 
@@ -105,7 +104,7 @@ class SupervisedSandbox(ABC):
             self.cleanup.callback(home.remove, self.folder)
         for script in (init.__file__, init_files.__file__):
             shutil.copy(script, self.runtime_dir)
-        copy_agent(spec, self.home / "agent")
+        home.copy_agent(spec, self.home / "agent")
         home.write_templates(self.home)
         console = ConsoleLog(spec.run_dir / CONSOLE_LOG, spec.secrets)
         self.cleanup.callback(console.close)
