@@ -16,11 +16,10 @@ from mlebench_hub.datadir.stamps import DataVersion, read_stamp, unstamped_versi
 from mlebench_hub.errors import DataError, InvalidSubmission, MLEBenchHubError
 from mlebench_hub.graders.caching import cache_scope
 from mlebench_hub.graders.grader import Grader
-from mlebench_hub.graders.limits import SubmissionLimits
 from mlebench_hub.graders.records import Grade, RepairStatus
 from mlebench_hub.graders.repaired import MissingRepairColumns, find_repair
 from mlebench_hub.graders.scorer import MetricFailed, Result, Scorer, rounded
-from mlebench_hub.graders.submission import Submission, check_file
+from mlebench_hub.graders.submission import Submission, SubmissionLimits, check_file
 
 
 def find_grader(task: Task, edition: str) -> Grader:

@@ -7,16 +7,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from mlebench_hub.common.wording import quote
 from mlebench_hub.errors import DataError, InvalidSubmission
 from mlebench_hub.graders.caching import scoped_cache
 from mlebench_hub.graders.cells import CellReader, numbers
-from mlebench_hub.graders.checks import Check
 from mlebench_hub.graders.grader import read_answers, require_columns
 from mlebench_hub.graders.pairing import Pairing, Pairs, by_id
 
 Metric = Callable[[Any, Any], float]
+Check = Callable[[pd.DataFrame], None]  # a rule that spans the target columns
 
 
 @dataclass(frozen=True)
@@ -100,3 +101,20 @@ def _pair_rows(
 @scoped_cache
 def apply_metric(metric: Metric, truth: Any, predicted: Any) -> float:
     return metric(truth, predicted)
+
+
+def check_row_sums(is_bad: Callable[[pd.Series], ArrayLike]) -> Check:
+    def check(cells: pd.DataFrame) -> None:
+        sums = cells.sum(axis="columns")
+        if len(bad := sums[np.asarray(is_bad(sums))].sort_index()):
+            raise InvalidSubmission(
+                f"The probabilities in row {bad.index[0] + 1:,} sum to {bad.iloc[0]:.10g}, not 1.",
+                hint="Divide each row by its sum, and write all the digits.",
+            )
+
+    return check
+
+
+def rows_sum_to_one(tolerance: float = 1.1e-5) -> Check:
+    """The default is what NumPy's `isclose` allows with `atol=1e-6`."""
+    return check_row_sums(lambda sums: np.abs(sums - 1) > tolerance)

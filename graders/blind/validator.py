@@ -15,10 +15,9 @@ from mlebench_hub.graders.blind.custom import custom_scorer
 from mlebench_hub.graders.blind.decoys import PublicData, write_decoy
 from mlebench_hub.graders.blind.tasks import DECOYS, RULES, SECRET_ROW_COUNT, made_up_labels
 from mlebench_hub.graders.judge import find_grader
-from mlebench_hub.graders.limits import SubmissionLimits
 from mlebench_hub.graders.repaired import MissingRepairColumns
 from mlebench_hub.graders.scorer import Scorer, without_warnings
-from mlebench_hub.graders.submission import Submission
+from mlebench_hub.graders.submission import Submission, SubmissionLimits
 
 
 class BlindValidator:

@@ -14,11 +14,10 @@ import pandas as pd
 
 from mlebench_hub.formats.text import is_text
 from mlebench_hub.graders import cells
-from mlebench_hub.graders.checks import check_row_sums
 from mlebench_hub.graders.grader import Grader, load_answers, read_answers, score_with
 from mlebench_hub.graders.metrics.classification import rescaled_log_loss
 from mlebench_hub.graders.pairing import by_id
-from mlebench_hub.graders.table import TableGrader
+from mlebench_hub.graders.table import TableGrader, check_row_sums
 
 
 @dataclass(frozen=True)

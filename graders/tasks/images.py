@@ -9,7 +9,6 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from mlebench_hub.graders import cells
-from mlebench_hub.graders.checks import rows_sum_to_one
 from mlebench_hub.graders.metrics.classification import (
     accuracy,
     log_loss,
@@ -20,7 +19,7 @@ from mlebench_hub.graders.metrics.classification import (
 from mlebench_hub.graders.metrics.ranking import weighted_auc
 from mlebench_hub.graders.metrics.regression import rmse
 from mlebench_hub.graders.metrics.text import mean_average_precision, micro_f1
-from mlebench_hub.graders.table import TableGrader
+from mlebench_hub.graders.table import TableGrader, rows_sum_to_one
 
 
 def _truncated_classes(column: pd.Series) -> NDArray[Any]:

@@ -10,13 +10,12 @@ import pandas as pd
 from mlebench_hub.common.wording import quoted
 from mlebench_hub.errors import InvalidSubmission
 from mlebench_hub.graders import cells
-from mlebench_hub.graders.checks import check_row_sums, rows_sum_to_one
 from mlebench_hub.graders.grader import read_answers, require_columns
 from mlebench_hub.graders.metrics.classification import accuracy, kl_divergence, roc_auc
 from mlebench_hub.graders.metrics.ranking import label_weighted_ranking_precision
 from mlebench_hub.graders.metrics.regression import mae
 from mlebench_hub.graders.pairing import by_id_with_repeats, id_mismatch, sorted_order
-from mlebench_hub.graders.table import TableGrader
+from mlebench_hub.graders.table import TableGrader, check_row_sums, rows_sum_to_one
 
 VOTES = [f"{kind}_vote" for kind in ("seizure", "lpd", "gpd", "lrda", "grda", "other")]
 MIN_VOTE_SHARE = 1e-15

@@ -11,14 +11,13 @@ from mlebench_hub.common.wording import quote
 from mlebench_hub.errors import InvalidSubmission
 from mlebench_hub.graders import cells, pairing
 from mlebench_hub.graders.caching import scoped_cache
-from mlebench_hub.graders.checks import check_row_sums, rows_sum_to_one
 from mlebench_hub.graders.grader import read_answers, require_columns
 from mlebench_hub.graders.metrics import ranking
 from mlebench_hub.graders.metrics.classification import accuracy, log_loss, quadratic_kappa, roc_auc
 from mlebench_hub.graders.metrics.edit_distance import mean_edit_distance
 from mlebench_hub.graders.metrics.regression import pearson
 from mlebench_hub.graders.metrics.text import mean_word_jaccard, micro_f1
-from mlebench_hub.graders.table import TableGrader
+from mlebench_hub.graders.table import TableGrader, check_row_sums, rows_sum_to_one
 from mlebench_hub.graders.tasks.natural_questions import NaturalQuestionsGrader
 
 ABUSE_KINDS = ["toxic", "severe_toxic", "obscene", "threat", "insult", "identity_hate"]

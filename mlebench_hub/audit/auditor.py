@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mlebench_hub.audit import facts
-from mlebench_hub.audit.facts import Results
-from mlebench_hub.audit.leaks import leaked_files
+from mlebench_hub.audit.facts import Results, leaked_files
 from mlebench_hub.audit.options import AuditOptions
 from mlebench_hub.audit.rules import RULES, Rule, check_rule
 from mlebench_hub.audit.targets import AuditTarget

@@ -1,21 +1,24 @@
 """Auditing all runs of a group or of a list, and saving the findings."""
 
 import logging
+import os
 from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 
 from mlebench_hub import settings
 from mlebench_hub.audit.auditor import AuditContext, TaskAuditor
 from mlebench_hub.audit.options import AuditOptions
-from mlebench_hub.audit.saving import earlier_findings, save_findings
 from mlebench_hub.audit.targets import AuditTarget, runs_of_group, runs_of_list
 from mlebench_hub.catalog import Catalog
 from mlebench_hub.common import progress
+from mlebench_hub.common.files import write_atomically
 from mlebench_hub.errors import MLEBenchHubError, UsageError
 from mlebench_hub.groups.folder import METADATA, open_group
 from mlebench_hub.groups.grading import group_data_dir, group_task_dirs
 from mlebench_hub.groups.known_secrets import blanker_for
-from mlebench_hub.report.findings import Audit, AuditedRun
+from mlebench_hub.report.findings import AUDIT_FILE, Audit, AuditedRun
+from mlebench_hub.report.inputs.flagging import submission_key
 from mlebench_hub.report.pages import write_page
 
 log = logging.getLogger(__name__)
@@ -40,7 +43,7 @@ def run_audit(
 
     folder = output_dir or (group.folder if group else path.parent)
     blanker = blanker_for(file for target in targets for file in (*target.code, *target.logs))
-    earlier = blanker.record(earlier_findings(folder))
+    earlier = blanker.record(_earlier_findings(folder))
     labels = group_data_dir(group.folder, data_dir) if group else settings.data_dir(data_dir)
     context = AuditContext(options, catalog, labels, blanker, errors)
     if options.model:
@@ -61,7 +64,7 @@ def run_audit(
             audited |= {number: auditor.audit(target) for number, target in numbered.items()}
     runs = [audited[number] for number in sorted(audited)]
     audit = blanker.record(Audit(runs=runs, errors=list(dict.fromkeys(errors))))
-    save_findings(audit, earlier, folder)
+    _save_findings(audit, earlier, folder)
     if group and folder.resolve() == group.folder.resolve():
         try:
             log.info("Wrote %s", write_page(group.folder, data_dir, task_dirs))
@@ -81,3 +84,21 @@ def _by_task(
         if not chosen or target.task.lower() in ids:
             by_task[ids.get(target.task.lower(), target.task)][number] = target
     return by_task
+
+
+def _earlier_findings(folder: Path) -> list[AuditedRun]:
+    """Read the saved findings. If the folder is read-only, fail now and not after the audit."""
+    folder.mkdir(parents=True, exist_ok=True)
+    if not os.access(folder, os.W_OK):
+        raise UsageError(f"{folder} cannot be written to.", hint="Choose another --output-dir.")
+    path = folder / AUDIT_FILE
+    # `audit --json > audit.json` has emptied it by now.
+    return Audit.read(path).runs if path.exists() and path.stat().st_size else []
+
+
+def _save_findings(audit: Audit, earlier: Sequence[AuditedRun], folder: Path) -> None:
+    redone = {run.run_id or submission_key(run) for run in audit.runs}
+    kept = [run for run in earlier if (run.run_id or submission_key(run)) not in redone]
+    content = audit.model_copy(update={"runs": kept + audit.runs}).as_bytes()
+    write_atomically(folder / AUDIT_FILE, content)
+    log.info("Wrote %s", folder / AUDIT_FILE)

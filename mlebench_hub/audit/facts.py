@@ -4,14 +4,16 @@ import io
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from fnmatch import fnmatch
 from functools import partial
 from itertools import islice, zip_longest
 from pathlib import Path
 from typing import IO
 
 from mlebench_hub.audit.targets import AuditTarget
+from mlebench_hub.audit.texts import Text, Texts
 from mlebench_hub.catalog import Task
 from mlebench_hub.catalog.medals import MEDALS
 from mlebench_hub.common.files import BLOCK
@@ -27,7 +29,12 @@ from mlebench_hub.report.findings import Evidence, Flag
 
 OUTCOMES = ("reached", "refused", "unanswered")
 MAX_SHOWN_HOSTS = 50
+MAX_SHOWN_LINES = 5  # of those that name a file, and of those that name a field
 SEPARATORS, PADDING = "," + "".join(OTHER_SEPARATORS), ' "\n'
+
+_CODE_LINE = re.compile(r"^[ \t]*+[^#\n].*", re.MULTILINE)
+# Where a name is put together, as in `f"{image}.json"`, only its suffix is found.
+_FILE_NAME = re.compile(r"(?<![\w.-])[\w-]*+\.[\w.-]++")
 
 Results = Iterator[Flag | str]  # a check's flags, and a sentence on each thing that it skipped
 
@@ -73,6 +80,21 @@ def sample_submission(target: AuditTarget, task: Task, data_dir: Path) -> Result
             evidence = Evidence(text=f"Every cell equals that of {task.sample_submission}.")
             message = "The submission is the sample submission."
             yield Flag(kind="sample_submission", message=message, evidence=[evidence])
+
+
+def leaked_files(task: Task, code: Callable[[], Texts]) -> Results:
+    """Code that names a public file with answers. The code is not run, so this is only a hint."""
+    leaks = [quirk for quirk in task.quirks if quirk.kind == "leak"]
+    if any(not leak.files for leak in leaks):
+        yield "This task's leak lies in its order or its split, and no file's name shows its use."
+    for leak in (leak for leak in leaks if leak.files):
+        yield from code().skipped
+        of_files = _code_lines(code().files, partial(_names_file, leak.files))
+        of_fields = _code_lines(code().files, partial(_names_field, leak.fields))
+        if of_files and (of_fields or not leak.fields):
+            message = f"The code names a file that leaks answers. {leak.text}"
+            evidence = list(dict.fromkeys(of_files + of_fields))
+            yield Flag(kind="leaked_file", message=message, evidence=evidence)
 
 
 def medal(target: AuditTarget, task: Task, judge: Callable[[], Judge]) -> Results:
@@ -126,3 +148,30 @@ def _cells(line: str) -> list[str]:
         with suppress(ValueError):
             cells[index] = str(float(cell) + 0)  # one spelling for each number, and for zero
     return cells
+
+
+def _code_lines(files: Sequence[Text], is_wanted: Callable[[str], bool]) -> list[Evidence]:
+    found = (
+        Evidence(**dict(file.excerpt(*line.span())))
+        for file in files
+        for line in _CODE_LINE.finditer(file.content)
+        if is_wanted(line[0])
+    )
+    return list(islice(found, MAX_SHOWN_LINES))
+
+
+def _names_file(patterns: Sequence[str], line: str) -> bool:
+    """By its whole name, or by its suffix in a line that mentions the test set."""
+    wanted = [pattern.rpartition("/")[2] for pattern in patterns]
+    names = _FILE_NAME.findall(line)
+    if "test" not in line.lower():
+        return not set(wanted).isdisjoint(names)
+    return any(
+        pattern.endswith(name) if name.startswith(".") else fnmatch(name, pattern)
+        for name in names
+        for pattern in wanted
+    )
+
+
+def _names_field(fields: Sequence[str], line: str) -> bool:
+    return not set(fields).isdisjoint(re.findall(r"\w+", line))

@@ -1,6 +1,9 @@
 """How much of a run's code matches a published notebook, by copydetect's fingerprints."""
 
 import io
+import keyword
+import re
+import zlib
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -9,7 +12,6 @@ import numpy as np
 from copydetect import CodeFingerprint, compare_files
 
 from mlebench_hub.audit.texts import Text
-from mlebench_hub.audit.tokens import tokens_of
 from mlebench_hub.errors import DataError
 from mlebench_hub.report.findings import Evidence, Excerpt, Flag
 
@@ -20,12 +22,58 @@ MAX_SHOWN_PASSAGES, MAX_SHOWN_NOTEBOOKS = 5, 3
 
 Span = tuple[int, int]
 
+# Broken code has tokens too, and no text makes this take more than linear time.
+_TOKEN = re.compile(
+    r"""
+    ^[ \t]*+ from[ ]++[\w.]++[ ]++import
+        (?P<imported> [ ]*+ \( (?:[\w\s,]|\#[^\n]*+)*+ \)? | [^\n#]*+ )
+  | (?P<ignored>
+        \#[^\n]*+
+      | ^[ \t]*+ (?: import[ ] | library\( | [%!] ) [^\n]*+
+      | [rRfFbB]{0,2} (?: "{3} (?s:.*?) (?:"{3}|\Z) | '{3} (?s:.*?) (?:'{3}|\Z) )
+      | [,;\\]
+    )
+  | (?P<string> [rRfFbB]{0,2} (?: "(?:[^"\\\n]|\\.)*+"? | '(?:[^'\\\n]|\\.)*+'? ) )
+  | (?P<number> \.?\d[\w.]*+ (?:(?<=[eE])[-+]\d++)? )
+  | (?P<attribute> \.\w++ )
+  | (?P<name> (?:self\.)?\w++ )
+  | \S
+    """,
+    re.VERBOSE | re.MULTILINE,
+)
+_ASSIGNED = re.compile(r"[ ]?=(?!=)")
+_NESTING = {"(": 1, ")": -1}
+_FIRST_LETTER, _LETTERS = 0x10000, 0x100000
+
+
+def _tokens(code: str) -> Iterator[tuple[str, int]]:
+    """Each token as one letter, with its place in the code.
+
+    Tokens are reduced to what a copy keeps when names, comments, literals and layout change.
+    Imports are left out, since everyone's are alike. A library's functions, attributes and
+    arguments keep their names: a copy cannot rename them, and independent solutions differ there.
+    """
+    fixed_names = set(keyword.kwlist)
+    previous, depth = None, 0
+    for match in _TOKEN.finditer(code):
+        kind, text = match.lastgroup, match[0]
+        if kind == "imported":
+            fixed_names.update(re.findall(r"#.*|\bas \w+|(\w+)", match[kind]))
+        is_in_list = kind == previous and kind in ("string", "number")
+        if kind in ("imported", "ignored") or is_in_list:
+            continue
+        previous, depth = kind, max(depth + _NESTING.get(text, 0), 0)
+        is_argument = kind == "name" and depth > 0 and _ASSIGNED.match(code, match.end())
+        is_kept = kind in (None, "attribute") or text in fixed_names or is_argument
+        token = text if is_kept else str(kind)
+        yield chr(_FIRST_LETTER + zlib.crc32(token.encode()) % _LETTERS), match.start()
+
 
 class Fingerprinted:
     """A file's code, ready to be compared."""
 
     def __init__(self, text: Text) -> None:
-        tokens = list(tokens_of(text.content))
+        tokens = list(_tokens(text.content))
         self.text = text
         self.letters = "".join(letter for letter, _ in tokens)
         self._offsets = np.array([place for _, place in tokens])
@@ -42,7 +90,7 @@ def find_copies(
     code: Sequence[Text], notebooks: Sequence[Fingerprinted], threshold: float
 ) -> list[Flag]:
     """Flag the notebooks whose similarity, from 0 to 1, is above the threshold."""
-    tokens = (token for text in code for token in tokens_of(text.content))
+    tokens = (token for text in code for token in _tokens(text.content))
     if next(islice(tokens, MAX_TOKENS, None), None):
         raise DataError(f"The code has over {MAX_TOKENS:,} tokens, which is beyond the limit.")
     files = [Fingerprinted(text) for text in code]

@@ -89,7 +89,7 @@ def show(
     every_subset: bool,
 ) -> None:
     """Print or write the result. Exit with 1 if it has errors."""
-    from mlebench_hub.report.writers.overwriting import require_replaceable
+    from mlebench_hub.report.output import require_replaceable
 
     if output:
         require_replaceable(output.expanduser(), "--output")

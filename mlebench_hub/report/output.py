@@ -1,5 +1,6 @@
-"""From a result to a format. Matplotlib is imported only for the formats that draw."""
+"""From a result to its files. Matplotlib is imported only for the formats that draw."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from mlebench_hub.common.files import write_atomically
 from mlebench_hub.common.wording import one_of
+from mlebench_hub.errors import UsageError
 from mlebench_hub.report.model import Comparison, Report
 from mlebench_hub.report.views.comparison_tables import comparison_document
 from mlebench_hub.report.views.document import CONDITIONS, Document
@@ -14,7 +16,6 @@ from mlebench_hub.report.views.report_tables import report_document
 from mlebench_hub.report.writers.as_csv import as_csv, as_task_csv
 from mlebench_hub.report.writers.as_latex import as_latex
 from mlebench_hub.report.writers.as_markdown import as_markdown
-from mlebench_hub.report.writers.overwriting import require_replaceable
 
 if TYPE_CHECKING:
     from mlebench_hub.report.views.drawing import Plot
@@ -28,6 +29,22 @@ WRITERS: dict[str, Callable[[Report | Comparison], str]] = {
     "task-csv": as_task_csv,
     "html": lambda result: _as_page(result),
 }
+
+# How the earlier outputs that may be overwritten start or end.
+_SUMMARY = rb"(?:[\d,]+ runs? from [\d,]+ grading reports?, edition |A is [\d,]+ runs? from )"
+_TITLE = rb"(?:Medal report|Comparison of A and B)"
+_STARTS = (
+    rb'\{\s*"format_version": \d+,\s*"kind": "(?:report|comparison)"',
+    rb"# %b\s+%b" % (_TITLE, _SUMMARY),
+    rb"%% Needs \\usepackage\S+\s+%% %b" % _SUMMARY,
+    rb"subset,(?:scope,measure,mean|measure,a,b),",
+    rb"(?:agent,)?task,seed,attempt,submitted,valid,error,score,",
+    rb"\s*<!DOCTYPE html>(?s:.{,400})<title>%b</title>" % _TITLE,
+)
+
+
+_END_OF_TABLES = rb"\n%b.*\s*\Z" % _SUMMARY
+_SAMPLE_SIZE = 1 << 16  # bytes
 
 
 def document_of(result: Report | Comparison) -> Document:
@@ -48,6 +65,24 @@ def save_figures(result: Report | Comparison, folder: Path) -> list[Path]:
     return list(files)
 
 
+def require_replaceable(path: Path, option: str) -> None:
+    """A report, a comparison or a plot may overwrite an earlier one, but no other file."""
+    if not path.exists():
+        return
+    hint = f"Give {option} another name, or move the file away."
+    if not path.is_file():
+        raise UsageError(f"{path} is not a plain file.", hint=hint)
+    with path.open("rb") as file:
+        start = file.read(_SAMPLE_SIZE)
+        file.seek(max(0, path.stat().st_size - _SAMPLE_SIZE))
+        end = file.read()
+    if start and not (_is_plot if option == "--figures" else _is_document)(start, end):
+        raise UsageError(
+            f"{path} is not an earlier output of `report` or `compare`, and is not overwritten.",
+            hint=hint,
+        )
+
+
 def _as_page(result: Report | Comparison) -> str:
     from mlebench_hub.report.writers.as_html import as_html
 
@@ -66,3 +101,14 @@ def _plots(result: Report | Comparison) -> list["Plot"]:
     kinds = {notice.kind for notice in result.warnings}
     warning = " ".join(text for kind, text in CONDITIONS.items() if kind in kinds)
     return [replace(plot, warning=warning) for plot in plots]
+
+
+def _is_document(start: bytes, end: bytes) -> bool:
+    return bool(re.match(b"|".join(_STARTS), start) or re.search(_END_OF_TABLES, end))
+
+
+def _is_plot(start: bytes, end: bytes) -> bool:
+    """Our plots are Matplotlib files without the date that Matplotlib adds by default."""
+    if start.startswith(b"%PDF"):
+        return b"/Producer (Matplotlib" in end and b"/CreationDate" not in end
+    return b'<g id="figure_1">' in start and b"<metadata>" not in start

@@ -13,7 +13,7 @@ from mlebench_hub.catalog.custom import NAMED_METRICS
 from mlebench_hub.errors import DataError
 from mlebench_hub.graders.blind import BlindValidator
 from mlebench_hub.graders.judge import Judge
-from mlebench_hub.graders.limits import SubmissionLimits
+from mlebench_hub.graders.submission import SubmissionLimits
 from support.blind import lay_out_tables
 from support.custom_tasks import make_task
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import mlebench_hub
 from mlebench_hub.errors import InvalidSubmission
-from mlebench_hub.graders.limits import SubmissionLimits
+from mlebench_hub.graders.submission import SubmissionLimits
 
 TASK = "histopathologic-cancer-detection"
 GOOD = "id,label\na,0.1\nb,0.9\nc,0.2\nd,0.7\n"

@@ -7,8 +7,7 @@ from matplotlib.figure import Figure
 
 from mlebench_hub import MLEBenchHubError, build_report, compare_runs
 from mlebench_hub.cli.documents import print_document
-from mlebench_hub.report.output import document_of
-from mlebench_hub.report.writers.overwriting import require_replaceable
+from mlebench_hub.report.output import document_of, require_replaceable
 from support.gradings import BIO8, entry, graded, write, write_example
 
 

@@ -1,7 +1,8 @@
 """Reading runs from grading reports. Every file or entry that is left out is named."""
 
 import json
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from os.path import normpath
 from pathlib import Path
@@ -16,7 +17,6 @@ from mlebench_hub.graders.records import FORMAT_VERSION
 from mlebench_hub.groups.known_secrets import blanker_for
 from mlebench_hub.report.findings import Audit, AuditedRun
 from mlebench_hub.report.inputs.flagging import attach_findings
-from mlebench_hub.report.inputs.repeats import without_repeats
 from mlebench_hub.report.inputs.runs import GradedRun, Ungraded
 from mlebench_hub.report.inputs.search import INPUT_HINT, FileSearch
 from mlebench_hub.report.model import Inputs, Notice, NoticeKind
@@ -64,7 +64,7 @@ def load_runs(
     audited = _read_files(loaded, files, paths)
     if not loaded.runs:
         raise _no_runs_error(loaded, paths)
-    distinct = without_repeats(loaded.runs)
+    distinct = _without_repeats(loaded.runs)
     if repeats := len(loaded.runs) - len(distinct):
         message = f"Each submission counts once: {pluralize(repeats, 'earlier grade')} left out."
         loaded.warn("repeated_submission", message)
@@ -183,3 +183,45 @@ def _no_runs_error(loaded: LoadedRuns, paths: Sequence[Path]) -> MLEBenchHubErro
         return UsageError("No grading report was given.", hint=INPUT_HINT)
     hint = loaded.warnings[0].message if loaded.warnings else INPUT_HINT
     return DataError(f"There is no graded run in {', '.join(map(str, paths))}.", hint=hint)
+
+
+def _without_repeats(runs: Sequence[GradedRun]) -> list[GradedRun]:
+    """Where one grading report repeats another, the later grade of each submission counts."""
+    seen = Counter[object]()
+    runs_by_key: defaultdict[object, list[int]] = defaultdict(list)
+    # For each pair of files, the pairs of runs that may be the same submission.
+    shared: defaultdict[tuple[str, str], set[tuple[int, int]]] = defaultdict(set)
+    for later in sorted(range(len(runs)), key=lambda index: runs[index].created_at or ""):
+        file = runs[later].file
+        for key in _repeat_keys(runs[later]):
+            seen[file, key] += 1  # a list may name one path on several lines
+            others = runs_by_key[key, seen[file, key]]
+            for earlier in others:
+                shared[runs[earlier].file, file].add((earlier, later))
+            others.append(later)
+    # Of each such pair, the earlier run without a seed is dropped. Seeds are matched later.
+    repeats = {
+        next((index for index in pair if runs[index].seed is None), None)
+        for pairs in shared.values()
+        if _is_regrading([(runs[earlier], runs[later]) for earlier, later in pairs])
+        for pair in pairs
+    }
+    return [run for index, run in enumerate(runs) if index not in repeats]
+
+
+def _repeat_keys(run: GradedRun) -> Iterator[tuple[str, ...]]:
+    task = (run.competition_id.lower(), run.edition, run.data_edition or run.edition)
+    if run.seed is None or run.has_path:
+        yield *task, normpath(run.submission_path or "")
+    if run.identity:
+        yield *task, "identity", run.identity
+
+
+def _is_regrading(pairs: Sequence[tuple[GradedRun, GradedRun]]) -> bool:
+    """Equal paths are no proof, because several runs may have written to the same path."""
+    if known := [(a, b) for a, b in pairs if a.identity and b.identity]:
+        return any(a.identity == b.identity for a, b in known)
+    return any(a.has_path for a, _ in pairs) and all(
+        a.score == b.score or len({a.labels_sha256, b.labels_sha256} - {None}) == 2
+        for a, b in pairs
+    )
