@@ -7,16 +7,15 @@ from pathlib import Path
 
 from mlebench_hub.catalog import Task
 from mlebench_hub.catalog.editions import has_reference_labels
-from mlebench_hub.catalog.medals import is_better
 from mlebench_hub.catalog.task import FIXED, V1, declared_in
 from mlebench_hub.datadir.editions import edition_of, require_edition
 from mlebench_hub.datadir.integrity import checked_labels_digest
 from mlebench_hub.datadir.layout import TaskDir
-from mlebench_hub.datadir.stamps import DataVersion, read_stamp, unstamped_version
+from mlebench_hub.datadir.stamps import read_stamp, unstamped_version
 from mlebench_hub.errors import DataError, InvalidSubmission, MLEBenchHubError
 from mlebench_hub.graders.caching import cache_scope
 from mlebench_hub.graders.grader import Grader
-from mlebench_hub.graders.records import Grade, RepairStatus
+from mlebench_hub.graders.records import Grade, RepairStatus, score_fields
 from mlebench_hub.graders.repaired import MissingRepairColumns, find_repair
 from mlebench_hub.graders.scorer import MetricFailed, Result, Scorer, rounded
 from mlebench_hub.graders.submission import Submission, SubmissionLimits, check_file
@@ -54,6 +53,7 @@ class Judge:
         self.task = task
         self._edition = edition
         self._stamp = read_stamp(tree, "private")
+        self.data_version = self._stamp.version if self._stamp else unstamped_version(task)
         self._data_edition = edition_of(tree, "private")
         self._has_reference = has_reference_labels(task, self._data_edition)
         if edition == V1 and not self._has_reference:
@@ -65,10 +65,6 @@ class Judge:
             self._scorer = Scorer.load(task, find_grader(task, edition), path)
             if self._has_reference and find_repair(task) and not only_result:
                 self._second = _load_second(task, FIXED if edition == V1 else V1, path)
-
-    @property
-    def data_version(self) -> DataVersion:
-        return self._stamp.version if self._stamp else unstamped_version(self.task)
 
     def grade(self, path: Path | None, *, raise_on_crash: bool = False) -> Grade:
         """The grade records a grader's crash, unless `raise_on_crash` asks for `MetricFailed`."""
@@ -118,28 +114,17 @@ class Judge:
         notes = [result.note, None if reference.is_verdict else reference.error]
         if not (self._has_reference and reference.is_verdict):  # or the file would be blamed
             reference = Result()
-        score = result.score
-        thresholds, lower_is_better = self.task.thresholds, self.task.lower_is_better
-        medal, above_median = None, False
-        if thresholds and score is not None:
-            medal = thresholds.medal(score, lower_is_better)
-            above_median = is_better(score, thresholds.median, lower_is_better)
         status: RepairStatus = "applied" if repaired.is_verdict else "unavailable"
+        thresholds, lower_is_better = self.task.thresholds, self.task.lower_is_better
         limits = asdict(thresholds) if thresholds else {}
         return Grade(
             competition_id=self.task.id,
-            score=score,
+            **score_fields(result.score, thresholds, lower_is_better),
             gold_threshold=limits.get("gold"),
             silver_threshold=limits.get("silver"),
             bronze_threshold=limits.get("bronze"),
             median_threshold=limits.get("median"),
-            any_medal=medal is not None,
-            gold_medal=medal == "gold",
-            silver_medal=medal == "silver",
-            bronze_medal=medal == "bronze",
-            above_median=above_median,
             submission_exists=exists,
-            valid_submission=score is not None,
             is_lower_better=lower_is_better,
             created_at=datetime.now(),
             submission_path=str(path) if path else None,

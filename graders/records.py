@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, model_serializer
 
-from mlebench_hub.catalog.medals import MEDALS, Medal, Thresholds
+from mlebench_hub.catalog.medals import MEDALS, Medal, Thresholds, is_better
 from mlebench_hub.catalog.task import V1
 from mlebench_hub.common.files import write_atomically
 from mlebench_hub.common.locks import exclusive
@@ -122,6 +122,18 @@ def medal_for(grade: Grade, score: float | None) -> Medal | None:
     if score is None or None in limits:
         return None
     return Thresholds(*limits).medal(score, grade.is_lower_better)
+
+
+def score_fields(
+    score: float | None, thresholds: Thresholds | None, lower_is_better: bool
+) -> dict[str, Any]:
+    """The fields of a grade that follow from its score."""
+    medal, above_median = None, False
+    if thresholds and score is not None:
+        medal = thresholds.medal(score, lower_is_better)
+        above_median = is_better(score, thresholds.median, lower_is_better)
+    fields = {"score": score, "valid_submission": score is not None, "above_median": above_median}
+    return fields | {"any_medal": bool(medal)} | {f"{name}_medal": name == medal for name in MEDALS}
 
 
 class NotGraded(BaseModel, frozen=True):

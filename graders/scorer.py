@@ -3,8 +3,7 @@
 import math
 import threading
 import warnings
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -44,19 +43,17 @@ class _WarningFilter:
         self._threads = 0
         self._filters = ExitStack()
 
-    @contextmanager
-    def __call__(self) -> Iterator[None]:
+    def __enter__(self) -> None:
         with self._lock:
             if not self._threads:
                 self._filters.enter_context(warnings.catch_warnings(action="ignore"))
             self._threads += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._threads -= 1
-                if not self._threads:
-                    self._filters.close()
+
+    def __exit__(self, *error: object) -> None:
+        with self._lock:
+            self._threads -= 1
+            if not self._threads:
+                self._filters.close()
 
 
 without_warnings = _WarningFilter()
@@ -71,7 +68,7 @@ class Scorer:
     @classmethod
     def load(cls, task: Task, grader: Grader, answers: Path) -> Self:
         try:
-            with without_warnings():
+            with without_warnings:
                 return cls(task, grader, load_answers(grader, answers))
         except (ValueError, KeyError, TypeError, InvalidSubmission) as error:
             raise DataError(
@@ -83,7 +80,7 @@ class Scorer:
     def score(self, submission: pd.DataFrame) -> float:
         """Raises `InvalidSubmission` if there is no score."""
         try:
-            with without_warnings():  # NumPy and SciPy warn of scores that are refused below
+            with without_warnings:  # NumPy and SciPy warn of scores that are refused below
                 score = float(score_with(self.grader, submission, self.answers))
         except (MLEBenchHubError, MemoryError):
             raise

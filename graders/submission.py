@@ -162,7 +162,7 @@ def _required_columns(score: Score) -> Sequence[str]:
 
 def _parse(content: bytes, separator: str = ",") -> pd.DataFrame:
     try:
-        with without_warnings():
+        with without_warnings:
             return read_csv(content, sep=separator)
     except pd.errors.EmptyDataError:
         raise InvalidSubmission("The file is empty.", hint="Write a header and the rows.") from None

@@ -36,7 +36,7 @@ class BlindValidator:
         with tempfile.TemporaryDirectory(prefix="mlebench-hub-decoy-") as folder:
             decoy = Path(folder, "decoy")
             try:
-                with without_warnings():
+                with without_warnings:
                     data = PublicData.read(task, tree, public)
                     self._scorer = _decoy_scorer(task, edition, data, decoy)
             except (FileNotFoundError, KeyError, ValueError, InvalidSubmission) as error:

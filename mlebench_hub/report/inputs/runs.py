@@ -7,9 +7,9 @@ from pydantic import AfterValidator, BaseModel, Field, JsonValue
 
 from mlebench_hub.catalog import Task, Thresholds
 from mlebench_hub.catalog.editions import has_reference_labels
-from mlebench_hub.catalog.medals import MEDALS, Medal, is_better
+from mlebench_hub.catalog.medals import MEDALS, Medal
 from mlebench_hub.catalog.task import V1
-from mlebench_hub.graders.records import RepairStatus, RunFacts
+from mlebench_hub.graders.records import RepairStatus, RunFacts, score_fields
 from mlebench_hub.report.findings import Findings
 
 
@@ -128,11 +128,7 @@ class GradedRun(BaseModel, frozen=True, str_strip_whitespace=True):
     def _with_score(self, score: float | None, task: Task) -> Self:
         if score is not None and score == self.score:
             return self
-        verdict = {"score": score, "valid_submission": score is not None, "above_median": False}
-        if score is not None and (thresholds := self.thresholds):
-            verdict["above_median"] = is_better(score, thresholds.median, task.lower_is_better)
-        medal = self.medal_for(score, task)
-        return self.model_copy(update=verdict | {f"{name}_medal": name == medal for name in MEDALS})
+        return self.model_copy(update=score_fields(score, self.thresholds, task.lower_is_better))
 
     @property
     def medal(self) -> Medal | None:
