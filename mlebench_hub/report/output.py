@@ -91,13 +91,9 @@ def _as_page(result: Report | Comparison) -> str:
 
 
 def _plots(result: Report | Comparison) -> list["Plot"]:
-    from mlebench_hub.report.views.subset_plots import bar_plots, comparison_plots, curve_plots
-    from mlebench_hub.report.views.task_plots import task_plots
+    from mlebench_hub.report.views.subset_plots import comparison_plots, report_plots
 
-    if isinstance(result, Comparison):
-        plots = comparison_plots(result)
-    else:
-        plots = [*bar_plots(result), *task_plots(result), *curve_plots(result)]
+    plots = report_plots(result) if isinstance(result, Report) else comparison_plots(result)
     kinds = {notice.kind for notice in result.warnings}
     warning = " ".join(text for kind, text in CONDITIONS.items() if kind in kinds)
     return [replace(plot, warning=warning) for plot in plots]

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 from mlebench_hub.catalog import Task
 from mlebench_hub.catalog.task import FIXED
 from mlebench_hub.common.wording import quoted
 from mlebench_hub.errors import MLEBenchHubError, explain
+from mlebench_hub.report import model
 from mlebench_hub.report.analysis import checks, statistics
 from mlebench_hub.report.analysis.published import published_leaderboard
 from mlebench_hub.report.analysis.scope import Scope, Subset
@@ -16,17 +17,7 @@ from mlebench_hub.report.analysis.seeds import Grid, SeedPolicy, assign_seeds, m
 from mlebench_hub.report.analysis.standings import find_leaderboard, task_result
 from mlebench_hub.report.inputs.reading import LoadedRuns
 from mlebench_hub.report.inputs.runs import GradedRun, Ungraded, is_custom
-from mlebench_hub.report.model import (
-    MEASURES,
-    Figures,
-    Moment,
-    Notice,
-    PassAtK,
-    Rate,
-    Refusal,
-    Report,
-    SubsetResult,
-)
+from mlebench_hub.report.model import MEASURES, Figures, Notice, Refusal, Report, SubsetResult
 
 
 class System:
@@ -119,24 +110,16 @@ def summarise(
 
 
 def _subset_result(subset: Subset, system: System) -> SubsetResult:
-    return SubsetResult(
+    result = partial(
+        SubsetResult,
         name=subset.name,
         title=subset.title,
         tasks=subset.ids,
         missing_tasks=[task for task in subset.ids if task not in system.runs],
         faulty_tasks=[task.id for task in subset.tasks if _is_faulty(task)],
-        refusal=system.refusals.get(subset),
-        **(_all_figures(system.grids[subset]) if subset in system.grids else {}),
     )
-
-
-def _is_faulty(task: Task) -> bool:
-    """Whether a medal on this task may come from a leak or from a fault in its grader."""
-    return any(quirk.kind in ("leak", "grader") for quirk in task.quirks)
-
-
-def _all_figures(grid: Grid) -> dict[str, Any]:
-    """The fields of a `SubsetResult` that only a subset with figures has."""
+    if (grid := system.grids.get(subset)) is None:
+        return result(refusal=system.refusals[subset])
     figures = _figures(grid)
 
     def figures_on(tasks: list[Task]) -> Figures | None:
@@ -147,16 +130,20 @@ def _all_figures(grid: Grid) -> dict[str, Any]:
     has_repairs = any(run.has_repair for _, run in grid.runs)
     shared = reference_tasks(grid)
     shared_ids = {task.id for task in shared}
-    others = [task.id for task in grid.tasks if task.id not in shared_ids]
-    return {
-        "figures": figures,
-        "without_faulty_tasks": figures_on([task for task in grid.tasks if not _is_faulty(task)]),
-        "repaired": _figures(grid.regraded(GradedRun.repaired)) if has_repairs else None,
-        "unrepaired_runs": sum(run.repaired(task) is None for task, run in grid.runs),
-        "reference": _figures(by_reference(grid, shared)) if shared else None,
-        "fixed_on_reference_tasks": figures_on(shared),
-        "tasks_without_reference": others if shared else [],
-    }
+    return result(
+        figures=figures,
+        without_faulty_tasks=figures_on([task for task in grid.tasks if not _is_faulty(task)]),
+        repaired=_figures(grid.regraded(GradedRun.repaired)) if has_repairs else None,
+        unrepaired_runs=sum(run.repaired(task) is None for task, run in grid.runs),
+        reference=_figures(by_reference(grid, shared)) if shared else None,
+        fixed_on_reference_tasks=figures_on(shared),
+        tasks_without_reference=[task for task in subset.ids if shared and task not in shared_ids],
+    )
+
+
+def _is_faulty(task: Task) -> bool:
+    """Whether a medal on this task may come from a leak or from a fault in its grader."""
+    return any(quirk.kind in ("leak", "grader") for quirk in task.quirks)
 
 
 def _figures(grid: Grid) -> Figures:
@@ -172,20 +159,20 @@ def _figures(grid: Grid) -> Figures:
         task_count=len(grid.tasks),
         seeds=grid.seeds,
         rates=dict(zip(MEASURES, map(_rate, successes, resampled), strict=True)),
-        pass_at_k=[PassAtK(k=k, any_medal=rate) for k, rate in enumerate(chances, start=1)],
+        pass_at_k=[model.PassAtK(k=k, any_medal=rate) for k, rate in enumerate(chances, start=1)],
         runs_with_snapshots=len(histories),
         over_time=[
-            Moment(elapsed_seconds=time, any_medal=100 * medals / grid.size)
+            model.Moment(elapsed_seconds=time, any_medal=100 * medals / grid.size)
             for time, medals in statistics.running_count(histories).items()
         ],
         **grid.counts,
     )
 
 
-def _rate(successes: statistics.Bools, resampled: statistics.Floats) -> Rate:
+def _rate(successes: statistics.Bools, resampled: statistics.Floats) -> model.Rate:
     mean, error = statistics.mean_rate(successes), statistics.standard_error(successes)
     margin = statistics.NORMAL_95 * error
-    return Rate(
+    return model.Rate(
         mean=mean,
         standard_error=error,
         seed_interval=(mean - margin, mean + margin),

@@ -100,7 +100,8 @@ def _read_files(loaded: LoadedRuns, files: list[Path], named: Sequence[Path]) ->
             else:
                 file_by_content[key] = file
                 _add_report(loaded, content, valid_utf8(file))
-                not_graded += _not_graded(content)
+                if isinstance(lines := content.get("not_graded"), list):
+                    not_graded += map(_ungraded, lines)
         except MLEBenchHubError as error:
             loaded.add_error(error, hides_runs=has_report_name)
     _add_ungraded(loaded, not_graded)
@@ -148,12 +149,8 @@ def _add_report(loaded: LoadedRuns, content: dict[str, Any], file: str) -> None:
         loaded.runs.append(run.model_copy(update={"file": file, "isolated": isolated}))
 
 
-def _not_graded(content: dict[str, Any]) -> list[Ungraded]:
-    lines = content.get("not_graded")
-    return [
-        Ungraded(*(_text(line, key) for key in ("competition_id", "submission_path", "error")))
-        for line in (lines if isinstance(lines, list) else ())
-    ]
+def _ungraded(line: object) -> Ungraded:
+    return Ungraded(*(_text(line, key) for key in ("competition_id", "submission_path", "error")))
 
 
 def _add_ungraded(loaded: LoadedRuns, lines: Sequence[Ungraded]) -> None:

@@ -1,6 +1,6 @@
 """Plots with a bar or a line for each subset."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -12,6 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from mlebench_hub.catalog.medals import MEDALS
 from mlebench_hub.report.model import Comparison, Figures, Interval, Report
 from mlebench_hub.report.views.drawing import INK, MEDAL_COLOURS, MUTED, ROW, WIDTH, Plot, label
+from mlebench_hub.report.views.task_plots import task_plots
 
 Series = Sequence[tuple[str, Figures]]
 
@@ -27,33 +28,30 @@ LINES = {
 }
 
 
-def bar_plots(report: Report) -> list[Plot]:
-    caption = (
-        "Each bar is Any Medal, split by medal. Its line is the 95% interval over tasks and "
-        "seeds. In brackets, the number of tasks."
-    )
-    plot = Plot("subsets", "Subsets side by side", caption, partial(_bars, report))
-    return [plot] if report.figures_by_title else []
-
-
-def curve_plots(report: Report) -> list[Plot]:
-    plots = []
+def report_plots(report: Report) -> Iterator[Plot]:
+    """All plots of a report, in the order of its page."""
+    if report.figures_by_title:
+        caption = (
+            "Each bar is Any Medal, split by medal. Its line is the 95% interval over tasks and "
+            "seeds. In brackets, the number of tasks."
+        )
+        yield Plot("subsets", "Subsets side by side", caption, partial(_bars, report))
+    yield from task_plots(report)
     if leading := report.leading_figures:
         caption = "The percent of tasks with a medal in at least one of k seeds."
-        plots.append(Plot("pass-at-k", "pass@k", caption, partial(_pass_at_k, leading)))
+        yield Plot("pass-at-k", "pass@k", caption, partial(_pass_at_k, leading))
     if timed := [(title, figures) for title, figures in leading if figures.over_time]:
         caption = (
             "Any Medal, had each run stopped at that time with its latest snapshot. "
             "A run without snapshots counts as without a medal."
         )
-        plots.append(Plot("over-time", "Medals over time", caption, partial(_over_time, timed)))
-    return plots
+        yield Plot("over-time", "Medals over time", caption, partial(_over_time, timed))
 
 
-def comparison_plots(comparison: Comparison) -> list[Plot]:
-    caption = "Any Medal, with its 95% interval. To the right of zero, A is ahead."
-    plot = Plot("difference", "A against B", caption, partial(_differences, comparison))
-    return [plot] if comparison.figures_by_title else []
+def comparison_plots(comparison: Comparison) -> Iterator[Plot]:
+    if comparison.figures_by_title:
+        caption = "Any Medal, with its 95% interval. To the right of zero, A is ahead."
+        yield Plot("difference", "A against B", caption, partial(_differences, comparison))
 
 
 def _bars(report: Report) -> Figure:

@@ -1,7 +1,7 @@
 """Plots with a row for each task: its medals by seed, and its scores against the thresholds."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -12,17 +12,9 @@ from matplotlib.patches import Rectangle
 
 from mlebench_hub.catalog import Thresholds
 from mlebench_hub.report.model import Report, TaskResult
+from mlebench_hub.report.views import drawing
 from mlebench_hub.report.views.document import outcome
-from mlebench_hub.report.views.drawing import (
-    FAINT,
-    INK,
-    MEDAL_COLOURS,
-    MUTED,
-    ROW,
-    WIDTH,
-    Plot,
-    label,
-)
+from mlebench_hub.report.views.drawing import FAINT, INK, MEDAL_COLOURS, MUTED, ROW, Plot, label
 
 TIERS = {"low": "Lite", "medium": "Medium", "high": "High", None: "Other"}
 MAX_TASKS, MAX_SEEDS = 40, 40  # in one plot, so that it fits a page
@@ -47,7 +39,7 @@ MARKS = ("Median", "Bronze", "Silver", "Gold", "Top")  # at 0, 1, 2, 3 and 4
 MARGIN_BELOW, MARGIN_ABOVE = 1.6, 0.5
 
 
-def task_plots(report: Report) -> list[Plot]:
+def task_plots(report: Report) -> Iterator[Plot]:
     attempted = [task for task in report.tasks if task.runs]
     seeds = sorted({run.seed for task in attempted for run in task.runs})
     caption = (
@@ -56,15 +48,10 @@ def task_plots(report: Report) -> list[Plot]:
     )
     if len(seeds) > MAX_SEEDS:
         caption += f" The grid shows the first {MAX_SEEDS} of {len(seeds):,} seeds."
-    return [
-        Plot(
-            "-".join(["tasks", *part.lower().split()]),
-            f"Medals and scores: {part}" if part else "Medals and scores",
-            caption,
-            partial(_draw, tasks, seeds[:MAX_SEEDS]),
-        )
-        for part, tasks in _parts(attempted).items()
-    ]
+    for part, tasks in _parts(attempted).items():
+        name = "-".join(["tasks", *part.lower().split()])
+        title = f"Medals and scores: {part}" if part else "Medals and scores"
+        yield Plot(name, title, caption, partial(_draw, tasks, seeds[:MAX_SEEDS]))
 
 
 def position(
@@ -104,7 +91,7 @@ def _parts(tasks: list[TaskResult]) -> dict[str, list[TaskResult]]:
 def _draw(tasks: Sequence[TaskResult], seeds: Sequence[int]) -> Figure:
     grid_width = 0.24 * len(seeds)
     height = 0.7 + ROW * len(tasks) + CHAR_WIDTH * max(len(label(str(seed))) for seed in seeds)
-    figure = Figure(figsize=(max(WIDTH, grid_width + 7), height))
+    figure = Figure(figsize=(max(drawing.WIDTH, grid_width + 7), height))
     labels = [label(task.id) for task in tasks]
     scale_width = figure.get_figwidth() - grid_width - CHAR_WIDTH * max(map(len, labels))
     grid, scale = figure.subplots(1, 2, sharey=True, width_ratios=[grid_width, scale_width])
@@ -148,13 +135,11 @@ def _draw_scores(axes: Axes, tasks: Sequence[TaskResult]) -> None:
     axes.vlines(range(len(marks)), -0.5, len(tasks) - 0.5, color=MUTED, linewidth=0.5)
     places, heights = [], []
     for row, task in enumerate(tasks):
-        if task.thresholds is None:
+        if (thresholds := task.thresholds) is None:
             axes.text(left, row, "no medals defined", color=MUTED, size=7.5, va="center")
             continue
         scores = [run.score for run in task.runs if run.score is not None]
-        own = [
-            position(one, task.thresholds, task.top_score, task.lower_is_better) for one in scores
-        ]
+        own = [position(one, thresholds, task.top_score, task.lower_is_better) for one in scores]
         if own:
             axes.plot([min(own), max(own)], [row, row], color=MUTED, linewidth=0.9)
         places += own

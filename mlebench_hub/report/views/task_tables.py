@@ -67,15 +67,10 @@ def _top(tasks: Sequence[TaskResult]) -> str:
 
 def _thresholds(tasks: Sequence[TaskResult]) -> Table:
     columns = ["Gold", "Silver", "Bronze", "Median", _top(tasks).capitalize()]
-    rows = [
-        [
-            task.id,
-            "lower" if task.lower_is_better else "higher",
-            *map(number, astuple(task.thresholds) if task.thresholds else [None] * 4),
-            number(task.top_score),
-        ]
-        for task in tasks
-    ]
+    rows = []
+    for task in tasks:
+        scores = [*(astuple(task.thresholds) if task.thresholds else [None] * 4), task.top_score]
+        rows.append([task.id, "lower" if task.lower_is_better else "higher", *map(number, scores)])
     caption = "A score that equals a medal's threshold earns it. The median must be beaten."
     header = ["Task", "Better", *columns]
     return Table("thresholds", "Thresholds", caption, header, rows, columns, is_detail=True)

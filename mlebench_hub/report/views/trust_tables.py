@@ -12,12 +12,7 @@ NO_REPAIRED_SCORE = "The grading report has no repaired score."
 
 
 def trust_tables(report: Report) -> list[Table]:
-    return [
-        _repaired_rates(report),
-        _reference_rates(report),
-        _fault_medals(report),
-        _flags(report),
-    ]
+    return [table(report) for table in (_repaired_rates, _reference_rates, _fault_medals, _flags)]
 
 
 def repaired_figures(report: Report, subset: SubsetResult) -> Figures | None:

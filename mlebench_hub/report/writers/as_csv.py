@@ -3,8 +3,9 @@
 import csv
 import io
 from collections.abc import Iterable, Iterator
+from itertools import product
 
-from mlebench_hub.report.model import Comparison, Figures, Report, RunResult
+from mlebench_hub.report.model import Comparison, Report, RunResult
 from mlebench_hub.report.views.document import one_line
 
 Row = dict[str, object]  # keys that are not in the header are ignored
@@ -57,22 +58,18 @@ def _table(header: list[str], rows: Iterable[Row]) -> str:
 
 
 def _report_rows(report: Report) -> Iterator[Row]:
-    for subset in report.subsets:
-        for scope in ("all_tasks", "without_faulty_tasks", "repaired", "reference"):
-            figures = subset.figures if scope == "all_tasks" else getattr(subset, scope)
-            shared: Row = {"subset": subset.name, "scope": scope}
-            shared["edition"] = " ".join(report.inputs.editions)
+    edition = " ".join(report.inputs.editions)
+    scopes = ("all_tasks", "without_faulty_tasks", "repaired", "reference")
+    for subset, scope in product(report.subsets, scopes):
+        if figures := subset.figures if scope == "all_tasks" else getattr(subset, scope):
+            shared: Row = dict(figures, subset=subset.name, scope=scope, edition=edition)
+            shared |= {"tasks": figures.task_count, "seeds": len(figures.seeds)}
             shared["unrepaired_runs"] = subset.unrepaired_runs if scope == "repaired" else None
-            yield from (shared | row for row in (_figure_rows(figures) if figures else ()))
-
-
-def _figure_rows(figures: Figures) -> Iterator[Row]:
-    shared: Row = dict(figures, tasks=figures.task_count, seeds=len(figures.seeds))
-    for measure, rate in figures.rates.items():
-        low, high = rate.task_interval
-        yield shared | dict(rate, measure=measure, interval_low=low, interval_high=high)
-    for chance in figures.pass_at_k:
-        yield shared | {"measure": f"pass@{chance.k}", "mean": chance.any_medal}
+            for measure, rate in figures.rates.items():
+                low, high = rate.task_interval
+                yield shared | dict(rate, measure=measure, interval_low=low, interval_high=high)
+            for chance in figures.pass_at_k:
+                yield shared | {"measure": f"pass@{chance.k}", "mean": chance.any_medal}
 
 
 def _comparison_rows(comparison: Comparison) -> Iterator[Row]:

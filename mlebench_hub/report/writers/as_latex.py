@@ -1,7 +1,7 @@
 """LaTeX tables, to be input by a paper or copied into one."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from statistics import fmean
 
 from mlebench_hub.report.views.document import MAX_PARAGRAPH, MAX_TEXT, Document, Table, one_line
@@ -32,7 +32,8 @@ def as_latex(document: Document) -> str:
         if not table.rows:
             blocks += (f"% {escape(note)}" for note in table.notes)
         else:
-            blocks.append(_long_table(table) if table.is_detail else _floating_table(table))
+            lines = _long_table(table) if table.is_detail else _floating_table(table)
+            blocks.append("\n".join(lines))
     blocks += [
         rf"\paragraph{{Methods.}} {escape(text, MAX_PARAGRAPH)}" for text in document.methods
     ]
@@ -45,38 +46,27 @@ def escape(text: str, limit: int = MAX_TEXT) -> str:
     return _NOT_IN_EVERY_FONT.sub(lambda match: f"(U+{ord(match[0]):04X})", without_dashes)
 
 
-def _floating_table(table: Table) -> str:
+def _floating_table(table: Table) -> Iterator[str]:
     columns = "".join("r" if name in table.numbers else "l" for name in table.header)
-    lines = [
-        r"\begin{table}[!htbp]",
-        r"\centering\setlength{\belowcaptionskip}{4pt}",
-        _caption(table),
-        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-        rf"\begin{{tabular}}{{{columns}}}",
-        *_head(table),
-        *map(_row, table.rows),
-        r"\bottomrule",
-        r"\end{tabular}}",
-        r"\end{table}",
-    ]
-    return "\n".join(lines)
+    yield r"\begin{table}[!htbp]"
+    yield r"\centering\setlength{\belowcaptionskip}{4pt}"
+    yield _caption(table)
+    yield r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
+    yield rf"\begin{{tabular}}{{{columns}}}"
+    yield from [*_head(table), *map(_row, table.rows), r"\bottomrule"]
+    yield r"\end{tabular}}"
+    yield r"\end{table}"
 
 
-def _long_table(table: Table) -> str:
-    lines = [
-        r"\begingroup\scriptsize\setlength{\tabcolsep}{2pt}",
-        rf"\begin{{longtable}}{{{_wrapping_columns(table)}}}",
-        rf"{_caption(table)} \\",
-        *_head(table),
-        r"\endfirsthead",
-        *_head(table),
-        r"\endhead",
-        *(_row(row, start=r"\raggedright ") for row in table.rows),
-        r"\bottomrule",
-        r"\end{longtable}",
-        r"\endgroup",
-    ]
-    return "\n".join(lines)
+def _long_table(table: Table) -> Iterator[str]:
+    yield r"\begingroup\scriptsize\setlength{\tabcolsep}{2pt}"
+    yield rf"\begin{{longtable}}{{{_wrapping_columns(table)}}}"
+    yield rf"{_caption(table)} \\"
+    yield from [*_head(table), r"\endfirsthead", *_head(table), r"\endhead"]
+    yield from (_row(row, start=r"\raggedright ") for row in table.rows)
+    yield r"\bottomrule"
+    yield r"\end{longtable}"
+    yield r"\endgroup"
 
 
 def _wrapping_columns(table: Table) -> str:
