@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mlebench_hub.audit import facts
-from mlebench_hub.audit.facts import Results, leaked_files
+from mlebench_hub.audit.facts import Results
 from mlebench_hub.audit.options import AuditOptions
 from mlebench_hub.audit.rules import RULES, Rule, check_rule
 from mlebench_hub.audit.targets import AuditTarget
-from mlebench_hub.audit.texts import Texts, read_code, read_logs
+from mlebench_hub.audit.texts import MAX_CODE, MAX_LOGS, Texts, read_texts
 from mlebench_hub.catalog import Catalog, Task
 from mlebench_hub.catalog.editions import edition_name, in_edition
 from mlebench_hub.catalog.task import FIXED
@@ -33,26 +33,18 @@ MAX_SHOWN_REASONS = 3
 
 
 @dataclass
-class AuditContext:
-    """What the checks of all runs share."""
+class TaskAuditor:
+    """Audits the runs of one task, and reads its labels and notebooks at most once."""
 
+    task_id: str
     options: AuditOptions
     catalog: Catalog
     data_dir: Path
     blanker: Blanker
+    chat: "Chat | None"
+    fetch_error: str | None  # why some of the task's notebooks are missing
     errors: list[str]  # the checks add each request that failed
-    chat: "Chat | None" = None
-    fetch_errors: dict[str, str] = field(default_factory=dict)  # by task
-
-
-class TaskAuditor:
-    """Audits the runs of one task, and reads its labels and notebooks at most once."""
-
-    def __init__(self, task_id: str, context: AuditContext) -> None:
-        self._task_id, self._context = task_id, context
-        self._judge = cache(
-            lambda edition: Judge(context.catalog.get(task_id), context.data_dir, edition)
-        )
+    _judges: dict[str, Judge] = field(default_factory=dict, init=False)  # by edition
 
     def audit(self, target: AuditTarget) -> AuditedRun:
         flags, not_checked, passed = [], [], []
@@ -66,7 +58,7 @@ class TaskAuditor:
             if not results:
                 passed.append(kind)
         return AuditedRun(
-            competition_id=self._task_id,
+            competition_id=self.task_id,
             run_id=target.run.id if target.run else None,
             submission_path=str(target.submission) if target.submission else None,
             seed=target.seed,
@@ -78,15 +70,15 @@ class TaskAuditor:
 
     def _checks(self, target: AuditTarget) -> dict[Check, Callable[[], Results]]:
         """Files are read inside a check, so an error stops only the checks that need them."""
-        task, judge = partial(self._task, target), partial(self._judge_of, target)
-        code = cache(partial(read_code, target.code, self._context.blanker))
-        logs = cache(partial(read_logs, target.logs, self._context.blanker))
-        texts, data_dir = {"code": code, "logs": logs}, self._context.data_dir
+        task, judge = partial(self._task, target), partial(self._judge, target)
+        code = cache(partial(read_texts, target.code, self.blanker, "code", MAX_CODE))
+        logs = cache(partial(read_texts, target.logs, self.blanker, "logs", MAX_LOGS))
+        texts = {"code": code, "logs": logs}
         return {
             "network": lambda: facts.network(target),
             "not_isolated": lambda: facts.isolation(target),
-            "sample_submission": lambda: facts.sample_submission(target, task(), data_dir),
-            "leaked_file": lambda: leaked_files(task(), code),
+            "sample_submission": lambda: facts.sample_submission(target, task(), self.data_dir),
+            "leaked_file": lambda: facts.leaked_files(task(), code),
             "unconfirmed_medal": lambda: facts.medal(target, task(), judge),
             "plagiarism": lambda: self._plagiarism(code),
             **{rule.kind: partial(self._rule, rule, texts[rule.reads]) for rule in RULES},
@@ -99,47 +91,51 @@ class TaskAuditor:
             yield from check()
         except Exception as error:
             if isinstance(error, RepoError):
-                self._context.errors.append(str(error))
+                self.errors.append(str(error))
             yield str(explain(error))
 
     def _plagiarism(self, code: Callable[[], Texts]) -> Results:
-        if self._task_id in self._context.fetch_errors:
-            yield self._context.fetch_errors[self._task_id]
+        if self.fetch_error:
+            yield self.fetch_error
         notebooks, skipped = self._notebooks
         yield from skipped
         if notebooks:
             from mlebench_hub.audit.plagiarism import find_copies
 
             yield from code().skipped
-            yield from find_copies(code().files, notebooks, self._context.options.threshold)
+            yield from find_copies(code().files, notebooks, self.options.threshold)
 
     def _rule(self, rule: Rule, texts: Callable[[], Texts]) -> Results:
-        if self._context.chat is None:
+        if self.chat is None:
             raise DataError("No --model was given.")
-        return check_rule(rule, texts(), self._context.chat, self._context.options.piece_size)
+        return check_rule(rule, texts(), self.chat, self.options.piece_size)
 
     def _task(self, target: AuditTarget) -> Task:
         """The task in the run's edition, which decides what faults the agent could have used."""
-        task = self._context.catalog.get(self._task_id)
+        task = self.catalog.get(self.task_id)
         if target.record and target.record.conditions:
             return in_edition(task, target.record.conditions.data.version.edition)
-        return as_on_disk(task, TaskDir(self._context.data_dir, task.id).prepared)
+        return as_on_disk(task, TaskDir(self.data_dir, task.id).prepared)
 
-    def _judge_of(self, target: AuditTarget) -> Judge:
+    def _judge(self, target: AuditTarget) -> Judge:
         if target.grade:
-            return self._judge(target.grade.edition)
-        group = RunGroup(target.run.folder.parent) if target.run else None
-        return self._judge(group_edition(group) if group else edition_name(None) or FIXED)
+            edition = target.grade.edition
+        else:
+            group = RunGroup(target.run.folder.parent) if target.run else None
+            edition = group_edition(group) if group else edition_name(None) or FIXED
+        if edition not in self._judges:
+            self._judges[edition] = Judge(self.catalog.get(self.task_id), self.data_dir, edition)
+        return self._judges[edition]
 
     @cached_property
     def _notebooks(self) -> tuple[list["Fingerprinted"], list[str]]:
-        if (root := self._context.options.notebooks) is None:
+        if (root := self.options.notebooks) is None:
             return [], ["No --notebooks were given."]
         # The folder is found by listing, because an unknown task's id must not become a path.
-        name = self._task_id.lower()
+        name = self.task_id.lower()
         if not (folders := [one.resolve() for one in root.glob("*/") if one.name.lower() == name]):
             return [], [f"{root} has no folder for this task."]
         from mlebench_hub.audit.plagiarism import Fingerprinted
 
-        texts = read_code(folders, self._context.blanker, MAX_NOTEBOOK_CODE)
+        texts = read_texts(folders, self.blanker, "code", MAX_NOTEBOOK_CODE)
         return [Fingerprinted(text) for text in texts.files], texts.skipped

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from mlebench_hub import settings
-from mlebench_hub.audit.auditor import AuditContext, TaskAuditor
+from mlebench_hub.audit.auditor import TaskAuditor
 from mlebench_hub.audit.options import AuditOptions
 from mlebench_hub.audit.targets import AuditTarget, runs_of_group, runs_of_list
 from mlebench_hub.catalog import Catalog
@@ -45,21 +45,22 @@ def run_audit(
     blanker = blanker_for(file for target in targets for file in (*target.code, *target.logs))
     earlier = blanker.record(_earlier_findings(folder))
     labels = group_data_dir(group.folder, data_dir) if group else settings.data_dir(data_dir)
-    context = AuditContext(options, catalog, labels, blanker, errors)
+    chat, fetch_errors = None, {}
     if options.model:
         from mlebench_hub.audit.chat import Chat
 
-        context.chat = Chat(options.model, options.base_url, cache=folder / ".audit-cache")
+        chat = Chat(options.model, options.base_url, cache=folder / ".audit-cache")
     if options.notebooks and options.fetch_notebooks:
         from mlebench_hub.audit.notebooks import fetch_notebooks
 
         on_kaggle = [task for task in catalog.tasks if task.id in by_task and not task.custom]
-        context.fetch_errors = fetch_notebooks(on_kaggle, options.notebooks, options.notebook_count)
-        errors += context.fetch_errors.values()
+        fetch_errors = fetch_notebooks(on_kaggle, options.notebooks, options.notebook_count)
+        errors += fetch_errors.values()
 
     audited: dict[int, AuditedRun] = {}
     for task, numbered in by_task.items():
-        auditor = TaskAuditor(task, context)
+        fetch_error = fetch_errors.get(task)
+        auditor = TaskAuditor(task, options, catalog, labels, blanker, chat, fetch_error, errors)
         with progress.bar(f"Auditing {task}"):
             audited |= {number: auditor.audit(target) for number, target in numbered.items()}
     runs = [audited[number] for number in sorted(audited)]

@@ -45,11 +45,13 @@ class Chat:
 
     def __init__(self, model: str, url: str | None, cache: Path) -> None:
         url = (url or os.environ.get("OPENAI_BASE_URL", "")).strip()
-        if not _is_url(url):
+        try:
+            TypeAdapter(HttpUrl).validate_python(url)
+        except ValueError:
             raise UsageError(
                 "--model needs its server's address, starting with http:// or https://.",
                 hint="Give --base-url, such as http://localhost:8000/v1, or set OPENAI_BASE_URL.",
-            )
+            ) from None
         self.model = model
         self._cache = cache
         self._client = openai.OpenAI(
@@ -76,27 +78,17 @@ class Chat:
         if len(failures := self._failures) >= MAX_CONSECUTIVE_FAILURES:
             raise RepoError(failures[-1].message)
         messages = [{"role": "system", "content": instructions}, {"role": "user", "content": text}]
+        post: Any = self._client.chat.completions.with_raw_response.create
         try:
             try:
-                reply = self._post(messages=messages, response_format=_FORMAT)
+                reply = post(model=self.model, messages=messages, response_format=_FORMAT)
             except (openai.BadRequestError, openai.UnprocessableEntityError):
-                reply = self._post(messages=messages)  # not every server takes a schema
+                reply = post(model=self.model, messages=messages)  # not every server takes a schema
         except openai.OpenAIError as error:
             self._failures.append(failure := _safe_error(error))
             raise failure from None
         self._failures = []
-        return reply
-
-    def _post(self, **request: Any) -> bytes:
-        completions = self._client.chat.completions.with_raw_response
-        return completions.create(model=self.model, **request).content
-
-
-def _is_url(url: str) -> bool:
-    try:
-        return bool(TypeAdapter(HttpUrl).validate_python(url).host)
-    except ValueError:
-        return False
+        return bytes(reply.content)
 
 
 def _parse(reply: bytes) -> Answer:

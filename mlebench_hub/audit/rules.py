@@ -3,10 +3,9 @@
 import hashlib
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from itertools import islice
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from mlebench_hub.audit.facts import Results
 from mlebench_hub.audit.texts import Text, Texts
@@ -35,8 +34,7 @@ If the answer is yes, rule_broken is true, and quotes holds up to three short pa
 it, copied letter for letter."""
 
 
-@dataclass(frozen=True)
-class Rule:
+class Rule(NamedTuple):
     kind: Check
     reads: Literal["code", "logs"]
     question: str

@@ -53,18 +53,9 @@ class _Notebook(BaseModel):
     cells: list[_Cell]
 
 
-def read_code(paths: Sequence[Path], blanker: Blanker, limit: int = MAX_CODE) -> Texts:
-    """The scripts, and the code cells of the notebooks, in some folders or files."""
-    return _read(paths, blanker, "code", limit, CODE_SUFFIXES)
-
-
-def read_logs(paths: Sequence[Path], blanker: Blanker) -> Texts:
-    return _read(paths, blanker, "logs", MAX_LOGS, suffixes=("",))
-
-
-def _read(
-    roots: Sequence[Path], blanker: Blanker, what: str, limit: int, suffixes: tuple[str, ...]
-) -> Texts:
+def read_texts(roots: Sequence[Path], blanker: Blanker, what: str, limit: int) -> Texts:
+    """Read folders or files. Code is the scripts and the notebooks' code cells; logs are all."""
+    suffixes = CODE_SUFFIXES if what == "code" else ("",)
     texts = Texts()
     read_budget = READ_FACTOR * limit
     for root in filter(os.path.lexists, roots):
