@@ -24,7 +24,6 @@ from mlebench_hub.datadir.presence import sides_on_disk
 from mlebench_hub.datadir.staging import clean_up, install, is_half_installed, locked, scratch_in
 from mlebench_hub.datadir.stamps import DataVersion, Stamp, read_listing, write_listing, write_stamp
 from mlebench_hub.errors import DataError, MLEBenchHubError, explain
-from mlebench_hub.prepare.checksums import compare_with_published
 from mlebench_hub.prepare.output import Output
 from mlebench_hub.prepare.planning import SpaceEstimate
 from mlebench_hub.prepare.public_answers import check_no_public_answers
@@ -32,6 +31,7 @@ from mlebench_hub.prepare.raw_data import RawData, unpack_to_raw
 from mlebench_hub.prepare.raw_files import make_raw_data_private
 from mlebench_hub.prepare.source import Source
 from mlebench_hub.prepare.texts import TextLibrary, Texts, complete_texts
+from mlebench_hub.prepare.verification import require_published_md5s
 
 log = logging.getLogger(__name__)
 
@@ -154,7 +154,7 @@ class Preparer:
             files, size = _finish(task, tree, out, texts, not (is_checked or task.custom))
             if task.custom:
                 check_no_public_answers(task.custom.config, tree)
-            known_mismatches = _verify(task, tree) if self.raw_data.verify else ()
+            known_mismatches = require_published_md5s(task, tree) if self.raw_data.verify else ()
             if self.raw_data.keep_raw and location.is_file():
                 unpack_to_raw(raw.storage, folder, scratch)
             kept = () if self.force else _set_aside_unknown_files(tree, folder)
@@ -228,13 +228,3 @@ def _set_aside_unknown_files(new: Tree, folder: TaskDir) -> tuple[str, ...]:
         (aside / path).parent.mkdir(parents=True, exist_ok=True)
         (earlier.root / path).rename(aside / path)
     return (f"The new tree would replace or remove {quoted(paths)}, now kept in {aside}.",)
-
-
-def _verify(task: Task, tree: Tree) -> tuple[str, ...]:
-    comparison = compare_with_published(task, tree)
-    if comparison.wrong:
-        raise DataError(
-            f"The published MD5 checksums do not match {quoted(comparison.wrong)}.",
-            hint="Check that the raw data is Kaggle's, or accept it with --skip-verification.",
-        )
-    return comparison.known_mismatches

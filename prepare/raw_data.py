@@ -11,13 +11,12 @@ from typing import TYPE_CHECKING
 from mlebench_hub import settings
 from mlebench_hub.catalog import Task
 from mlebench_hub.common import progress
-from mlebench_hub.common.files import has_files
+from mlebench_hub.common.files import digest_of, has_files
 from mlebench_hub.common.space import Space, require_space
 from mlebench_hub.common.wording import pluralize
 from mlebench_hub.datadir.layout import TaskDir
 from mlebench_hub.datadir.staging import require_lock
 from mlebench_hub.errors import DataError, RepoError
-from mlebench_hub.prepare.checksums import zip_mismatch
 from mlebench_hub.prepare.planning import SpaceEstimate
 from mlebench_hub.prepare.raw_files import ZipFiles, find_raw
 from mlebench_hub.prepare.storage import Storage
@@ -58,7 +57,7 @@ class RawData:
         location = plan.location or self._download(task, folder, plan)
         self.plan(task, folder).check(task, folder)
         is_unchecked = self.verify and plan.location == folder.zip
-        if is_unchecked and (mismatch := zip_mismatch(task, location)):
+        if is_unchecked and (mismatch := _zip_mismatch(task, location)):
             raise DataError(
                 f"{location} {mismatch}.",
                 hint="Move it away to have it downloaded again, or accept it with "
@@ -110,7 +109,7 @@ class RawData:
             replace(plan, download=size).check(task, folder)
 
         downloaded = ZipDownload(self._kaggle, task, folder, make_room).run()
-        mismatch = zip_mismatch(task, downloaded) if self.verify else None
+        mismatch = _zip_mismatch(task, downloaded) if self.verify else None
         require_lock(folder)
         files.rename_partial(files.mismatched if mismatch else files.whole)
         if mismatch:
@@ -135,3 +134,13 @@ def unpack_to_raw(members: Storage, folder: TaskDir, scratch: Path) -> None:
     if folder.raw.exists():
         folder.raw.rename(scratch / "raw-without-files")
     unpacked.rename(folder.raw)
+
+
+def _zip_mismatch(task: Task, path: Path) -> str | None:
+    """How the zip differs from the published one, as the end of a sentence; None if it does not."""
+    wanted = task.published.zip_md5
+    if wanted is None:
+        return None
+    with progress.bar(f"Checking {path.name}", path.stat().st_size) as advance:
+        found = digest_of(path, "md5", advance)
+    return None if found == wanted else f"has the MD5 {found}, but the published one is {wanted}"

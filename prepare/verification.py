@@ -3,7 +3,7 @@
 import logging
 import stat
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,7 +11,8 @@ from pathlib import Path
 from mlebench_hub.catalog import Catalog, Task
 from mlebench_hub.catalog.batch import Outcome
 from mlebench_hub.common import progress
-from mlebench_hub.common.files import has_files
+from mlebench_hub.common.files import digest_of, has_files
+from mlebench_hub.common.parallel import thread_map
 from mlebench_hub.common.wording import pluralize, quoted
 from mlebench_hub.datadir import integrity
 from mlebench_hub.datadir.editions import as_on_disk, require_edition
@@ -20,7 +21,7 @@ from mlebench_hub.datadir.manifest import SUMS
 from mlebench_hub.datadir.staging import is_half_installed
 from mlebench_hub.datadir.stamps import ContentDigest, Stamp, read_listing, read_stamp
 from mlebench_hub.errors import DataError
-from mlebench_hub.prepare.checksums import compare_with_published
+from mlebench_hub.formats.csv_writer import has_unquoted_return
 from mlebench_hub.store.packed import packed_records
 
 log = logging.getLogger(__name__)
@@ -98,6 +99,17 @@ def verify(task: Task, folder: TaskDir, skip_published: bool, edition: str | Non
     return Outcome(task.id, "failed", " ".join([*found.messages(), hint]), tuple(found.warnings))
 
 
+def require_published_md5s(task: Task, tree: Tree) -> tuple[str, ...]:
+    """Refuse a new tree that is not the published one. Returns warnings of known mismatches."""
+    found = _Findings()
+    if wrong := _wrong_md5s(task, tree, SIDES, found):
+        raise DataError(
+            f"The published MD5 checksums do not match {quoted(wrong)}.",
+            hint="Check that the raw data is Kaggle's, or accept it with --skip-verification.",
+        )
+    return tuple(found.warnings)
+
+
 def _check_side(task: Task, tree: Tree, side: Side, stamp: Stamp | None, found: _Findings) -> None:
     listing = tree.listing(side)
     if _is_packed(tree, side):
@@ -137,15 +149,38 @@ def _check_stamps(task: Task, stamps: dict[Side, Stamp], found: _Findings) -> No
 
 
 def _check_published(task: Task, tree: Tree, sides: list[Side], found: _Findings) -> None:
-    comparison = compare_with_published(task, tree, sides)
-    found.md5s = len(comparison.matching)
-    found.warnings += comparison.known_mismatches
     named = {path for paths in found.paths.values() for path in paths}
-    for path in comparison.wrong:
+    for path in _wrong_md5s(task, tree, sides, found):
         if (tree.root / path).is_file():
             found.add("Different from the published MD5", path)
         elif path not in named:
             found.add("Missing", path)
+
+
+def _wrong_md5s(task: Task, tree: Tree, sides: Sequence[Side], found: _Findings) -> list[str]:
+    """The paths that are missing or have another MD5. A known mismatch is only a warning."""
+    wanted = {path: md5 for path, md5 in task.published.md5s.items() if path.split("/")[0] in sides}
+    present = [path for path in wanted if (tree.root / path).is_file()]
+    size = sum((tree.root / path).stat().st_size for path in present)
+    with progress.bar(f"Checking {task.id}", size) as advance:
+        digests = thread_map(lambda path: digest_of(tree.root / path, "md5", advance), present)
+        md5s = dict(zip(present, digests, strict=True))
+    wrong = []
+    for path in wanted:
+        if md5s.get(path) == wanted[path]:
+            found.md5s += 1
+        elif path in md5s and (reason := _known_reason(task, tree, path)):
+            found.warnings.append(f"The published MD5 of {path} cannot be reproduced. {reason}")
+        else:
+            wrong.append(path)
+    return wrong
+
+
+def _known_reason(task: Task, tree: Tree, path: str) -> str | None:
+    """The known reason, if any, why an intact file does not have its published MD5."""
+    if path.endswith(".csv") and has_unquoted_return(tree.root / path):
+        return "This table has a lone carriage return, which Python versions quote differently."
+    return task.published.unreproducible.get(path)
 
 
 def _success(task: Task, sides: list[Side], found: _Findings) -> Outcome:
