@@ -19,15 +19,10 @@ from mlebench_hub.prepare.source import File
 
 
 class Archive(Destination):
-    def __init__(self, path: Path, scratch: Path) -> None:
-        super().__init__()
-        self._path = path
-        self._scratch = scratch
-
-    def write_copies(self) -> None:
+    def write_copies(self, place: Path) -> None:
         size = sum(file.size for file in self._copies.values())
-        require_space(self._path.parent, Space(size), f"Writing {self._path.name}")
-        with progress.bar(f"Writing {self._path.name}", size) as advance:
+        require_space(place.parent, Space(size), f"Writing {place.name}")
+        with progress.bar(f"Writing {place.name}", size) as advance:
             for path in sorted(self._copies):
                 self._add(path, self._copies[path])
                 advance(self._copies[path].size)
@@ -41,22 +36,19 @@ class Archive(Destination):
 
 
 class ZipArchive(Archive):
-    def __init__(self, path: Path, scratch: Path, compress: bool) -> None:
-        super().__init__(path, scratch)
+    def __init__(self, path: Path, compress: bool) -> None:
+        super().__init__()
         method = zipfile.ZIP_DEFLATED if compress else zipfile.ZIP_STORED
         self._zip = zipfile.ZipFile(path, "w", method)
 
-    def open(self, path: str) -> IO[bytes]:
-        return self._open_member(safe_path(path), may_be_huge=True)
-
-    def _add(self, path: str, file: File) -> None:
-        with self._open_member(path, may_be_huge=file.size > 1 << 30) as stream:
-            stream.writelines(file.blocks())
-
-    def _open_member(self, path: str, may_be_huge: bool) -> IO[bytes]:
+    def open(self, path: str, may_be_huge: bool = True) -> IO[bytes]:
         # A JPEG hardly shrinks, and trying takes over ten times as long as copying it.
         self._zip.compresslevel = 0 if path.endswith(".jpg") else 1
-        return self._zip.open(path, "w", force_zip64=may_be_huge)
+        return self._zip.open(safe_path(path), "w", force_zip64=may_be_huge)
+
+    def _add(self, path: str, file: File) -> None:
+        with self.open(path, may_be_huge=file.size > 1 << 30) as stream:
+            stream.writelines(file.blocks())
 
     def mkdir(self, path: str) -> None:
         self._zip.mkdir(safe_path(path), 0o755)
@@ -69,7 +61,8 @@ class TarArchive(Archive):
     """It is gzipped only on request, since the reference's `.tar.gz` files are plain tars."""
 
     def __init__(self, path: Path, scratch: Path, compress: bool, gzipped: bool) -> None:
-        super().__init__(path, scratch)
+        super().__init__()
+        self._scratch = scratch
         level = 1 if compress else 0
         self._stream = gzip.GzipFile(path, "wb", level, mtime=0) if gzipped else path.open("wb")
         self._tar = tarfile.TarFile(fileobj=self._stream, mode="w")
@@ -106,7 +99,8 @@ class SevenZipArchive(Archive):
     def __init__(self, path: Path, scratch: Path, compress: bool) -> None:
         import py7zr
 
-        super().__init__(path, scratch)
+        super().__init__()
+        self._scratch = scratch
         method = {"id": py7zr.FILTER_LZMA2, "preset": 1} if compress else {"id": py7zr.FILTER_COPY}
         self._seven = py7zr.SevenZipFile(path, "w", filters=[method])
 
@@ -133,7 +127,7 @@ class SevenZipArchive(Archive):
 
 def new_archive(path: Path, scratch: Path, compress: bool, gzipped: bool) -> Archive:
     if path.suffix == ".zip":
-        return ZipArchive(path, scratch, compress)
+        return ZipArchive(path, compress)
     if path.suffix == ".7z":
         return SevenZipArchive(path, scratch, compress)
     return TarArchive(path, scratch, compress, gzipped)

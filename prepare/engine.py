@@ -30,7 +30,7 @@ from mlebench_hub.prepare.public_answers import check_no_public_answers
 from mlebench_hub.prepare.raw_data import RawData, unpack_to_raw
 from mlebench_hub.prepare.raw_files import make_raw_data_private
 from mlebench_hub.prepare.source import Source
-from mlebench_hub.prepare.texts import TextLibrary, Texts, complete_texts
+from mlebench_hub.prepare.texts import DESCRIPTION, TextLibrary, Texts, complete_texts
 from mlebench_hub.prepare.verification import require_published_md5s
 
 log = logging.getLogger(__name__)
@@ -139,7 +139,7 @@ class Preparer:
         return self._skipped(self._in_edition(task, folder), warnings)
 
     def _build(self, task: Task, folder: TaskDir) -> Outcome:
-        recipe = find_recipe(task)
+        recipe = _find_recipe(task)
         location = self.raw_data.obtain(task, folder)
         texts = self.library.texts_of(task, folder.prepared)
         with scratch_in(folder) as scratch:
@@ -148,7 +148,9 @@ class Preparer:
             raw, out = Source(location, scratch), Output(tree, scratch)
             with progress.bar(f"Splitting {task.id}"):
                 _run(recipe, raw, out)
-            texts.write(out, tree)
+            if not (tree.side("public") / DESCRIPTION).exists():  # a custom recipe may have its own
+                out.public.write_bytes(DESCRIPTION, texts.description)
+            texts.write_extras(tree)
             # If the task has no published MD5s of its files, only the zip's MD5 verifies it.
             is_checked = self.raw_data.verify and (location.is_file() or bool(task.published.md5s))
             files, size = _finish(task, tree, out, texts, not (is_checked or task.custom))
@@ -165,7 +167,7 @@ class Preparer:
         return Outcome(task.id, "done", message, warnings, files, size)
 
 
-def find_recipe(task: Task) -> Recipe:
+def _find_recipe(task: Task) -> Recipe:
     if task.custom:
         return task.custom.function(task.custom.config.recipe)
     recipe: Callable[..., None] = import_module(f"mlebench_hub.prepare.recipes.{task.code}").prepare
@@ -187,12 +189,11 @@ def _run(recipe: Recipe, raw: Source, out: Output) -> None:
 
 def _finish(task: Task, tree: Tree, out: Output, texts: Texts, unverified: bool) -> tuple[int, int]:
     """Make the copies and stamp both sides. Returns the count and the size of all files."""
-    folders = dict(zip(SIDES, (out.public, out.private), strict=True))
     needed = out.public.space_for_copies() + out.private.space_for_copies()
     require_space(tree.root.parent.parent, needed, f"Preparing {task.id}")
     digests = {}
     with progress.bar(f"Writing {task.id}", needed.size) as advance:
-        for side, folder in folders.items():
+        for side, folder in zip(SIDES, (out.public, out.private), strict=True):
             with closing(folder.finish(advance)) as records:  # no thread may outlive a failure
                 digests[side] = write_listing(tree.listing(side), records, side)
     for path in (task.answers, task.sample_submission):

@@ -63,7 +63,7 @@ class SideFolder(Destination):
         create(place, self._mode).close()
         with closing(new_archive(place, self._scratch, compress, gzipped)) as archive:
             yield archive
-            archive.write_copies()
+            archive.write_copies(place)
         self._written[path] = FileRecord(path, place.stat().st_size, digest_of(place))
 
     def space_for_copies(self) -> Space:

@@ -14,7 +14,6 @@ from mlebench_hub.datadir.layout import TaskDir, Tree
 from mlebench_hub.datadir.staging import locked, scratch_in
 from mlebench_hub.errors import DataError, RepoError, UsageError
 from mlebench_hub.prepare.downloads import Unreachable, download
-from mlebench_hub.prepare.output import Output
 
 DESCRIPTION = "description.md"
 LEADERBOARD = "leaderboard.csv"
@@ -30,11 +29,6 @@ class Texts:
     source: stamps.DescriptionSource
     extras: dict[str, bytes] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
-
-    def write(self, out: Output, tree: Tree) -> None:
-        if not (tree.side("public") / DESCRIPTION).exists():  # a custom recipe may have its own
-            out.public.write_bytes(DESCRIPTION, self.description)
-        self.write_extras(tree)
 
     def write_extras(self, tree: Tree) -> None:
         for name, content in self.extras.items():
@@ -56,7 +50,9 @@ class TextLibrary:
     def texts_of(self, task: Task, earlier: Tree) -> Texts:
         """An earlier tree's texts are reused, so that preparing again offline loses nothing."""
         if task.custom:
-            return _custom_texts(task, task.custom.folder)
+            paths = (task.custom.folder / name for name in (DESCRIPTION, LEADERBOARD))
+            own = {path.name: path.read_bytes() for path in paths if path.is_file()}
+            return Texts(own.pop(DESCRIPTION, _placeholder_description(task)), "custom", own)
         found: dict[str, bytes] = {}
         errors: dict[str, str] = {}
         for name, sha256 in task.published.text_sha256s.items():
@@ -149,12 +145,6 @@ def _read_from_checkout(checkout: Path, task: Task, name: str, sha256: str) -> b
     if _sha256(content) != sha256:
         raise DataError(f"{path} does not have the SHA-256 of commit {REFERENCE_COMMIT[:7]}.")
     return content
-
-
-def _custom_texts(task: Task, folder: Path) -> Texts:
-    paths = (folder / DESCRIPTION, folder / LEADERBOARD)
-    found = {path.name: path.read_bytes() for path in paths if path.is_file()}
-    return Texts(found.pop(DESCRIPTION, _placeholder_description(task)), "custom", found)
 
 
 def _placeholder_description(task: Task) -> bytes:
