@@ -69,8 +69,8 @@ def _digest(value: object) -> str:
 
 
 def _unpack(archive: Path, into: Path) -> list[Path]:
+    from mlebench_hub.prepare.storage import ZipStorage
     from mlebench_hub.prepare.unpacking import unpack_7z, unpack_tar, unpack_zip
-    from mlebench_hub.prepare.zip_storage import ZipStorage
 
     try:
         if archive.suffix == ".zip":

@@ -1,14 +1,35 @@
-"""Where raw files are read from: a folder or a zip.
+"""Where raw files are read from: a folder, or a zip of millions of members.
 
 Both kinds address their files by number, in the sorted order of `paths`. Any thread may read.
 """
 
 import os
+import struct
+import weakref
+from array import array
 from collections.abc import Iterator
 from pathlib import Path
+from typing import IO, NamedTuple, cast
 
-from mlebench_hub.common.files import read_blocks
-from mlebench_hub.prepare.zip_storage import ZipStorage
+from isal import igzip_lib, isal_zlib
+
+from mlebench_hub.common.files import BLOCK, read_blocks, safe_path
+from mlebench_hub.common.wording import quote
+from mlebench_hub.errors import DataError
+
+# The layout of a zip is that of PKWARE's APPNOTE.TXT.
+_END = struct.Struct("<10xHII2x")  # entry count, directory size, directory offset
+_END_64 = struct.Struct("<32xQQQ")
+_LOCATOR_64_SIZE = 20
+_MAX_COMMENT_SIZE = 0xFFFF
+_DIRECTORY_ENTRY = struct.Struct("<4s4xHH4xIIIHHH8xI")
+_LOCAL_HEADER = struct.Struct("<4s22xHH")  # signature, name length, extra length
+_MAX_HEADER_SIZE = _LOCAL_HEADER.size + 4096  # no path on a disk is longer
+_IN_ZIP64_FIELD = 0xFFFFFFFF
+_STORED, _DEFLATED = 0, 8
+_ENCRYPTED_FLAG, _UTF8_FLAG = 0x1, 0x800
+
+InflateError = cast(type[Exception], isal_zlib.error)  # its stub calls it an instance
 
 
 class FolderStorage:
@@ -28,6 +49,115 @@ class FolderStorage:
         return read_blocks(f"{self.root}/{self.paths[number]}")
 
 
+class _Member(NamedTuple):
+    size: int
+    packed_size: int
+    offset: int
+    crc: int
+    method: int
+    name_crc: int  # no checksum covers a name, but the local header repeats it
+
+
+_FIELD_COUNT = len(_Member._fields)
+
+
+class ZipStorage:
+    """Keeps the names and 52 bytes per member, and reads by offset.
+
+    `zipfile` takes 600 bytes per member for its index, and one lock for all reads.
+    """
+
+    def __init__(self, path: Path, label: str) -> None:
+        self._label = label
+        self._descriptor = os.open(path, os.O_RDONLY)
+        weakref.finalize(self, os.close, self._descriptor)
+        self._fields = array("Q")
+        try:
+            with path.open("rb") as stream:
+                # Of two members with one name the later wins, as when unzipping.
+                numbers = {name: number for number, name in enumerate(self._index(stream))}
+        except (struct.error, ValueError, OverflowError):
+            raise self._damaged("it is cut short, or not a zip") from None
+        self.paths = sorted(numbers)
+        self._numbers = array("I", map(numbers.__getitem__, self.paths))
+
+    def size(self, number: int) -> int:
+        return self._fields[self._numbers[number] * _FIELD_COUNT]
+
+    def blocks(self, number: int) -> Iterator[bytes]:
+        start = self._numbers[number] * _FIELD_COUNT
+        member = _Member(*self._fields[start : start + _FIELD_COUNT])
+        packed = self._packed_blocks(member)
+        crc = size = 0
+        try:
+            for block in _inflate(packed, member.size) if member.method == _DEFLATED else packed:
+                crc = isal_zlib.crc32(block, crc)
+                size += len(block)
+                if size > member.size:
+                    break
+                yield block
+        except (InflateError, struct.error, ValueError, OverflowError):
+            raise self._damaged(f"{quote(self.paths[number])} cannot be unpacked") from None
+        if (crc, size) != (member.crc, member.size):
+            raise self._damaged(f"{quote(self.paths[number])} fails its CRC check")
+
+    def _packed_blocks(self, member: _Member) -> Iterator[bytes]:
+        # One read gives a small member whole. Every read releases the GIL, which is slow to regain.
+        length = _MAX_HEADER_SIZE + min(member.packed_size, BLOCK)
+        start = os.pread(self._descriptor, length, member.offset)
+        signature, name_length, extra_length = _LOCAL_HEADER.unpack_from(start)
+        name = start[_LOCAL_HEADER.size : _LOCAL_HEADER.size + name_length]
+        if signature != b"PK\x03\x04" or isal_zlib.crc32(name) != member.name_crc:
+            raise ValueError("not this member's local header")
+        header_size = _LOCAL_HEADER.size + name_length + extra_length
+        yield (block := start[header_size : header_size + member.packed_size])
+        position = member.offset + header_size + len(block)
+        end = member.offset + header_size + member.packed_size
+        while position < end:
+            block = os.pread(self._descriptor, min(BLOCK, end - position), position)
+            if not block:
+                raise ValueError("the file ends early")
+            position += len(block)
+            yield block
+
+    def _index(self, stream: IO[bytes]) -> Iterator[str]:
+        """Yield each file's name, and append its fields to the index."""
+        count, remaining, shift = _seek_directory(stream)
+        directory_start = stream.tell()
+        while remaining > 0:
+            entry = _DIRECTORY_ENTRY.unpack(stream.read(_DIRECTORY_ENTRY.size))
+            signature, flags, method, crc, packed_size, size, *lengths, offset = entry
+            if signature != b"PK\x01\x02":
+                raise ValueError("no directory entry")
+            raw_name, extra, _ = map(stream.read, lengths)
+            remaining -= _DIRECTORY_ENTRY.size + sum(lengths)
+            count -= 1
+            is_utf8 = flags & _UTF8_FLAG or raw_name.isascii()
+            name = raw_name.decode("utf-8" if is_utf8 else "cp437").removeprefix("./")
+            if not name or name.endswith("/"):
+                continue
+            if flags & _ENCRYPTED_FLAG or method not in (_STORED, _DEFLATED):
+                raise DataError(
+                    f"{quote(name)} in {self._label} is encrypted, or packed in an unusual way.",
+                    hint="Unpack the zip into the task's raw/ folder, and run the command again.",
+                )
+            if _IN_ZIP64_FIELD in (size, packed_size, offset):
+                size, packed_size, offset = _widen((size, packed_size, offset), extra)
+            offset += shift
+            if offset + packed_size > directory_start:
+                raise ValueError("a member ends after the directory starts")
+            self._fields.extend((size, packed_size, offset, crc, method, isal_zlib.crc32(raw_name)))
+            yield safe_path(name)
+        if count > 0:  # fewer are declared where a writer's 16 bits overflowed
+            raise ValueError("entries are missing")
+
+    def _damaged(self, reason: str) -> DataError:
+        return DataError(
+            f"{self._label} is damaged: {reason}.",
+            hint="Replace it with a good copy, or move it away to have it downloaded again.",
+        )
+
+
 Storage = FolderStorage | ZipStorage
 
 
@@ -37,3 +167,45 @@ def open_storage(location: Path, label: str) -> Storage:
 
 def _reraise(error: OSError) -> None:
     raise error  # an unreadable folder would otherwise look empty
+
+
+def _seek_directory(stream: IO[bytes]) -> tuple[int, int, int]:
+    """Go to the central directory. Returns its entry count and size, and the zip's own offset."""
+    trailers = _END_64.size + _LOCATOR_64_SIZE + _END.size + _MAX_COMMENT_SIZE
+    tail_start = stream.seek(max(0, stream.seek(0, os.SEEK_END) - trailers))
+    tail = stream.read()
+    end = tail.rindex(b"PK\x05\x06", 0, len(tail) - _END.size + 4)
+    count, size, offset = _END.unpack_from(tail, end)
+    end_64 = end - _LOCATOR_64_SIZE - _END_64.size
+    if end_64 >= 0 and tail.startswith(b"PK\x06\x06", end_64):
+        end = end_64
+        count, size, offset = _END_64.unpack_from(tail, end)
+    start = tail_start + end - size
+    if start < offset:
+        raise ValueError("the start of the file is missing")
+    stream.seek(start)
+    return count, size, start - offset
+
+
+def _widen(values: tuple[int, ...], extra: bytes) -> Iterator[int]:
+    """Replace the values that did not fit in 32 bits by those in the zip64 extra field."""
+    position = 0
+    while (header := struct.unpack_from("<HH", extra, position))[0] != 1:
+        position += 4 + header[1]
+    position += 4
+    for value in values:
+        if value == _IN_ZIP64_FIELD:
+            (value,) = struct.unpack_from("<Q", extra, position)
+            position += 8
+        yield value
+
+
+def _inflate(packed: Iterator[bytes], size: int) -> Iterator[bytes]:
+    limit = min(size + 1, 4 * BLOCK)  # isal allocates this much, however little comes out
+    inflater = igzip_lib.IgzipDecompressor()
+    for block in packed:
+        if inflater.eof:
+            break
+        yield inflater.decompress(block, limit)
+        while not inflater.eof and (more := inflater.decompress(b"", limit)):
+            yield more

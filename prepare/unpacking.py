@@ -16,8 +16,7 @@ from mlebench_hub.common.parallel import for_each_file
 from mlebench_hub.common.space import Space, require_space
 from mlebench_hub.common.wording import quote
 from mlebench_hub.errors import DataError, MLEBenchHubError
-from mlebench_hub.prepare.storage import Storage
-from mlebench_hub.prepare.zip_storage import InflateError
+from mlebench_hub.prepare.storage import InflateError, Storage
 
 _GZIP_MAGIC = b"\x1f\x8b"
 

@@ -10,7 +10,7 @@ from support.preparing import contents_of, finished, names_in, started
 IN_RECIPE = "print('paused', flush=True); input()"
 IN_COPIES = """
     import time
-    from mlebench_hub.prepare.zip_storage import ZipStorage
+    from mlebench_hub.prepare.storage import ZipStorage
     blocks = ZipStorage.blocks
     def endless(storage, number):
         if storage.paths[number] == "train/3.bin":

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mlebench_hub.errors import DataError
-from mlebench_hub.prepare.zip_storage import ZipStorage
+from mlebench_hub.prepare.storage import ZipStorage
 from support.preparing import zip_of
 
 NAMES = st.lists(st.text("abé√漢 _", min_size=1, max_size=4), min_size=1, max_size=3).map("/".join)
