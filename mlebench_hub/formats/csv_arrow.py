@@ -10,13 +10,13 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from mlebench_hub.common.parallel import thread_map
-from mlebench_hub.formats import csv_types
-from mlebench_hub.formats.csv_types import NeedsPandas
 from mlebench_hub.formats.text import from_arrow
 
 NA_VALUES = (
@@ -27,6 +27,16 @@ BLOCK_SIZE = 1 << 20
 SAMPLE_SIZE = 1 << 15
 
 _HEADER = re.compile(rb"(?:\xef\xbb\xbf)?([^\r\n]*)\r?\n")
+_INTEGER_BYTES = b"0123456789-"
+_FLOAT_BYTES = b"0123456789-+.eE"
+# Wider than what pandas reads as a number or a boolean, so a cell that fails it is surely text.
+_MAYBE_NOT_TEXT = (
+    r"(?i)^[\s\v]*([+-]?([\d.]*(e[\s\v]*[+-]?\d*)?|\d{19}.*|inf|infinity)|true|false)[\s\v]*$"
+)
+
+
+class NeedsPandas(Exception):
+    """pandas might read the file differently than Arrow does."""
 
 
 def read_plain_csv(
@@ -41,7 +51,7 @@ def read_plain_csv(
         names, start = _read_header(content, sep)
         wanted = [name for name in names if columns is None or name in columns]
         body = _Body(content, start, names, sep)
-        block_rows = csv_types.pandas_block_rows(len(names))
+        block_rows = _pandas_block_rows(len(names))
         try:
             parsed = body.read(wanted, _guess_numbers(body, wanted, text))
         except (NeedsPandas, pa.ArrowInvalid):
@@ -50,8 +60,8 @@ def read_plain_csv(
         def convert(name: str) -> Any:
             cells = parsed.pop(name)
             if cells.type != pa.large_string():
-                return csv_types.to_numpy(cells)
-            return from_arrow(cells) if name in text else csv_types.infer(cells, block_rows)
+                return _to_numpy(cells)
+            return from_arrow(cells) if name in text else _infer(cells, block_rows)
 
         return pd.DataFrame(dict(zip(wanted, thread_map(convert, wanted), strict=True)), copy=False)
     except (NeedsPandas, pa.ArrowInvalid, UnicodeDecodeError, csv.Error):
@@ -105,9 +115,7 @@ class _Body:
                 strings_can_be_null=True,
             ),
         )
-        if not table.num_rows or not all(
-            csv_types.agrees_with_pandas(table[name]) for name in numbers
-        ):
+        if not table.num_rows or not all(_agrees_with_pandas(table[name]) for name in numbers):
             raise NeedsPandas
         if has_quotes and self._may_end_in_open_quote(table[last]):
             raise NeedsPandas
@@ -129,9 +137,7 @@ def _guess_numbers(body: _Body, wanted: list[str], text: Collection[str]) -> dic
     if end < 0:
         return {}
     sample = replace(body, content=body.content[: end + 1]).read(wanted, numbers={})
-    guesses = {
-        name: csv_types.number_type(cells) for name, cells in sample.items() if name not in text
-    }
+    guesses = {name: _number_type(cells) for name, cells in sample.items() if name not in text}
     types = {name: kind for name, kind in guesses.items() if kind is not None}
     if pa.int64() in types.values() and _may_have_hexadecimals(body):  # Arrow would take them
         return {name: kind for name, kind in types.items() if kind != pa.int64()}
@@ -152,3 +158,79 @@ def _block_size(content: bytes, start: int) -> int:
         if not any(content.startswith(b"\r\n", end - 1) for end in ends):
             return size
     raise NeedsPandas
+
+
+def _number_type(cells: pa.ChunkedArray) -> pa.DataType | None:
+    """The likely type of a column that begins with these cells, if they are plain numbers."""
+    if _has_only_bytes(cells, _INTEGER_BYTES):
+        return None if cells.null_count else pa.int64()
+    if _has_only_bytes(cells, _FLOAT_BYTES) and pc.any(pc.match_substring(cells, ".")).as_py():
+        return pa.float64()
+    return None
+
+
+def _agrees_with_pandas(numbers: pa.ChunkedArray) -> bool:
+    if numbers.type == pa.int64():
+        return not numbers.null_count
+    blocks = (chunk.drop_null().to_numpy() for chunk in numbers.chunks)
+    return not any(_depends_on_text(values).any() for values in blocks)
+
+
+def _depends_on_text(values: Any) -> Any:
+    """pandas tries integers first, which have no negative zero and overflow in their own way."""
+    return ~(np.abs(values) < 2**63) | ((values == 0) & np.signbit(values))
+
+
+def _pandas_block_rows(column_count: int) -> int:
+    """pandas infers types again for each block of this many rows."""
+    rows = 1
+    while rows * 2 < 2**20 // column_count:
+        rows *= 2
+    return rows
+
+
+def _infer(cells: pa.ChunkedArray, block_rows: int) -> Any:
+    if cells.null_count == len(cells):
+        return np.full(len(cells), np.nan)
+    blocks = (cells.slice(start, block_rows) for start in range(0, len(cells), block_rows))
+    if all(_is_surely_text(block) for block in blocks):
+        return from_arrow(cells)
+    if _has_only_bytes(cells, _INTEGER_BYTES) and not cells.null_count:
+        return _to_numpy(cells.cast(pa.int64()))
+    is_whole = _has_only_bytes(cells, _INTEGER_BYTES + b"+") and not cells.null_count
+    if _has_only_bytes(cells, _FLOAT_BYTES) and not is_whole:  # Arrow's integers take no `+`
+        return _floats(cells)
+    if pc.all(pc.is_in(cells, pa.array(["True", "False"]))).as_py():
+        return _to_numpy(pc.equal(cells, "True"))
+    raise NeedsPandas
+
+
+def _is_surely_text(block: pa.ChunkedArray) -> bool:
+    def has_text(cells: pa.ChunkedArray) -> bool:
+        return pc.all(pc.match_substring_regex(cells, _MAYBE_NOT_TEXT)).as_py() is False
+
+    return has_text(block[:32]) or (not _has_only_bytes(block, _FLOAT_BYTES) and has_text(block))
+
+
+def _has_only_bytes(cells: pa.ChunkedArray, alphabet: bytes) -> bool:
+    for chunk in cells.chunks:
+        _, offsets, data = chunk.buffers()
+        bounds = np.frombuffer(offsets, np.int64)
+        start, stop = bounds[chunk.offset], bounds[chunk.offset + len(chunk)]
+        if stop > start and data[start:stop].to_pybytes().translate(None, alphabet):
+            return False
+    return True
+
+
+def _floats(cells: pa.ChunkedArray) -> Any:
+    values = _to_numpy(cells.cast(pa.float64()))
+    odd = _depends_on_text(values) & ~np.isnan(values)
+    if odd.any():
+        has_point = pc.match_substring(cells.filter(pa.array(odd)), ".")
+        if not pc.all(has_point).as_py() or (np.abs(values) >= 2**63).any():
+            raise NeedsPandas
+    return values
+
+
+def _to_numpy(values: pa.ChunkedArray) -> Any:
+    return np.require(values.to_numpy(), requirements="W")

@@ -8,11 +8,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from mlebench_hub.formats.csv_arrow import read_plain_csv
-from mlebench_hub.formats.legacy_floats import parse_legacy_floats
 from mlebench_hub.formats.text import TEXT
 
+MAX_DIGITS, MAX_EXACT_DIGITS = 17, 15  # of the legacy float parser
+
+_NUMBER = re.compile(r"\s*([+-]?)(\d*)\.?(\d*)(?:[eE]([+-]?\d+))?\s*")
 # pandas 2.2 keeps each field as a C string, so it ends at its first NUL.
 _QUOTED_OR_BARE_FIELD = re.compile(rb'"(?:[^"]|"")*"[^,\r\n]*|[^,\r\n]+')
 
@@ -38,7 +41,7 @@ def read_csv(
     if legacy_floats and (floats := list(table.select_dtypes("float").columns)):
         texts = read_csv(content, text=floats, columns=floats, sep=sep)
         for name in floats:
-            table[name] = parse_legacy_floats(texts[name], table[name].to_numpy())
+            table[name] = _parse_legacy_floats(texts[name], table[name].to_numpy())
     return table
 
 
@@ -90,3 +93,30 @@ def _has_overflowed(column: pd.Series, texts: pd.Series) -> bool:
     if column.dtype == object:
         return True
     return any("inf" not in cell.lower() for cell in texts[np.isinf(column.to_numpy())])
+
+
+def _parse_legacy_floats(texts: pd.Series, exact: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Apply pandas' inexact default parser from before 3.1, where it can differ from `exact`."""
+    is_long = texts.str.len() > MAX_EXACT_DIGITS
+    has_exponent = texts.str.contains("[eE]", na=False)
+    may_differ = (is_long | has_exponent).to_numpy(dtype=bool) & np.isfinite(exact)
+    values = exact.copy()
+    values[may_differ] = [parse_legacy_float(text) for text in texts[may_differ].tolist()]
+    return values
+
+
+def parse_legacy_float(text: str) -> float:
+    """Gather the first 17 digits in a double, then scale once by a power of ten."""
+    parts = _NUMBER.fullmatch(text)
+    if parts is None:
+        return float(text)
+    sign, whole, fraction, exponent = parts.groups()
+    digits = (whole + fraction)[:MAX_DIGITS]
+    value = 0.0
+    for digit in digits:
+        value = value * 10 + int(digit)
+    power = int(exponent or 0) + len(whole) - len(digits)
+    if power < -308:  # the divisor would overflow
+        value, power = value / float(f"1e{-308 - power}"), -308
+    value = value * float(f"1e{power}") if power > 0 else value / float(f"1e{-power}")
+    return -value if sign == "-" else value

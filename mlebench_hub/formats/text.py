@@ -6,16 +6,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-
-def _text_dtype() -> Any:
-    try:
-        return pd.StringDtype("pyarrow", na_value=np.nan)
-    except TypeError:  # pandas 2.2 has it under another name
-        return pd.api.types.pandas_dtype("string[pyarrow_numpy]")
-
-
 # Arrow strings with NaN for a missing cell: pandas 3's `str`.
-TEXT = _text_dtype()
+try:
+    TEXT: Any = pd.StringDtype("pyarrow", na_value=np.nan)
+except TypeError:  # pandas 2.2 has it under another name
+    TEXT = pd.api.types.pandas_dtype("string[pyarrow_numpy]")
 
 
 def is_text(column: pd.Series) -> bool:

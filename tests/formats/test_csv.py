@@ -12,9 +12,8 @@ from hypothesis import strategies as st
 
 from mlebench_hub.formats import csv_arrow, csv_writer
 from mlebench_hub.formats.csv_arrow import read_plain_csv
-from mlebench_hub.formats.csv_reader import read_csv, read_with_pandas
+from mlebench_hub.formats.csv_reader import parse_legacy_float, read_csv, read_with_pandas
 from mlebench_hub.formats.csv_writer import CsvStyle
-from mlebench_hub.formats.legacy_floats import parse_legacy_float
 from mlebench_hub.formats.text import TEXT, is_text
 
 HAS_OLD_PARSER = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
