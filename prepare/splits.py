@@ -1,5 +1,6 @@
 """Seeded splits into train and test."""
 
+import logging
 import math
 from collections.abc import Iterable
 from typing import Any, TypeVar, overload
@@ -12,6 +13,7 @@ from mlebench_hub.prepare.source import BadRawData
 
 Item = TypeVar("Item")
 Positions = NDArray[np.integer[Any]]
+log = logging.getLogger(__name__)
 
 
 @overload
@@ -91,3 +93,14 @@ def holdout_sorted_groups(
 def partition(table: pd.DataFrame, is_test: pd.Series) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The train and test rows, each in the table's order."""
     return table[~is_test], table[is_test]
+
+
+def holdout_patients(
+    table: pd.DataFrame, by: str, test_size: float
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Split by patient, or by row if no row has one. Rows without a patient stay together."""
+    if by in table and (table[by].notna() & (table[by] != "")).any():
+        return holdout_groups(table, by, test_size)
+    log.warning("No row has a %s, so the split cannot keep patients on one side.", by)
+    _, test = holdout(table, test_size)
+    return partition(table, table.index.to_series().isin(test.index))

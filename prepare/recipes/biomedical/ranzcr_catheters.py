@@ -1,5 +1,6 @@
 from mlebench_hub.prepare import Output, Source, holdout
-from mlebench_hub.prepare.recipes._tables import filled, holdout_patients
+from mlebench_hub.prepare.recipes._tables import filled
+from mlebench_hub.prepare.splits import holdout_patients
 
 ID = "StudyInstanceUID"
 

@@ -2,8 +2,7 @@ from itertools import compress
 
 from mlebench_hub.prepare import File, Output, Source
 from mlebench_hub.prepare.recipes import _tfrecords as tfrec
-from mlebench_hub.prepare.recipes._tables import holdout_patients
-from mlebench_hub.prepare.splits import partition
+from mlebench_hub.prepare.splits import holdout_patients, partition
 
 SHARDS = "tfrecords/train*.tfrec"
 TEST_SHARDS = ["train00-2071.tfrec", "train06-2071.tfrec"]

@@ -6,7 +6,10 @@ from collections.abc import Iterable
 from functools import cache
 from typing import Any, NamedTuple
 
+import pandas as pd
+
 from mlebench_hub.prepare import File, Output, Source, holdout
+from mlebench_hub.prepare.recipes._unpredictable import in_hash_order
 from mlebench_hub.prepare.source import BadRawData
 
 Record = dict[str, Any]
@@ -77,3 +80,34 @@ def write_unlabelled(out: Output, path: str, metadata: Record, images: list[Reco
 
 def write_metadata(out: Output, path: str, metadata: Record | list[Record]) -> None:
     out.public.write_json(path, metadata, indent=4, sort_keys=True)
+
+
+def prepare_herbarium(raw: Source, out: Output, *, root: str, encoding: str, fixed: bool) -> None:
+    """The recipe of 2020 and 2021, which differ only in a folder and an encoding."""
+    metadata = raw.read_json(f"{root}train/metadata.json", encoding)
+    train, test = split_each_species(read_specimens(metadata), test_size=0.2)
+    if fixed:
+        test = in_hash_order(test, images_of(test, raw, f"{root}train/"))
+    test_images = [
+        image | {"id": str(number), "file_name": f"images/{number // 1000:03}/{number}.jpg"}
+        for number, (_, image) in enumerate(test)
+    ]
+
+    test_files = images_of(test, raw, f"{root}train/")
+    out.public.copy({file.path: file for file in images_of(train, raw, f"{root}train/")})
+    out.public.copy(renamed(test_files, test_images), into=f"{root}test")
+    write_labelled(out, f"{root}train/metadata.json", metadata, train)
+    write_unlabelled(out, f"{root}test/metadata.json", metadata, test_images)
+    write_herbarium_tables(out, test, sample_species=0)
+
+
+def renamed(files: list[File], images: list[Record]) -> dict[str, File]:
+    """The files, under the names that their published records have."""
+    return {image["file_name"]: file for file, image in zip(files, images, strict=True)}
+
+
+def write_herbarium_tables(out: Output, test: list[Specimen], *, sample_species: int) -> None:
+    species = [specimen.species for specimen in test]
+    answers = pd.DataFrame({"Id": range(len(test)), "Predicted": species})
+    out.public.write_csv("sample_submission.csv", answers.assign(Predicted=sample_species))
+    out.private.write_csv("answers.csv", answers)

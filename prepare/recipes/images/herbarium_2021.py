@@ -1,5 +1,5 @@
 from mlebench_hub.prepare import Output, Source
-from mlebench_hub.prepare.recipes.images._herbaria import prepare_herbarium
+from mlebench_hub.prepare.recipes.images._species import prepare_herbarium
 
 
 def prepare(raw: Source, out: Output, *, fixed: bool) -> None:

@@ -3,7 +3,6 @@ from itertools import groupby
 from mlebench_hub.prepare import Output, Source
 from mlebench_hub.prepare.recipes._unpredictable import in_hash_order
 from mlebench_hub.prepare.recipes.images import _species as coco
-from mlebench_hub.prepare.recipes.images._herbaria import renamed, write_tables
 
 
 def prepare(raw: Source, out: Output, *, fixed: bool) -> None:
@@ -17,17 +16,18 @@ def prepare(raw: Source, out: Output, *, fixed: bool) -> None:
         for _, group in groupby(train, key=lambda specimen: specimen.species)
         for number, specimen in enumerate(group, start=1)
     ]
+    train_images = [specimen.image for specimen in renumbered]
     test_images = [
         image | {"image_id": str(number), "file_name": f"{number // 1000:03}/test-{number:06}.jpg"}
         for number, (_, image) in enumerate(test)
     ]
 
     train_files, test_files = (coco.images_of(part, raw, "train_images/") for part in (train, test))
-    out.public.copy(renamed(train_files, [image for _, image in renumbered]), into="train_images")
-    out.public.copy(renamed(test_files, test_images), into="test_images")
+    out.public.copy(coco.renamed(train_files, train_images), into="train_images")
+    out.public.copy(coco.renamed(test_files, test_images), into="test_images")
     coco.write_labelled(out, "train_metadata.json", metadata, renumbered)
     coco.write_metadata(out, "test_metadata.json", test_images)
-    write_tables(out, test, sample_species=42)
+    coco.write_herbarium_tables(out, test, sample_species=42)
 
 
 def _renumbered(specimen: coco.Specimen, number: int) -> coco.Specimen:

@@ -52,9 +52,7 @@ def _unlabelled(file: File) -> bytes | None:
         return _with_empty_labels(content) if _is_matlab(file.name, content) else content
     except MemoryError:
         raise
-    except (
-        Exception
-    ) as error:  # SciPy raises many types of error for a file that it cannot read or write
+    except Exception as error:  # SciPy raises many types of error for a file that it cannot handle
         log.warning("%s is left out, as its labels cannot be removed (%s).", file.path, error)
         return None
 

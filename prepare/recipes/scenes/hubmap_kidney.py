@@ -1,5 +1,5 @@
 from mlebench_hub.prepare import Output, Source, holdout
-from mlebench_hub.prepare.recipes._tables import holdout_patients
+from mlebench_hub.prepare.splits import holdout_patients
 
 INFORMATION = "HuBMAP-20-dataset_information.csv"
 INPUTS = ("train/{}.tiff", "train/{}-anatomical-structure.json")
