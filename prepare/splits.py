@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 
 from mlebench_hub.prepare.source import BadRawData
 
+log = logging.getLogger(__name__)
+
 Item = TypeVar("Item")
 Positions = NDArray[np.integer[Any]]
-log = logging.getLogger(__name__)
 
 
 @overload

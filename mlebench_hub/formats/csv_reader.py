@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from mlebench_hub.formats.csv_arrow import read_plain_csv
 from mlebench_hub.formats.text import TEXT
 
-MAX_DIGITS, MAX_EXACT_DIGITS = 17, 15  # of the legacy float parser
+MAX_DIGITS = 17  # that the legacy float parser reads
+MAX_EXACT_DIGITS = 15
 
 _NUMBER = re.compile(r"\s*([+-]?)(\d*)\.?(\d*)(?:[eE]([+-]?\d+))?\s*")
 # pandas 2.2 keeps each field as a C string, so it ends at its first NUL.
