@@ -1,6 +1,5 @@
 """Pulling a task: decide what is needed, build it separately, and only then move it into place."""
 
-import shutil
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,20 +9,14 @@ from mlebench_hub.catalog.batch import Outcome
 from mlebench_hub.catalog.editions import how_to_close_leaks, leaks_answers
 from mlebench_hub.common.wording import format_size, pluralize
 from mlebench_hub.datadir.editions import edition_on_disk
-from mlebench_hub.datadir.integrity import require_no_local_changes
 from mlebench_hub.datadir.layout import SIDES, Side, TaskDir, Tree
 from mlebench_hub.datadir.presence import has_side, sides_on_disk
 from mlebench_hub.datadir.staging import install, locked, scratch_in
-from mlebench_hub.datadir.stamps import read_stamp
 from mlebench_hub.datadir.versions import check_ids, check_versions, version_on_disk
 from mlebench_hub.errors import DataError, RepoError
-from mlebench_hub.loaders.pull_side import SidePull
-from mlebench_hub.loaders.reuse import Reuse
-from mlebench_hub.store.base import RepoFile, Revision
-from mlebench_hub.store.inventory import Inventory
+from mlebench_hub.loaders.pull_side import WORK_FOLDER, SidePull
+from mlebench_hub.store.base import Revision
 from mlebench_hub.store.remote import RemoteSide, find_remote_side
-
-WORK_FOLDER = ".pulling"
 
 
 @dataclass(frozen=True)
@@ -60,17 +53,20 @@ class Puller:
                 hint=f"Check --repo, or prepare the task with --edition {self.edition}.",
             )
         warnings = tuple(self._warnings(task, remotes))
-        with locked(folder):
+        with locked(folder), scratch_in(folder) as scratch:
             tree = folder.prepared
             self._check_edition_on_disk(task, tree, edition)
             # Before any download: what is pulled must match a side that stays on disk.
             local = {side: version_on_disk(task, tree, side) for side in sides_on_disk(task, tree)}
             check_versions(task, local | versions)
-            on_disk = {side: Inventory.of(tree, side) for side in versions}
-            needed = [one for one in remotes if self._is_needed(tree, one, on_disk[one.side])]
+            sides = (SidePull(remote, folder, scratch, self.packed) for remote in remotes)
+            needed = [side for side in sides if self.force or side.is_needed()]
             if not needed:
                 return Outcome(task.id, "skipped", "It is up to date.", warnings, 0, 0)
-            sizes = [file.size for file in self._update(task, folder, needed, on_disk)]
+            built = {side.remote.side: side.build() for side in needed}
+            _check_result(task, built, tree)
+            install(_merge_sides(built, folder.root / WORK_FOLDER, scratch), folder)
+        sizes = [file.size for side in needed for file in side.downloaded]
         amount = f"{pluralize(len(sizes), 'file')}, {format_size(sum(sizes))}"
         message = f"Pulled {amount}, into {tree.root}."
         return Outcome(task.id, "done", message, warnings, len(sizes), sum(sizes))
@@ -95,65 +91,6 @@ class Puller:
                 f"{tree.root} holds edition {found}, and the repo holds {edition}.",
                 hint=f"Choose another --data-dir, or replace it with --edition {edition} --force.",
             )
-
-    def _keeps_packed(self, remote: RemoteSide) -> bool:
-        return self.packed and remote.side == "public" and bool(remote.shards)
-
-    def _is_needed(self, tree: Tree, remote: RemoteSide, inventory: Inventory) -> bool:
-        """Whether to replace a side. What cannot be pulled again is never lost without `force`."""
-        is_packed = remote.side == "public" and tree.packed.exists()
-        if self.force or not (inventory.files or is_packed):
-            return True
-        stamp = read_stamp(tree, remote.side)
-        origin = stamp.origin if stamp else None
-        has_extras = all(file.is_at(tree.extras / Path(file.path).name) for file in remote.extras)
-        if is_packed:
-            is_current = origin is not None and origin.digest == remote.origin.digest
-            return not (is_current and has_extras and self._keeps_packed(remote))
-
-        listed = [file for file in inventory.files if file.recorded] if origin else inventory.files
-        wanted = remote.manifest.content if remote.manifest else None
-        if stamp and origin and origin.digest == remote.origin.digest:
-            wanted = stamp.content
-        is_current = wanted is not None and inventory.content(listed) == wanted
-        if is_current and has_extras and not self._keeps_packed(remote):
-            return False
-        if not origin and not is_current:
-            raise DataError(
-                f"{inventory.root} was not pulled, and may differ from the repo's.",
-                hint="Add --force to replace it, or use another data dir.",
-            )
-        if origin:
-            require_no_local_changes(tree, remote.side)
-        return True
-
-    def _update(
-        self, task: Task, folder: TaskDir, remotes: list[RemoteSide], on_disk: dict[Side, Inventory]
-    ) -> list[RepoFile]:
-        work = folder.root / WORK_FOLDER
-        work.mkdir(0o700, exist_ok=True)
-        downloaded: list[RepoFile] = []
-        built: dict[Side, Tree] = {}
-        with scratch_in(folder) as scratch:
-            for remote in remotes:
-                reuse = Reuse(task.id, remote.side, folder.prepared, on_disk[remote.side])
-                side = SidePull(remote, self._work_folder(remote, work), scratch, reuse)
-                built[remote.side] = (
-                    side.packed() if self._keeps_packed(remote) else side.unpacked()
-                )
-                downloaded += side.downloaded
-            _check_result(task, built, folder.prepared)
-            install(_merge_sides(built, work, scratch), folder)
-        return downloaded
-
-    def _work_folder(self, remote: RemoteSide, work: Path) -> Path:
-        """The folder in which a pull of exactly these files resumes. Outdated ones are deleted."""
-        form = "packed" if self._keeps_packed(remote) else "files"
-        ours = work / f"{remote.side}-{form}-{remote.stored_digest[:16]}"
-        for other in work.glob(f"{remote.side}-*"):
-            if other != ours:
-                shutil.rmtree(other)
-        return ours
 
 
 def _check_result(task: Task, built: Mapping[Side, Tree], earlier: Tree) -> None:

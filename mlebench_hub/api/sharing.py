@@ -95,10 +95,11 @@ def push_tasks(
         shard_size=None if shard_size is None else parse_size(shard_size),
         public=public,
         force=force,
+        edition=edition_name(edition),
     )
-    root, edition = settings.data_dir(data_dir), edition_name(edition)
-    refuse_leaks(chosen, root, edition)
-    pusher = Pusher(root, stores, options, edition)
+    root = settings.data_dir(data_dir)
+    refuse_leaks(chosen, root, options.edition)
+    pusher = Pusher(root, stores, options)
     pusher.begin(chosen, dry_run)
     outcomes = for_each_task(pusher.plan if dry_run else pusher.push, chosen)
     if tag and not dry_run:

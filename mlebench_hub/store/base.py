@@ -11,8 +11,6 @@ from mlebench_hub.common.progress import Advance
 from mlebench_hub.datadir.manifest import StoredFile
 from mlebench_hub.errors import RepoError
 
-MAX_METADATA_SIZE = 256 << 20  # a manifest, a card or SHA256SUMS
-
 TAG_NAME = r"\w([\w-]|\.(?=\w))*"  # safe both in git and as a folder
 
 Visibility = Literal["missing", "private", "public"]
@@ -72,8 +70,8 @@ class Revision(Protocol):
     repo: str
     commit: str | None
 
-    def files(self, folder: str = "", recursive: bool = False) -> list[RepoFile]:
-        """The files in a folder; none if there is no such folder."""
+    def files(self, prefix: str = "", recursive: bool = False) -> dict[str, RepoFile]:
+        """The files in a folder such as `manifests/`, by path; none if there is no such folder."""
 
     def read(self, file: RepoFile) -> bytes: ...
 
@@ -84,6 +82,10 @@ class Revision(Protocol):
 
         `advance` is called with the bytes downloaded, including those of failed attempts.
         """
+
+
+# Gets a repo's head and returns what to commit on it, or None if there is nothing to do.
+Edit = Callable[[Revision], CommitChanges | None]
 
 
 class Upload(Protocol):
@@ -97,8 +99,8 @@ class Upload(Protocol):
     def add_if_uploaded(self, file: StoredFile) -> bool:
         """Add a file that a killed push sent, if it is known to have arrived."""
 
-    def commit(self, message: str, change: Callable[[Revision], CommitChanges | None]) -> None:
-        """Publish in one step. `change` gets the head, and returns None if nothing is to do."""
+    def commit(self, message: str, edit: Edit) -> None:
+        """Publish the added files and the edit in one step."""
 
 
 class Store(Protocol):
@@ -120,9 +122,3 @@ class Store(Protocol):
 
     def tag(self, name: str) -> None:
         """Tag the head. A tag that exists is never moved."""
-
-
-def check_metadata_size(file: RepoFile, repo: str) -> None:
-    if file.size > MAX_METADATA_SIZE:
-        message = f"{file.path} in {repo} is over the limit of 256 MiB."
-        raise RepoError(message, hint="Check --repo.")

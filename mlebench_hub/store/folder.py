@@ -8,7 +8,7 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -17,16 +17,7 @@ from mlebench_hub.common.locks import exclusive
 from mlebench_hub.common.progress import Advance
 from mlebench_hub.datadir.manifest import MANIFESTS, StoredFile
 from mlebench_hub.errors import RepoError
-from mlebench_hub.store.base import (
-    TAG_NAME,
-    CommitChanges,
-    NoAccess,
-    NoRevision,
-    RepoFile,
-    Revision,
-    Visibility,
-    check_metadata_size,
-)
+from mlebench_hub.store.base import TAG_NAME, Edit, NoAccess, NoRevision, RepoFile, Visibility
 
 PRIVATE_MODE = 0o770  # the lab's group may read it, and nobody else
 
@@ -138,21 +129,18 @@ class FolderRevision:
         self.repo = store.name
         self.commit = commit
 
-    def files(self, folder: str = "", recursive: bool = False) -> list[RepoFile]:
+    def files(self, prefix: str = "", recursive: bool = False) -> dict[str, RepoFile]:
         self.store.wait_for_commit()
-        top = self.root / folder
+        top = self.root / prefix
         if not top.is_dir():
-            return []
+            return {}
         entries = walk(top) if recursive else ((entry.name, entry) for entry in os.scandir(top))
-        prefix = f"{folder}/" if folder else ""
-        return [
-            RepoFile(prefix + path, entry.stat().st_size, modified=entry.stat().st_mtime_ns)
-            for path, entry in entries
-            if entry.is_file()
-        ]
+        found = ((prefix + path, entry.stat()) for path, entry in entries if entry.is_file())
+        return {
+            path: RepoFile(path, info.st_size, modified=info.st_mtime_ns) for path, info in found
+        }
 
     def read(self, file: RepoFile) -> bytes:
-        check_metadata_size(file, self.repo)
         return (self.root / file.path).read_bytes()
 
     @contextmanager
@@ -193,9 +181,9 @@ class FolderUpload:
             self._paths.append(file.path)
         return has_arrived
 
-    def commit(self, message: str, change: Callable[[Revision], CommitChanges | None]) -> None:
+    def commit(self, message: str, edit: Edit) -> None:
         with self._store.locked():
-            wanted = change(self._store.revision())
+            wanted = edit(self._store.revision())
             if wanted is None:
                 return
             for path, content in wanted.writes.items():

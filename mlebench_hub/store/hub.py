@@ -1,7 +1,7 @@
 """A dataset repo on the Hugging Face Hub."""
 
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -15,14 +15,7 @@ from huggingface_hub.utils.tqdm import tqdm
 
 from mlebench_hub.common.progress import Advance
 from mlebench_hub.datadir.manifest import StoredFile
-from mlebench_hub.store.base import (
-    CommitChanges,
-    NoRevision,
-    RepoFile,
-    Revision,
-    Visibility,
-    check_metadata_size,
-)
+from mlebench_hub.store.base import Edit, NoRevision, RepoFile, Visibility
 from mlebench_hub.store.hub_errors import CommitConflict
 from mlebench_hub.store.hub_requests import call, transfer
 
@@ -80,15 +73,15 @@ class HubStore:
 class HubRevision:
     def __init__(self, store: HubStore, commit: str) -> None:
         self._store = store
-        self._listings: dict[tuple[str, bool], list[RepoFile]] = {}
+        self._listings: dict[tuple[str, bool], dict[str, RepoFile]] = {}
         self.repo = store.name
         self.commit: str | None = commit
 
-    def files(self, folder: str = "", recursive: bool = False) -> list[RepoFile]:
-        if (folder, recursive) not in self._listings:
-            files = call(self.repo, lambda: list(self._list(folder, recursive)))
-            self._listings[folder, recursive] = files
-        return self._listings[folder, recursive]
+    def files(self, prefix: str = "", recursive: bool = False) -> dict[str, RepoFile]:
+        if (prefix, recursive) not in self._listings:
+            files = call(self.repo, lambda: list(self._list(prefix.rstrip("/"), recursive)))
+            self._listings[prefix, recursive] = {file.path: file for file in files}
+        return self._listings[prefix, recursive]
 
     def _list(self, folder: str, recursive: bool) -> Iterator[RepoFile]:
         list_tree = partial(self._store.api.list_repo_tree, self.repo, repo_type="dataset")
@@ -100,7 +93,6 @@ class HubRevision:
                     yield RepoFile(entry.path, entry.size, git_id=entry.blob_id)
 
     def read(self, file: RepoFile) -> bytes:
-        check_metadata_size(file, self.repo)
         known, content = self._store.cache.get(file.path, (None, b""))
         if known != file:
             with (
@@ -154,21 +146,19 @@ class HubUpload:
         """Not needed here: adding a file again sends none of the bytes that the Hub has."""
         return False
 
-    def commit(self, message: str, change: Callable[[Revision], CommitChanges | None]) -> None:
+    def commit(self, message: str, edit: Edit) -> None:
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception_type(CommitConflict),
             wait=tenacity.wait_random(0, 1),
             stop=tenacity.stop_after_attempt(COMMIT_ATTEMPTS),
             reraise=True,
         )
-        retrying(call, self._store.name, lambda: self._commit_on_head(message, change))
+        retrying(call, self._store.name, lambda: self._commit_on_head(message, edit))
 
-    def _commit_on_head(
-        self, message: str, change: Callable[[Revision], CommitChanges | None]
-    ) -> None:
+    def _commit_on_head(self, message: str, edit: Edit) -> None:
         """A commit can succeed and still report an error, so each attempt checks the head first."""
         head = self._store.revision()
-        if wanted := change(head):
+        if wanted := edit(head):
             writes = [CommitOperationAdd(path, content) for path, content in wanted.writes.items()]
             deletes = [CommitOperationDelete(path, is_folder=False) for path in wanted.deletes]
             self._store.api.create_commit(

@@ -1,7 +1,7 @@
 """The files that describe a repo as a whole: manifests, SHA256SUMS and the card."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 from mlebench_hub.cards.render import CARD_MARK, Pair, render_card
 from mlebench_hub.datadir.layout import Side
@@ -18,16 +18,17 @@ from mlebench_hub.store.base import CommitChanges, RepoFile, Revision
 
 CARD = "README.md"
 CARD_BY_HAND = "README.by-hand.md"
+MAX_METADATA_SIZE = 256 << 20  # a manifest, a card or SHA256SUMS
 
 
 def read_manifest(revision: Revision, task_id: str, side: Side) -> Manifest | None:
-    file = _find(revision.files(MANIFESTS), manifest_path(task_id))
+    file = revision.files(f"{MANIFESTS}/").get(manifest_path(task_id))
     return _parse(revision, file, side) if file else None
 
 
 def read_sums(revision: Revision) -> dict[str, str]:
-    file = _find(revision.files(), SUMS)
-    return parse_sums(revision.read(file))[0] if file else {}
+    file = revision.files().get(SUMS)
+    return parse_sums(_read(revision, file))[0] if file else {}
 
 
 def parse_sums(content: bytes) -> tuple[dict[str, str], list[str]]:
@@ -45,17 +46,17 @@ def format_sums(sums: Mapping[str, str]) -> bytes:
     return "".join(f"{sums[path]}  {path}\n" for path in sorted(sums)).encode()
 
 
-def files_of_task(revision: Revision, task_id: str, side: Side) -> list[RepoFile]:
+def files_of_task(revision: Revision, task_id: str, side: Side) -> dict[str, RepoFile]:
     """The data files that a task has in a repo, whether or not a manifest lists them."""
-    files = [*revision.files(), *revision.files(task_id, recursive=True)]
-    files += revision.files(tables_prefix(task_id).rstrip("/"))
-    return [file for file in files if belongs_to(task_id, side, file.path)]
+    files = revision.files() | revision.files(f"{task_id}/", recursive=True)
+    files |= revision.files(tables_prefix(task_id))
+    return {path: file for path, file in files.items() if belongs_to(task_id, side, path)}
 
 
 def changes_to_publish(head: Revision, manifest: Manifest, pair: Pair) -> CommitChanges:
     """The commit that publishes a manifest. Other tasks stay listed, also hand-made ones."""
     task_id, side = manifest.task, manifest.side
-    files = [file for file in head.files(MANIFESTS) if file.path.endswith(".json")]
+    files = [file for path, file in head.files(f"{MANIFESTS}/").items() if path.endswith(".json")]
     manifests = [_parse(head, file, side) for file in files if file.path != manifest_path(task_id)]
     manifests.append(manifest)
     old_sums = read_sums(head)
@@ -66,21 +67,24 @@ def changes_to_publish(head: Revision, manifest: Manifest, pair: Pair) -> Commit
         SUMS: format_sums(sums),
         CARD: render_card(manifests, side, pair).encode(),
     }
-    card = _find(head.files(), CARD)
-    if card and CARD_MARK.encode() not in (earlier := head.read(card)):
+    card = head.files().get(CARD)
+    if card and CARD_MARK.encode() not in (earlier := _read(head, card)):
         writes[CARD_BY_HAND] = earlier
-    stale = [file.path for file in files_of_task(head, task_id, side) if file.path not in sums]
+    stale = [path for path in files_of_task(head, task_id, side) if path not in sums]
     return CommitChanges(writes, stale)
 
 
-def _find(files: Iterable[RepoFile], path: str) -> RepoFile | None:
-    return next((file for file in files if file.path == path), None)
+def _read(revision: Revision, file: RepoFile) -> bytes:
+    if file.size > MAX_METADATA_SIZE:
+        message = f"{file.path} in {revision.repo} is over the limit of 256 MiB."
+        raise RepoError(message, hint="Check --repo.")
+    return revision.read(file)
 
 
 def _parse(revision: Revision, file: RepoFile, side: Side) -> Manifest:
     place = f"{file.path} in {revision.repo}"
     hint = "Have that task pushed again with --force."
-    manifest = Manifest.parse(revision.read(file), place, hint)
+    manifest = Manifest.parse(_read(revision, file), place, hint)
     if manifest.side != side:
         raise RepoError(
             f"{revision.repo} holds the {manifest.side} side, and was named for the {side} one.",

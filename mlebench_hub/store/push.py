@@ -28,7 +28,6 @@ from mlebench_hub.store.base import Store
 from mlebench_hub.store.inventory import Inventory
 from mlebench_hub.store.privacy import check_no_secrets_in, check_visibility
 from mlebench_hub.store.push_side import PushOptions, SidePush
-from mlebench_hub.store.replacing import LocalSide, check_replacement
 
 log = logging.getLogger(__name__)
 
@@ -40,19 +39,18 @@ class Pusher:
     data_dir: Path
     stores: dict[Side, Store]
     options: PushOptions
-    edition: str | None = None  # the one that the user expects
     _walked: dict[Path, Inventory] = field(default_factory=dict)  # by `begin`, for the first task
 
     def begin(self, tasks: list[Task], dry_run: bool) -> None:
         """Log the total size, and check that both repos are private and writable."""
-        ready = [task for task in tasks if self._is_ready(task)]
-        if not ready:
+        # In reverse, because the first task's walk is the one to keep.
+        sizes = [size for size in map(self._size_of, reversed(tasks)) if size is not None]
+        if not sizes:
             return
-        size = sum(map(self._size_of, reversed(ready)))  # the first task's walk is the one to keep
         pair = self.options.pair
-        amount = f"{pluralize(len(ready), 'task')}, {format_size(size)}"
+        amount = f"{pluralize(len(sizes), 'task')}, {format_size(sum(sizes))}"
         log.info("To push: %s, to %s and %s.", amount, pair.public, pair.private)
-        if size > FREE_PRIVATE_STORAGE and self.stores["public"].on_hub:
+        if sum(sizes) > FREE_PRIVATE_STORAGE and self.stores["public"].on_hub:
             log.warning("That is more than the 100 GB of private storage that the Hub gives free.")
         check_visibility(self.stores, self.options.public)
         if not dry_run:
@@ -73,7 +71,7 @@ class Pusher:
     def push(self, task: Task) -> Outcome:
         tree = self._ready_tree(task)
         check_visibility(self.stores, self.options.public)  # again, as a push can take all night
-        with _locked_scratch(self._folder(task)) as scratch:
+        with _locked_scratch(TaskDir(self.data_dir, task.id)) as scratch:
             labels, data = self._sides(task, tree)
             results = [labels.run(scratch), data.run(scratch)]
         warnings = labels.plan.warnings + data.plan.warnings
@@ -99,16 +97,12 @@ class Pusher:
             store.tag(name)
         log.info("Tagged both repos as %s.", name)
 
-    def _is_ready(self, task: Task) -> bool:
+    def _size_of(self, task: Task) -> int | None:
+        """None for a task that is not ready. An error is left for the push itself to report."""
         try:
-            self._ready_tree(task)
+            tree = self._ready_tree(task)
         except DataError:
-            return False
-        return True
-
-    def _size_of(self, task: Task) -> int:
-        """The size to log before a push. An error is left for the push itself to report."""
-        tree = self._folder(task).prepared
+            return None
         self._walked.clear()
         size = 0
         with suppress(DataError, OSError):
@@ -125,11 +119,8 @@ class Pusher:
         walked = self._walked.pop(tree.side(side), None)
         return walked if walked and not read_stamp(tree, side) else Inventory.of(tree, side)
 
-    def _folder(self, task: Task) -> TaskDir:
-        return TaskDir(self.data_dir, task.id)
-
     def _ready_tree(self, task: Task) -> Tree:
-        tree = self._folder(task).prepared
+        tree = TaskDir(self.data_dir, task.id).prepared
         if tree.packed.exists():
             raise DataError("Its data is packed.", hint="Pull it again without --packed.")
         if sides_on_disk(task, tree) != SIDES:
@@ -137,7 +128,7 @@ class Pusher:
                 f"It is not prepared in {self.data_dir}: a push needs both public/ and private/.",
                 hint=f"Run `mlebench-hub prepare --task {task.id}` first.",
             )
-        require_edition(task, tree, self.edition)
+        require_edition(task, tree, self.options.edition)
         return tree
 
     def _sides(self, task: Task, tree: Tree) -> tuple[SidePush, SidePush]:
@@ -149,12 +140,8 @@ class Pusher:
         pushes = {}
         for side in SIDES:
             require_unchanged(task, tree, side)
-            local = LocalSide(task, side, tree, version, read_stamp(tree, side), inventories[side])
-            store = self.stores[side]
-            head = None if store.visibility() == "missing" else store.revision()
-            if head:
-                check_replacement(local, head, self.options.force, self.edition)
-            pushes[side] = SidePush(local, store, head, self.options)
+            inventory, store = inventories[side], self.stores[side]
+            pushes[side] = SidePush(task, side, tree, version, inventory, store, self.options)
         require_current_recipe(task, tree)
         return pushes["private"], pushes["public"]
 

@@ -7,26 +7,27 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mlebench_hub.cards.render import Pair
-from mlebench_hub.catalog import Task
+from mlebench_hub.catalog.task import V1, Task
 from mlebench_hub.common import progress
 from mlebench_hub.common.files import FileRecord
 from mlebench_hub.datadir.integrity import repair_command
+from mlebench_hub.datadir.layout import Side, Tree
 from mlebench_hub.datadir.manifest import (
     Manifest,
     StoredFile,
     StoredTable,
     TaskInfo,
     extras_prefix,
+    shard_path,
     side_prefix,
     tables_prefix,
 )
-from mlebench_hub.datadir.stamps import ContentDigest
+from mlebench_hub.datadir.stamps import ContentDigest, DataVersion, read_stamp
 from mlebench_hub.errors import DataError, RepoError, explain
 from mlebench_hub.store.base import CommitChanges, Revision, Store, Upload
 from mlebench_hub.store.index import changes_to_publish, files_of_task, read_manifest
 from mlebench_hub.store.inventory import Inventory
 from mlebench_hub.store.plan import Layout, make_plan
-from mlebench_hub.store.replacing import LocalSide
 from mlebench_hub.store.sending import ReusableFiles, Sender
 
 log = logging.getLogger(__name__)
@@ -43,52 +44,104 @@ class PushOptions:
     shard_size: int | None = None
     public: bool = False
     force: bool = False  # reuse none of the task's files in the repo
+    edition: str | None = None  # the one that the user expects
 
 
+@dataclass
 class SidePush:
-    def __init__(
-        self, local: LocalSide, store: Store, head: Revision | None, options: PushOptions
-    ) -> None:
-        """`head` is None if the repo does not exist yet."""
-        self._local, self._task, self._side = local, local.task, local.side
-        self._store = store
-        self._options = options
-        self._prefix = side_prefix(local.task.id, local.side)
-        self._earlier, present = None, []
-        if head and not options.force:
-            self._earlier = read_manifest(head, local.task.id, local.side)
-            present = files_of_task(head, local.task.id, local.side) if self._earlier else []
-        self._reusable = ReusableFiles(self._earlier, present)
+    """Making one raises `RepoError` if it would return the repo to an older state."""
+
+    task: Task
+    side: Side
+    tree: Tree
+    version: DataVersion
+    inventory: Inventory
+    store: Store
+    options: PushOptions
+
+    def __post_init__(self) -> None:
+        self._stamp = read_stamp(self.tree, self.side)
+        self._prefix = side_prefix(self.task.id, self.side)
+        earlier, present, options = None, {}, self.options
+        if self.store.visibility() != "missing":
+            head = self.store.revision()
+            stored = self._check_replacement(head)
+            if stored and not options.force:
+                earlier, present = stored, files_of_task(head, self.task.id, self.side)
+        self._earlier, self._reusable = earlier, ReusableFiles(earlier, present)
         self.plan = make_plan(
-            local.inventory, options.layout, options.shard_size, self._earlier, store.on_hub
+            self.inventory, options.layout, options.shard_size, earlier, self.store.on_hub
         )
 
     def pending(self) -> list[int]:
         """The size of each data file that `run` would send. A shard's is before compression."""
-        inventory = self._local.inventory
-        loose = inventory.as_stored(self.plan.loose, self._prefix)
+        loose = self.inventory.as_stored(self.plan.loose, self._prefix)
         sizes = [file.size for file in loose if not self._reusable.has(file)]
         for members in self.plan.shards:
-            if not self._reusable.shard_of(inventory, members):
+            if not self._reusable.shard_of(self.inventory, members):
                 sizes.append(sum(file.size for file in members))
         return sizes
 
     def run(self, scratch: Path) -> list[StoredFile] | None:
         """Returns the files that were sent, or None if the repo needed no change."""
-        title = f"Pushing {self._task.id} ({self._side})"
+        title = f"Pushing {self.task.id} ({self.side})"
         with (
-            self._store.upload(self._task.id, scratch) as upload,
-            progress.bar(title, self._local.inventory.size) as advance,
+            self.store.upload(self.task.id, scratch) as upload,
+            progress.bar(title, self.inventory.size) as advance,
         ):
             sender = Sender(upload, self._reusable, advance)
             manifest = self._send(sender, upload)
             if manifest == self._earlier and not sender.sent:
                 return None
-            upload.commit(f"Push {self._task.id}", lambda head: self._change(head, manifest))
+            upload.commit(f"Push {self.task.id}", lambda head: self._change(head, manifest))
         return sender.sent
 
+    def _check_replacement(self, head: Revision) -> Manifest | None:
+        """Returns the manifest that this push will replace."""
+        task, ours, force = self.task, self.version.edition, self.options.force
+        try:
+            stored = read_manifest(head, task.id, self.side)
+        except DataError:
+            if force:  # this is how a damaged manifest is repaired
+                return None
+            raise
+        theirs = stored.version.edition if stored else V1  # an upload by hand is as published
+        if task.fixed_data and theirs != ours and (stored or _has_files(head, task.id)):
+            if not force or (ours == V1 and self.options.edition != V1):
+                raise RepoError(
+                    f"{head.repo} holds its edition {theirs}, and the one here is {ours}.",
+                    hint=f"Choose another --repo, or add --edition {ours} --force.",
+                )
+        elif stored:
+            self._check_not_older(stored, head.repo)
+            if self.side == "private" and not force and not self._stamp:
+                self._check_unstamped_labels(stored, head.repo)
+        return stored
+
+    def _check_not_older(self, stored: Manifest, repo: str) -> None:
+        if self.version.recipe_revision < stored.version.recipe_revision:
+            raise RepoError(
+                f"{repo} holds revision {stored.version.recipe_revision} of its recipe, "
+                f"and the data here is of the older revision {self.version.recipe_revision}.",
+                hint="Pull the newer data with --force, or push this to another --repo.",
+            )
+        if self._stamp and self._stamp.description == "catalog" and stored.description != "catalog":
+            raise RepoError(
+                f"Its description.md here is a short placeholder, and {repo} holds the real one.",
+                hint=f"Run `mlebench-hub prepare --task {stored.task}` online, and push again.",
+            )
+
+    def _check_unstamped_labels(self, stored: Manifest, repo: str) -> None:
+        """Without a stamp, damage shows only against the repo's labels for the same test set."""
+        labels, has_same_ids = self.inventory, self.version.test_ids == stored.version.test_ids
+        if has_same_ids and labels.content(labels.files) != stored.content:
+            raise RepoError(
+                f"{labels.root} differs from the labels that {repo} holds for the same test set.",
+                hint="Check it with `mlebench-hub verify`. If it is right, push with --force.",
+            )
+
     def _send(self, sender: Sender, upload: Upload) -> Manifest:
-        task, side, tree, version, stamp, inventory = self._local
+        task, tree, stamp, inventory = self.task, self.tree, self._stamp, self.inventory
         files = sender.send_loose(inventory, self.plan.loose, self._prefix)
         shards = sender.send_shards(task.id, inventory, self.plan.shards, self._prefix)
         digest = ContentDigest()
@@ -97,7 +150,7 @@ class SidePush:
         for shard in shards:
             digest.include(shard.file_count, shard.unpacked_size, shard.content)
         extras, tables = [], []
-        if side == "public":
+        if self.side == "public":
             texts = Inventory.of_folder(tree.extras)
             extras = sender.send_loose(texts, texts.files, extras_prefix(task.id))
             extras = sorted([*extras, *self._kept_extras(extras)], key=lambda file: file.path)
@@ -109,8 +162,8 @@ class SidePush:
             )
         return Manifest(
             task=task.id,
-            side=side,
-            version=version,
+            side=self.side,
+            version=self.version,
             about=TaskInfo.of(task),
             description=stamp.description if stamp else None,
             layout=self.plan.layout,
@@ -127,15 +180,15 @@ class SidePush:
 
     def _kept_extras(self, ours: list[StoredFile]) -> list[StoredFile]:
         """A tree that was prepared offline lacks the leaderboard, which the repo must not lose."""
-        if self._task.custom or len(ours) >= len(self._task.published.text_sha256s) - 1:
+        if self.task.custom or len(ours) >= len(self.task.published.text_sha256s) - 1:
             return []
-        head, paths = self._store.revision(), {file.path for file in ours}
+        head, paths = self.store.revision(), {file.path for file in ours}
         try:
-            earlier = read_manifest(head, self._task.id, self._side)
+            earlier = read_manifest(head, self.task.id, self.side)
         except DataError:
             return []
-        present = {file.path for file in head.files(extras_prefix(self._task.id).rstrip("/"))}
-        return [file for file in earlier.extras if file.path in present - paths] if earlier else []
+        theirs = head.files(extras_prefix(self.task.id)).keys() - paths
+        return [file for file in earlier.extras if file.path in theirs] if earlier else []
 
     def _kept_tables(self, digest: ContentDigest) -> list[StoredTable]:
         """Parquet's bytes vary with its writer, so the tables of unchanged data are left alone."""
@@ -149,13 +202,13 @@ class SidePush:
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
         try:
-            rows = self._options.write_tables(self._task, self._local.inventory.root, folder)
+            rows = self.options.write_tables(self.task, self.inventory.root, folder)
         except Exception as error:  # the tables are optional, so the push goes on without them
             reason = explain(error).message
-            log.warning("%s: It gets no tables for the viewer. %s", self._task.id, reason)
+            log.warning("%s: It gets no tables for the viewer. %s", self.task.id, reason)
             return []
         written = Inventory.of_folder(folder)
-        stored = sender.send_loose(written, written.files, tables_prefix(self._task.id))
+        stored = sender.send_loose(written, written.files, tables_prefix(self.task.id))
         by_split = {Path(file.path).stem: file for file in stored}
         return [
             StoredTable(**by_split[split].model_dump(), split=split, rows=count)
@@ -163,13 +216,17 @@ class SidePush:
         ]
 
     def _change(self, head: Revision, manifest: Manifest) -> CommitChanges | None:
-        if not self._options.force:
-            current = read_manifest(head, self._task.id, self._side)
+        if not self.options.force:
+            current = read_manifest(head, self.task.id, self.side)
             if current == manifest != self._earlier:
                 return None  # an earlier attempt succeeded, although it reported an error
             if current != self._earlier:  # the parts that we left in place may be gone
                 raise RepoError(
-                    f"Someone else pushed {self._task.id} to {head.repo} meanwhile.",
+                    f"Someone else pushed {self.task.id} to {head.repo} meanwhile.",
                     hint="Push again if yours is to replace theirs.",
                 )
-        return changes_to_publish(head, manifest, self._options.pair)
+        return changes_to_publish(head, manifest, self.options.pair)
+
+
+def _has_files(head: Revision, task_id: str) -> bool:
+    return shard_path(task_id) in head.files() or bool(head.files(f"{task_id}/", recursive=True))

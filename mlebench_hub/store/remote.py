@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from mlebench_hub.common.files import safe_path
 from mlebench_hub.datadir.layout import Side
-from mlebench_hub.datadir.manifest import Manifest, StoredFile, shard_path
+from mlebench_hub.datadir.manifest import Manifest, StoredFile, extras_prefix, shard_path
 from mlebench_hub.datadir.stamps import DataVersion, Origin
 from mlebench_hub.errors import RepoError
 from mlebench_hub.store.base import NoAccess, NoRevision, RepoFile, Revision, Store
@@ -24,11 +24,8 @@ class RemoteSide:
     side: Side
     loose: dict[str, RepoFile]  # by path within the side
     shards: list[RepoFile]
+    extras: dict[str, RepoFile]  # by name
     manifest: Manifest | None = None
-
-    @property
-    def extras(self) -> list[RepoFile]:
-        return [_in_repo(file) for file in self.manifest.extras] if self.manifest else []
 
     @property
     def version(self) -> DataVersion:
@@ -47,7 +44,7 @@ class RemoteSide:
     @property
     def stored_digest(self) -> str:
         """Changes with any stored file, or with how the side is cut into shards."""
-        files = [*self.loose.values(), *self.shards, *self.extras]
+        files = [*self.loose.values(), *self.shards, *self.extras.values()]
         lines = (
             f"{file.sha256 or file.git_id or file.modified} {file.size} {file.path}\n"
             for file in sorted(files, key=lambda file: file.path)
@@ -91,12 +88,14 @@ def find_remote_side(revision: Revision, task_id: str, side: Side) -> RemoteSide
         manifest = read_manifest(revision, task_id, side)
         if manifest is None:
             return by_hand
-    loose = {file.path.removeprefix(manifest.prefix): _in_repo(file) for file in manifest.files}
-    return RemoteSide(revision, task_id, side, loose, [*map(_in_repo, manifest.shards)], manifest)
+    loose = _by_name(manifest.files, manifest.prefix)
+    extras = _by_name(manifest.extras, extras_prefix(task_id))
+    shards = [RepoFile(shard.path, shard.size, shard.sha256) for shard in manifest.shards]
+    return RemoteSide(revision, task_id, side, loose, shards, extras, manifest)
 
 
-def _in_repo(file: StoredFile) -> RepoFile:
-    return RepoFile(file.path, file.size, file.sha256)
+def _by_name(files: list[StoredFile], prefix: str) -> dict[str, RepoFile]:
+    return {f.path.removeprefix(prefix): RepoFile(f.path, f.size, f.sha256) for f in files}
 
 
 def _made_by_hand(revision: Revision, task_id: str, side: Side) -> RemoteSide:
@@ -105,18 +104,17 @@ def _made_by_hand(revision: Revision, task_id: str, side: Side) -> RemoteSide:
     def with_sum(file: RepoFile) -> RepoFile:
         return replace(file, sha256=sums.get(file.path, file.sha256))
 
-    if shards := [with_sum(file) for file in revision.files() if file.path == shard_path(task_id)]:
-        return RemoteSide(revision, task_id, side, {}, shards)
+    if archive := revision.files().get(shard_path(task_id)):
+        return RemoteSide(revision, task_id, side, {}, [with_sum(archive)], {})
     for prefix in (f"{task_id}/{side}/", f"{task_id}/prepared/{side}/"):
-        if files := revision.files(prefix.rstrip("/"), recursive=True):
-            listed = {path for path in sums if path.startswith(prefix)}
-            if missing := listed - {file.path for file in files}:
+        if files := revision.files(prefix, recursive=True):
+            if missing := {path for path in sums if path.startswith(prefix)} - files.keys():
                 raise RepoError(
                     f"{revision.repo} lacks {min(missing)}, which its SHA256SUMS lists.",
                     hint="Ask the repo's owner to finish the upload.",
                 )
-            loose = {safe_path(file.path.removeprefix(prefix)): with_sum(file) for file in files}
-            return RemoteSide(revision, task_id, side, loose, [])
+            loose = {safe_path(path.removeprefix(prefix)): with_sum(files[path]) for path in files}
+            return RemoteSide(revision, task_id, side, loose, [], {})
     raise RepoError(
         f"{revision.repo} does not have this task.",
         hint=f"Check --repo, or have it pushed: `mlebench-hub push --task {task_id}`.",

@@ -1,6 +1,6 @@
 """Sending one side's files to a repo, except those that it already has."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping
 from contextlib import suppress
 
 from pydantic import ValidationError
@@ -21,12 +21,11 @@ PART_DIGITS = 16
 class ReusableFiles:
     """The parts of a task's earlier push that are still in the repo, and so can stay."""
 
-    def __init__(self, earlier: Manifest | None, present: Iterable[RepoFile]) -> None:
-        found = {file.path: file for file in present}
+    def __init__(self, earlier: Manifest | None, present: Mapping[str, RepoFile]) -> None:
         self._files = {
             file.path: file
             for file in (earlier.stored if earlier else [])
-            if (there := found.get(file.path))
+            if (there := present.get(file.path))
             and there.size == file.size
             and there.sha256 in (None, file.sha256)
         }
