@@ -16,7 +16,7 @@ from mlebench_hub.loaders.folder import Folder
 from mlebench_hub.loaders.labels import Classes
 from mlebench_hub.loaders.loader import Loader, Redactions
 from mlebench_hub.loaders.readers import Csv, Reader
-from mlebench_hub.loaders.redactions import linked, renamed
+from mlebench_hub.loaders.withholding import linked, renamed
 
 CLASS_METRICS = ("accuracy", "macro_f1", "roc_auc", "quadratic_kappa", "log_loss")
 NUMBER_METRICS = ("pearson", "mae", "rmse", "rmsle")

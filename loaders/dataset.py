@@ -1,5 +1,6 @@
 """From a task's public side to a `DatasetDict`, by way of memory-mapped Arrow files."""
 
+import functools
 import hashlib
 import logging
 from collections.abc import Callable
@@ -10,6 +11,7 @@ from pathlib import Path
 import datasets
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from datasets.table import MemoryMappedTable
 
 from mlebench_hub.catalog import Task
@@ -18,12 +20,11 @@ from mlebench_hub.datadir.layout import Tree
 from mlebench_hub.datadir.stamps import read_stamp
 from mlebench_hub.errors import DataError, UsageError, explain
 from mlebench_hub.loaders import byte_ranges
-from mlebench_hub.loaders.arrow_writer import ArrowWriter
 from mlebench_hub.loaders.cache import Cache
-from mlebench_hub.loaders.examples import loader_of
-from mlebench_hub.loaders.folder import Folder
-from mlebench_hub.loaders.loader import Loader, Redactions
-from mlebench_hub.loaders.redactions import Redaction
+from mlebench_hub.loaders.columns import TEXT, column, map_items, with_column
+from mlebench_hub.loaders.examples import Examples, loader_of
+from mlebench_hub.loaders.folder import Folder, split_archive
+from mlebench_hub.loaders.loader import Loader, Redaction, Redactions
 from mlebench_hub.loaders.validation import held_out
 from mlebench_hub.loaders.withholding import for_validation, without_leak, write_redacted
 
@@ -46,10 +47,8 @@ def load_tree(
         loader, test_redactions = loader_of(task, folder), dict[str, Redaction]()
         if not allow_leak:
             loader, test_redactions = without_leak(task, loader, folder)
-        entry = cache.tables(
-            (task.custom and task.custom.config, *loader.drop),
-            lambda into: ArrowWriter(loader, folder, cache).write(into),
-        )
+        settings = (task.custom and task.custom.config, *loader.drop)
+        entry = cache.tables(settings, lambda into: _write_splits(loader, folder, cache, into))
         parts = {split: _Part(entry / f"{split}.arrow") for split in loader.readers}
         if validation is not None and loader.validation:
             log.warning("%s has a validation split of its own, so no other is made.", task.id)
@@ -67,6 +66,69 @@ def load_tree(
         hint = f"Loading reads {folder.root} and writes to {root}, which HF_DATASETS_CACHE moves."
         raise DataError(explain(error).message, hint=hint) from error
     return datasets.DatasetDict(splits)
+
+
+def _write_splits(loader: Loader, folder: Folder, cache: Cache, into: Path) -> set[Path]:
+    """Write each split with its classes as numbers. Returns the paths that this depends on."""
+    log.info("Reading %s into the cache; later loads will be quick.", folder.root)
+    examples = Examples(loader, folder)
+    schema = _features(loader, examples).arrow_schema
+    converters = {name: each.encoder() for name, each in examples.vocabularies.items()}
+    absolute = _path_resolver(folder, cache)
+    for name, file in loader.media.items():
+        converters[name] = (lambda paths: _images(absolute(paths))) if file.is_image else absolute
+    for split in loader.readers:
+        with (
+            atomic_writer(into / f"{split}.arrow") as stream,
+            pa.ipc.new_stream(stream, schema) as writer,
+            examples.explain_errors(),
+        ):
+            for batch in examples.batches(split):
+                for name, convert in converters.items():
+                    batch = with_column(batch, name, map_items(column(batch, name), convert))
+                writer.write_table(batch.cast(schema))
+    return folder.inputs
+
+
+def _features(loader: Loader, examples: Examples) -> datasets.Features:
+    features = datasets.Features.from_arrow_schema(examples.schema)
+    vocabularies = examples.vocabularies.items()
+    special = {name: datasets.ClassLabel(names=list(each.names)) for name, each in vocabularies}
+    special |= {name: datasets.Image() for name, file in loader.media.items() if file.is_image}
+    for name, feature in special.items():
+        is_list = pa.types.is_list(examples.schema.field(name).type)
+        features[name] = datasets.List(feature) if is_list else feature
+    return features
+
+
+def _images(paths: pa.Array) -> pa.Array:
+    fields = [pa.nulls(len(paths), pa.binary()), paths]
+    return pa.StructArray.from_arrays(fields, ["bytes", "path"], mask=paths.is_null())
+
+
+def _path_resolver(folder: Folder, cache: Cache) -> Callable[[pa.Array], pa.Array]:
+    """A function from paths in `public/` to the places where those files can be opened."""
+
+    @functools.cache
+    def location_of(name: str) -> str:
+        with folder.reading(name) as archive:
+            if archive.suffix == ".bson":
+                return byte_ranges.url_of(archive)
+            folder.inputs.add(unpacked := cache.unpacked(archive))
+            return str(unpacked)
+
+    def in_archive(path: str) -> str:
+        name, member = split_archive(path)
+        return f"{location_of(name)}/{member}"
+
+    def resolve(paths: pa.Array) -> pa.Array:
+        # A column's files are all loose or all in archives.
+        first = pc.first(paths).as_py()
+        if first is None or not split_archive(first)[1]:
+            return pc.binary_join_element_wise(str(folder.root), paths, "/")
+        return pa.array([path and in_archive(path) for path in paths.to_pylist()], TEXT)
+
+    return resolve
 
 
 @dataclass(frozen=True)

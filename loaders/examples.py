@@ -36,6 +36,8 @@ class Examples:
     def __init__(self, loader: Loader, folder: Folder) -> None:
         self._loader = loader
         self._folder = folder
+        typed = {name: kind for name, kind in loader.labels.items() if name not in loader.classes}
+        self._stated: dict[str, pa.DataType] = typed | dict.fromkeys(loader.text, TEXT)
         self._types: dict[str, pa.DataType] = {}
         self._seen: dict[str, set[str]] = defaultdict(set)
         with self.explain_errors():
@@ -76,7 +78,7 @@ class Examples:
             for name in batch.column_names:
                 if label := self._loader.classes.get(name):
                     batch = with_column(batch, name, label.as_text(column(batch, name)))
-                elif self._stated_type(name) == TEXT:
+                elif self._stated.get(name) == TEXT:
                     batch = with_column(batch, name, batch[name].cast(TEXT).fill_null(""))
             yield batch
 
@@ -90,8 +92,8 @@ class Examples:
                     self._seen[name].update(items.unique().drop_null().to_pylist())
                     is_final = False
                 known = self._types.get(name, pa.null())
-                if (stated := self._stated_type(name)) is not None:
-                    self._types[name] = stated
+                if name in self._stated:
+                    self._types[name] = self._stated[name]
                 elif cells.type == TEXT and name not in self._loader.classes:
                     self._types[name] = _widen(known, cells)
                     is_final &= self._types[name] == TEXT
@@ -99,11 +101,6 @@ class Examples:
                     self._types[name] = _common_type(known, cells.type)
             if is_final:
                 return
-
-    def _stated_type(self, name: str) -> pa.DataType | None:
-        if name in self._loader.text:
-            return TEXT
-        return None if name in self._loader.classes else self._loader.labels.get(name)
 
     def _final_type(self, name: str) -> pa.DataType:
         kind = self._types[name]

@@ -3,6 +3,8 @@
 A path may go on into an archive at the top of the folder, as in `train.zip/0001.jpg`.
 """
 
+import fnmatch
+import glob
 import io
 import lzma
 import os
@@ -15,7 +17,6 @@ import zlib
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from functools import lru_cache
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
@@ -165,13 +166,9 @@ def _open_7z(archive: Path) -> Iterator["SevenZipFile"]:
 def _matching(names: Collection[str], pattern: str) -> list[str]:
     if "*" not in pattern:
         return [pattern] if pattern in names else []
-    return list(filter(_wildcard(pattern).fullmatch, names))
-
-
-@lru_cache(maxsize=1024)
-def _wildcard(pattern: str) -> re.Pattern[str]:
     # As in a shell, it skips hidden files, such as those that a file browser leaves.
-    return re.compile(r"(?!\.)" + ".*".join(map(re.escape, pattern.split("*"))))
+    found = fnmatch.filter(names, "*".join(map(glob.escape, pattern.split("*"))))
+    return [name for name in found if not name.startswith(".")]
 
 
 def _natural_order(path: str) -> tuple[str, str]:

@@ -2,19 +2,81 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import ClassVar
 
 import pyarrow as pa
 
-from mlebench_hub.loaders.columns import Batches, without
+from mlebench_hub.loaders.columns import TEXT, Batches, fill, map_distinct, with_column, without
 from mlebench_hub.loaders.folder import Folder
 from mlebench_hub.loaders.labels import Classes
-from mlebench_hub.loaders.media import File
 from mlebench_hub.loaders.readers import Csv, Reader
-from mlebench_hub.loaders.redactions import Redaction
 from mlebench_hub.loaders.steps import Pipeline, Step
-from mlebench_hub.loaders.validation import Holdout
 
+# From a column, and a folder for the files that it makes, to a column of the same type.
+Redaction = Callable[[pa.Array, Path], pa.Array]
 Redactions = Mapping[str, Redaction]
+
+
+@dataclass(frozen=True)
+class File:
+    """A row's file, by a template such as `{split}/{id}.wav`; `test` if that split has its own.
+
+    Paths are relative to `public/`. One with a `*`, or an `optional` one, is looked up, and is
+    missing if nothing fits. With no template, the reader has filled the column already.
+    """
+
+    path: str | None = None
+    test: str | None = None
+    optional: bool = False
+
+    is_image: ClassVar[bool] = False
+    is_list: ClassVar[bool] = False
+
+    def add(self, name: str, batches: Batches, folder: Folder, split: str) -> Batches:
+        template = self.test if split == "test" and self.test else self.path
+
+        @cache
+        def look_up(pattern: str) -> list[str] | str | None:
+            found = folder.glob(pattern)
+            return found if self.is_list else next(iter(found), None)
+
+        for batch in batches:
+            if template and (paths := fill(template, batch, split)) is not None:
+                if self.optional or "*" in template:
+                    paths = map_distinct(paths, look_up, pa.list_(TEXT) if self.is_list else TEXT)
+                batch = with_column(batch, name, paths)
+            yield batch
+
+
+class Files(File):
+    """All the files that fit, in numeric order."""
+
+    is_list = True
+
+
+class Image(File):
+    """A picture that Pillow can open, which `datasets` does when the row is read."""
+
+    is_image = True
+
+
+@dataclass(frozen=True)
+class Holdout:
+    """How validation is split from train: by default row by row, at random.
+
+    Rows stay together if they share their `group`, or the part of it that `pattern` matches; if
+    there is a single group, only a holdout that is not `strict` may cut it. `latest` takes the last
+    groups, which must be dates. Without groups, `prefer` is a column and a value whose rows are
+    taken before any other.
+    """
+
+    group: str | None = None
+    pattern: str | None = None
+    strict: bool = True
+    latest: bool = False
+    prefer: tuple[str, str] | None = None
 
 
 @dataclass(frozen=True)

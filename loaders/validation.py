@@ -6,7 +6,6 @@ The choice uses hashes, not a library's random numbers, so a seed gives the same
 import hashlib
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from mlebench_hub.loaders.columns import TEXT, column, map_distinct
+from mlebench_hub.loaders.loader import Holdout
 
 log = logging.getLogger(__name__)
 
@@ -23,23 +23,6 @@ BLOCK_ROWS = 1 << 20
 Keys = NDArray[np.uint64]
 Counts = NDArray[np.int64]
 Mask = NDArray[np.bool_]
-
-
-@dataclass(frozen=True)
-class Holdout:
-    """How validation is split from train: by default row by row, at random.
-
-    Rows stay together if they share their `group`, or the part of it that `pattern` matches; if
-    there is a single group, only a holdout that is not `strict` may cut it. `latest` takes the last
-    groups, which must be dates. Without groups, `prefer` is a column and a value whose rows are
-    taken before any other.
-    """
-
-    group: str | None = None
-    pattern: str | None = None
-    strict: bool = True
-    latest: bool = False
-    prefer: tuple[str, str] | None = None
 
 
 def held_out(

@@ -6,11 +6,9 @@ import pyarrow.compute as pc
 from mlebench_hub.loaders.columns import FLOAT, INTEGER, TEXT, Batches
 from mlebench_hub.loaders.folder import Folder
 from mlebench_hub.loaders.labels import BINARY, Classes
-from mlebench_hub.loaders.loader import Loader
-from mlebench_hub.loaders.media import File, Files, Image
+from mlebench_hub.loaders.loader import File, Files, Holdout, Image, Loader
 from mlebench_hub.loaders.readers import Csv, JsonLines, Listing, read_all, sample_ids
 from mlebench_hub.loaders.steps import Derive, Extract, Format, Join, Nest, Pipeline, records_in
-from mlebench_hub.loaders.validation import Holdout
 
 _CORNERS = dict.fromkeys(["x_min", "y_min", "x_max", "y_max"], FLOAT)
 

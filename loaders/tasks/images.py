@@ -12,12 +12,10 @@ from mlebench_hub.loaders import readers
 from mlebench_hub.loaders.columns import FLOAT, INTEGER, TEXT, Batches
 from mlebench_hub.loaders.folder import Folder
 from mlebench_hub.loaders.labels import BINARY, Classes, coco_names, csv_names, sample_columns
-from mlebench_hub.loaders.loader import Loader
-from mlebench_hub.loaders.media import Image
+from mlebench_hub.loaders.loader import Holdout, Image, Loader
 from mlebench_hub.loaders.readers import Coco, Csv, Json, Listing, Parts, read_all, sample_ids
-from mlebench_hub.loaders.redactions import blank, linked
 from mlebench_hub.loaders.steps import Derive, Extract, Pipeline
-from mlebench_hub.loaders.validation import Holdout
+from mlebench_hub.loaders.withholding import blank, linked
 
 AERIAL_CACTUS = Loader(
     test=sample_ids(),

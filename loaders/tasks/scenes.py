@@ -6,12 +6,10 @@ from typing import Any
 from mlebench_hub.loaders.columns import FLOAT, INTEGER, TEXT, Batches
 from mlebench_hub.loaders.folder import Folder
 from mlebench_hub.loaders.labels import BINARY, Classes
-from mlebench_hub.loaders.loader import Loader
-from mlebench_hub.loaders.media import File, Files, Image
+from mlebench_hub.loaders.loader import File, Files, Holdout, Image, Loader
 from mlebench_hub.loaders.readers import Csv, Json, Listing, from_records, read_all, sample_ids
-from mlebench_hub.loaders.redactions import unlabelled_recordings
 from mlebench_hub.loaders.steps import Derive, Extract, Join, Pipeline, records_in
-from mlebench_hub.loaders.validation import Holdout
+from mlebench_hub.loaders.withholding import unlabelled_recordings
 
 _RECORDS = Json("{split}_metadata.json")
 CONTRAILS = Loader(

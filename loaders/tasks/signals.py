@@ -8,12 +8,10 @@ import pyarrow.compute as pc
 from mlebench_hub.loaders.columns import FLOAT, Batches, with_column
 from mlebench_hub.loaders.folder import Folder
 from mlebench_hub.loaders.labels import BINARY, Classes, csv_names, sample_columns
-from mlebench_hub.loaders.loader import Loader
-from mlebench_hub.loaders.media import File, Image
+from mlebench_hub.loaders.loader import File, Holdout, Image, Loader
 from mlebench_hub.loaders.readers import Arrays, Csv, Lines, Listing, Parts, sample_ids
-from mlebench_hub.loaders.redactions import linked, renamed
 from mlebench_hub.loaders.steps import Extract, Join, Pipeline
-from mlebench_hub.loaders.validation import Holdout
+from mlebench_hub.loaders.withholding import linked, renamed
 
 _VOTES = [f"{pattern}_vote" for pattern in ("seizure", "lpd", "gpd", "lrda", "grda", "other")]
 

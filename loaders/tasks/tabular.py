@@ -5,11 +5,9 @@ import pyarrow as pa
 from mlebench_hub.loaders.columns import FLOAT, INTEGER, TEXT, Batches
 from mlebench_hub.loaders.folder import Folder
 from mlebench_hub.loaders.labels import BINARY, Classes
-from mlebench_hub.loaders.loader import Loader
-from mlebench_hub.loaders.media import File, Image
+from mlebench_hub.loaders.loader import File, Holdout, Image, Loader
 from mlebench_hub.loaders.readers import Csv, Listing, Parquet, Parts, read_all, sample_ids
 from mlebench_hub.loaders.steps import Extract, Format, Join, Nest, Pipeline
-from mlebench_hub.loaders.validation import Holdout
 
 _MOLECULES = Pipeline(
     Csv("structures.csv"),

@@ -5,11 +5,9 @@ import pyarrow as pa
 from mlebench_hub.loaders.columns import FLOAT, INTEGER, TEXT, Batches, split_words
 from mlebench_hub.loaders.folder import Folder
 from mlebench_hub.loaders.labels import BINARY, Classes, sample_columns
-from mlebench_hub.loaders.loader import Loader
-from mlebench_hub.loaders.media import File
+from mlebench_hub.loaders.loader import File, Holdout, Loader
 from mlebench_hub.loaders.readers import Csv, Json, JsonLines, Lines, read_all, sample_ids
 from mlebench_hub.loaders.steps import Derive, Format, Join, Pipeline
-from mlebench_hub.loaders.validation import Holdout
 
 AI4CODE = Loader(
     train=Pipeline(Csv("train_orders.csv"), [Join(Csv("train_ancestors.csv"), on="{id}")]),
@@ -64,12 +62,8 @@ JIGSAW_BIAS = Loader(
     ],
 )
 
-JIGSAW_TOXIC = Loader(
-    text=["id", "comment_text"],
-    labels=dict.fromkeys(
-        ["toxic", "severe_toxic", "obscene", "threat", "insult", "identity_hate"], BINARY
-    ),
-)
+_TOXICITIES = ["toxic", "severe_toxic", "obscene", "threat", "insult", "identity_hate"]
+JIGSAW_TOXIC = Loader(text=["id", "comment_text"], labels=dict.fromkeys(_TOXICITIES, BINARY))
 
 _PHRASES = Csv("{split}.tsv.zip/{split}.tsv", separator="\t")
 MOVIE_REVIEWS = Loader(

@@ -16,8 +16,7 @@ from huggingface_hub.utils.tqdm import tqdm
 from mlebench_hub.common.progress import Advance
 from mlebench_hub.datadir.manifest import StoredFile
 from mlebench_hub.store.base import Edit, NoRevision, RepoFile, Visibility
-from mlebench_hub.store.hub_errors import CommitConflict
-from mlebench_hub.store.hub_requests import call, transfer
+from mlebench_hub.store.hub_requests import CommitConflict, call, transfer
 
 COMMIT_ATTEMPTS = 20
 

@@ -5,7 +5,7 @@ import stat
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from mlebench_hub.common.files import FileRecord, digest_of, safe_path, walk
 from mlebench_hub.common.parallel import for_each_file
@@ -29,19 +29,16 @@ class Inventory:
     empty_folders: list[str]
 
     @classmethod
-    def of(cls, tree: Tree, side: Side) -> "Inventory":
-        listing = tree.listing(side)
-        if not listing.is_file():
-            return cls.of_folder(tree.side(side))
-        return cls.of_folder(tree.side(side), read_listing(listing), listing.stat().st_mtime_ns)
+    def of(cls, tree: Tree, side: Side) -> Self:
+        return cls.of_folder(tree.side(side), tree.listing(side))
 
     @classmethod
-    def of_folder(
-        cls, root: Path, listing: Iterable[FileRecord] = (), listed_at: int = 0
-    ) -> "Inventory":
-        """Walk a folder in step with its listing; both are sorted by path."""
+    def of_folder(cls, root: Path, listing: Path | None = None) -> Self:
+        """Walk a folder in step with its listing, if it has one; both are sorted by path."""
         files, empty_folders = [], []
-        records = iter(listing)
+        records, listed_at = iter(list[FileRecord]()), 0
+        if listing and listing.is_file():
+            records, listed_at = read_listing(listing), listing.stat().st_mtime_ns
         record = next(records, None)
         for path, entry in walk(root) if root.is_dir() else ():
             status = os.lstat(entry)  # `entry.stat` would cache it, for millions of files

@@ -1,7 +1,9 @@
 """Pushing a task: its labels first, so that nobody gets data that they cannot grade."""
 
+import fnmatch
 import logging
 import os
+import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -26,7 +28,6 @@ from mlebench_hub.datadir.stamps import DataVersion, read_stamp, unstamped_versi
 from mlebench_hub.errors import DataError, RepoError
 from mlebench_hub.store.base import Store
 from mlebench_hub.store.inventory import Inventory
-from mlebench_hub.store.privacy import check_no_secrets_in, check_visibility
 from mlebench_hub.store.push_side import PushOptions, SidePush
 
 log = logging.getLogger(__name__)
@@ -52,7 +53,7 @@ class Pusher:
         log.info("To push: %s, to %s and %s.", amount, pair.public, pair.private)
         if sum(sizes) > FREE_PRIVATE_STORAGE and self.stores["public"].on_hub:
             log.warning("That is more than the 100 GB of private storage that the Hub gives free.")
-        check_visibility(self.stores, self.options.public)
+        self._check_visibility()
         if not dry_run:
             self.stores["private"].make_writable(private=True)
             self.stores["public"].make_writable(private=not self.options.public)
@@ -70,7 +71,7 @@ class Pusher:
 
     def push(self, task: Task) -> Outcome:
         tree = self._ready_tree(task)
-        check_visibility(self.stores, self.options.public)  # again, as a push can take all night
+        self._check_visibility()  # again, as a push can take all night
         with _locked_scratch(TaskDir(self.data_dir, task.id)) as scratch:
             labels, data = self._sides(task, tree)
             results = [labels.run(scratch), data.run(scratch)]
@@ -96,6 +97,21 @@ class Pusher:
         for store in self.stores.values():
             store.tag(name)
         log.info("Tagged both repos as %s.", name)
+
+    def _check_visibility(self) -> None:
+        """Asking the Hub for a private repo leaves an existing public one public, so we look."""
+        data, labels = self.stores["public"], self.stores["private"]
+        if labels.visibility() == "public":
+            raise RepoError(
+                f"{labels.name} is public, and labels go only to a private repo.",
+                hint="Make it private in its settings on the Hub, or choose another name.",
+            )
+        if not self.options.public and data.visibility() == "public":
+            raise RepoError(
+                f"{data.name} is public, and most competitions forbid redistribution.",
+                hint="Make it private in its settings on the Hub. If you do hold the rights, "
+                "add --public --i-have-redistribution-rights.",
+            )
 
     def _size_of(self, task: Task) -> int | None:
         """None for a task that is not ready. An error is left for the push itself to report."""
@@ -136,7 +152,7 @@ class Pusher:
         version, task = _version_of(task, tree), as_on_disk(task, tree)
         inventories = {side: self._inventory(tree, side) for side in SIDES}
         require_no_answers_in_public(task, tree)
-        check_no_secrets_in(inventories["public"], task)
+        _check_no_secrets_in(inventories["public"], task)
         pushes = {}
         for side in SIDES:
             require_unchanged(task, tree, side)
@@ -170,3 +186,15 @@ def _locked_scratch(folder: TaskDir) -> Iterator[Path]:
     else:
         with tempfile.TemporaryDirectory() as elsewhere:
             yield Path(elsewhere)
+
+
+def _check_no_secrets_in(public: Inventory, task: Task) -> None:
+    """Without a listing, only its name can show that a file is not part of the task."""
+    patterns = (".env", ".env.*", "*.env", "kaggle.json", f"{task.id.lower()}*.zip*")
+    is_suspicious = re.compile("|".join(map(fnmatch.translate, patterns))).match
+    for file in public.files:
+        if not file.recorded and is_suspicious(file.path.rpartition("/")[2].lower()):
+            raise DataError(
+                f"public/{file.path} is not part of the task, and may hold labels or keys.",
+                hint=f"Move it out of {public.root}.",
+            )

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mlebench_hub.loaders import validation
-from mlebench_hub.loaders.validation import Holdout
+from mlebench_hub.loaders.loader import Holdout
 
 shares = st.floats(0.05, 0.5)
 seeds = st.integers(-(2**70), 2**70)
