@@ -49,7 +49,7 @@ class PushOptions:
 
 @dataclass
 class SidePush:
-    """Making one raises `RepoError` if it would return the repo to an older state."""
+    """The constructor raises `RepoError` if the push would return the repo to an older state."""
 
     task: Task
     side: Side
@@ -93,7 +93,7 @@ class SidePush:
             manifest = self._send(sender, upload)
             if manifest == self._earlier and not sender.sent:
                 return None
-            upload.commit(f"Push {self.task.id}", lambda head: self._change(head, manifest))
+            upload.commit(f"Push {self.task.id}", lambda head: self._edit(head, manifest))
         return sender.sent
 
     def _check_replacement(self, head: Revision) -> Manifest | None:
@@ -215,7 +215,7 @@ class SidePush:
             for split, count in rows.items()
         ]
 
-    def _change(self, head: Revision, manifest: Manifest) -> CommitChanges | None:
+    def _edit(self, head: Revision, manifest: Manifest) -> CommitChanges | None:
         if not self.options.force:
             current = read_manifest(head, self.task.id, self.side)
             if current == manifest != self._earlier:
