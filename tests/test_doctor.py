@@ -74,7 +74,7 @@ def test_what_is_set_up_and_broken_fails_the_command(cli, bare, program, data_di
     assert done.returncode == 1
     assert "version mismatch" in done.stdout and "is a file" in done.stdout
     assert "hf_write" not in done.stdout + done.stderr
-    assert hardware.this_machine().gpus == ()
+    assert hardware.this_machine().gpus == []
 
 
 def test_offline_nothing_is_sent(kaggle, hub, bare, monkeypatch):
@@ -134,7 +134,7 @@ def test_a_service_that_never_answers_is_not_waited_for(monkeypatch):
 def test_gpus_are_read_from_the_driver(program, bare):
     program("nvidia-smi", NVIDIA_SMI)
 
-    gpus = hardware.this_machine().gpus
+    gpus = hardware.list_gpus()
 
     assert [(gpu.uuid, gpu.memory) for gpu in gpus] == [("GPU-aaa", 23028 << 20), ("GPU-bbb", None)]
     assert machine.gpus() == ("ok", "2 x NVIDIA A10, with the driver 550.90.07.", "")

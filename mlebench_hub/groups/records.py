@@ -28,9 +28,9 @@ RESULTS: tuple[Status, ...] = ("finished", "timed_out", "out_of_memory", "crashe
 
 class Machine(BaseModel, frozen=True):
     architecture: str
-    cpus: int
-    memory: int
-    gpus: list[str]  # those that the sandbox saw
+    cpus: int  # those that the runner may use
+    memory: int  # bytes
+    gpus: list[str]  # in a run's record, those that the sandbox saw
 
 
 class DataUsed(BaseModel, frozen=True):

@@ -23,7 +23,7 @@ from mlebench_hub.groups.records import Conditions, DataUsed, Machine, RunRecord
 from mlebench_hub.runner.agents import Agent, find_agent
 from mlebench_hub.runner.attempts import task_data
 from mlebench_hub.runner.attempts.snapshots import CompletenessCheck
-from mlebench_hub.runner.machine.hardware import Hardware, this_machine
+from mlebench_hub.runner.machine.hardware import this_machine
 from mlebench_hub.runner.sandboxes import find_engine
 from mlebench_hub.runner.sandboxes.base import EngineFault, RunSpec
 from mlebench_hub.runner.services.proxy import Proxy
@@ -133,7 +133,7 @@ class Launcher:
         ours = {"COMPETITION_ID": record.task, "SEED": record.seed, "TIME_LIMIT_SECS": seconds}
         return environment | {name: str(value) for name, value in ours.items()}
 
-    def _enforced_limits(self, machine: Hardware) -> RunLimits:
+    def _enforced_limits(self, machine: Machine) -> RunLimits:
         """No more than there is, as Docker refuses to start with that."""
         asked = self.setup.limits
         limits = {
@@ -145,7 +145,7 @@ class Launcher:
         return asked.model_copy(update=limits | dict.fromkeys(limits.keys() - self.engine.enforces))
 
     def _conditions(
-        self, spec: RunSpec, machine: Hardware, data: DataUsed, version: str, digest: str | None
+        self, spec: RunSpec, machine: Machine, data: DataUsed, version: str, digest: str | None
     ) -> Conditions:
         setup, gpus = self.setup, self._seen_gpus(spec)
         held = self.node.allocation or spec.limits
@@ -162,12 +162,7 @@ class Launcher:
             limits=limits,
             profile=setup.profile,
             deviations=deviations(limits.model_copy(update=usable)),
-            hardware=Machine(
-                architecture=machine.architecture,
-                cpus=machine.cpus,
-                memory=machine.memory,
-                gpus=gpus,
-            ),
+            hardware=machine.model_copy(update={"gpus": gpus}),
             network=setup.network if self.engine.is_isolated else Network("open"),
             mounts=[f"{mount.source}:{mount.target}" for mount in setup.mounts],
             data=data,

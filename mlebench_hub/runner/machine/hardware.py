@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from mlebench_hub.common.parallel import core_count
 from mlebench_hub.common.wording import quote
 from mlebench_hub.errors import MLEBenchHubError
+from mlebench_hub.groups.records import Machine
 
 NVIDIA_SMI_TIMEOUT = 20
 _GPU_FIELDS = "index,uuid,name,memory.total,driver_version"
@@ -31,21 +32,14 @@ class Gpu(BaseModel, frozen=True):
     driver: str
 
 
-class Hardware(BaseModel, frozen=True):
-    architecture: str
-    cpus: int  # those that this process may use
-    memory: int  # bytes
-    gpus: tuple[Gpu, ...] = ()
-
-
-def this_machine() -> Hardware:
+def this_machine() -> Machine:
     """With a broken driver, it lists no GPUs. Call `list_gpus` to get the driver's error."""
     try:
-        gpus = list_gpus()
+        gpus = [gpu.name for gpu in list_gpus()]
     except DriverError:
-        gpus = ()
+        gpus = []
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    return Hardware(architecture=platform.machine(), cpus=core_count(), memory=memory, gpus=gpus)
+    return Machine(architecture=platform.machine(), cpus=core_count(), memory=memory, gpus=gpus)
 
 
 def list_gpus() -> tuple[Gpu, ...]:
