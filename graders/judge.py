@@ -17,7 +17,7 @@ from mlebench_hub.graders.caching import cache_scope
 from mlebench_hub.graders.grader import Grader
 from mlebench_hub.graders.records import Grade, RepairStatus, score_fields
 from mlebench_hub.graders.repaired import MissingRepairColumns, find_repair
-from mlebench_hub.graders.scorer import MetricFailed, Result, Scorer, rounded
+from mlebench_hub.graders.scorer import MetricFailed, Scorer, ScoreResult, rounded
 from mlebench_hub.graders.submission import Submission, SubmissionLimits, check_file
 
 
@@ -60,7 +60,7 @@ class Judge:
             require_edition(task, tree, V1)
         self._labels_sha256 = checked_labels_digest(task, tree)
         self._limits = SubmissionLimits.of(task, path.stat().st_size)
-        self._second: Scorer | Result | None = None
+        self._second: Scorer | ScoreResult | None = None
         with cache_scope():
             self._scorer = Scorer.load(task, find_grader(task, edition), path)
             if self._has_reference and find_repair(task) and not only_result:
@@ -74,7 +74,9 @@ class Judge:
             exists = True
             submission = Submission(file, self._limits)
         except InvalidSubmission as error:
-            return self._record(path, exists, Result.refused(error), Result.refused(error))
+            return self._record(
+                path, exists, ScoreResult.refused(error), ScoreResult.refused(error)
+            )
         with cache_scope() if self._second else nullcontext():
             result = self._result(submission)
             second = self._second_result(submission) or submission.refusal or result
@@ -82,38 +84,42 @@ class Judge:
             raise MetricFailed("A grader crashed.")
         return self._record(path, exists, result, second)
 
-    def _result(self, submission: Submission) -> Result:
+    def _result(self, submission: Submission) -> ScoreResult:
         score = submission.score_as_is if self._edition == V1 else submission.score_leniently
         try:
-            return Result(score(self._scorer.score))
+            return ScoreResult(score(self._scorer.score))
         except InvalidSubmission as error:
             if isinstance(error, MissingRepairColumns) and self._data_edition == V1:
-                return Result(rounded(error.score), note=error.note)
-            return Result.refused(error)
+                return ScoreResult(rounded(error.score), note=error.note)
+            return ScoreResult.refused(error)
 
-    def _second_result(self, submission: Submission) -> Result | None:
+    def _second_result(self, submission: Submission) -> ScoreResult | None:
         """What the other edition's grader says about the file as it is, if the two differ."""
         if not isinstance(self._second, Scorer):
             return self._second
         try:
-            return Result(submission.score_as_is(self._second.score))
+            return ScoreResult(submission.score_as_is(self._second.score))
         except MissingRepairColumns as error:
-            return Result(error=f"The v1 data cannot support the repair. {error}", is_verdict=False)
+            return ScoreResult(
+                error=f"The v1 data cannot support the repair. {error}", is_verdict=False
+            )
         except Exception as error:  # nothing here may cost the official result
             if isinstance(error, InvalidSubmission):
-                result = Result.refused(error)
+                result = ScoreResult.refused(error)
                 # The reference gives no score after a crash, so only there is a crash a verdict.
                 if self._edition != V1 or not result.has_crashed:
                     return result
             grader = "repaired" if self._edition == V1 else "reference's"
             message = f"The {grader} grader failed. {_safe_message(error)}"
-            return Result(error=message, is_verdict=False, has_crashed=True)
+            return ScoreResult(error=message, is_verdict=False, has_crashed=True)
 
-    def _record(self, path: Path | None, exists: bool, result: Result, second: Result) -> Grade:
+    def _record(
+        self, path: Path | None, exists: bool, result: ScoreResult, second: ScoreResult
+    ) -> Grade:
         reference, repaired = (result, second) if self._edition == V1 else (second, result)
         notes = [result.note, None if reference.is_verdict else reference.error]
         if not (self._has_reference and reference.is_verdict):  # or the file would be blamed
-            reference = Result()
+            reference = ScoreResult()
         status: RepairStatus = "applied" if repaired.is_verdict else "unavailable"
         thresholds, lower_is_better = self.task.thresholds, self.task.lower_is_better
         limits = asdict(thresholds) if thresholds else {}
@@ -143,13 +149,13 @@ class Judge:
         )
 
 
-def _load_second(task: Task, edition: str, answers: Path) -> Scorer | Result:
+def _load_second(task: Task, edition: str, answers: Path) -> Scorer | ScoreResult:
     try:
         return Scorer.load(task, find_grader(task, edition), answers)
     except Exception as error:  # nothing here may cost the official result
         use = "reference's grader" if edition == V1 else "repair"
         message = f"The v1 answers cannot support the {use}. {_safe_message(error)}"
-        return Result(error=message, is_verdict=False)
+        return ScoreResult(error=message, is_verdict=False)
 
 
 def _safe_message(error: Exception) -> str:

@@ -21,7 +21,7 @@ class MetricFailed(InvalidSubmission):
     """A grader crashed. The reference gives no score then."""
 
 
-class Result(NamedTuple):
+class ScoreResult(NamedTuple):
     """What one grader says about one file."""
 
     score: float | None = None

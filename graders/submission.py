@@ -14,7 +14,7 @@ from mlebench_hub.common.wording import format_size, quote
 from mlebench_hub.errors import InvalidSubmission
 from mlebench_hub.formats.csv_reader import read_csv
 from mlebench_hub.graders.grader import OTHER_SEPARATORS, MissingColumns
-from mlebench_hub.graders.scorer import Result, without_warnings
+from mlebench_hub.graders.scorer import ScoreResult, without_warnings
 from mlebench_hub.graders.tidying import refuse_decimal_commas, tidy
 
 Score = Callable[[pd.DataFrame], float]
@@ -116,7 +116,7 @@ class Submission:
         self._content, self._limits = path.read_bytes(), limits
         limits.check_content(self._content)
         self._table: pd.DataFrame | None = None
-        self.refusal: Result | None = None  # why `score_leniently` had to try tidying the file
+        self.refusal: ScoreResult | None = None  # why `score_leniently` had to try tidying the file
 
     def score_as_is(self, score: Score) -> float:
         """Score the table that the reference reads."""
@@ -139,7 +139,7 @@ class Submission:
         try:
             return self.score_as_is(score)
         except InvalidSubmission as refusal:
-            self.refusal = Result.refused(refusal)
+            self.refusal = ScoreResult.refused(refusal)
             names = _required_columns(score)
             if not (tidied := tidy(self._content, names)):
                 raise

@@ -1,6 +1,9 @@
 """pyproject.toml lists the packages by hand, so hold it against the tree."""
 
+import os
 import tomllib
+
+import pytest
 
 from support.cases import ROOT
 
@@ -33,3 +36,8 @@ def test_every_other_file_is_package_data():
     for package, path in source_files():
         if len(path.parts) > 1 or path.suffix != ".py":
             assert any(map(path.match, patterns["*"] + patterns.get(package, []))), path
+
+
+@pytest.mark.parametrize("name", ["cards", "graders", "loaders", "prepare"])
+def test_a_clone_has_each_top_level_folder_as_a_subpackage(name):
+    assert os.readlink(ROOT / "mlebench_hub" / name) == f"../{name}"

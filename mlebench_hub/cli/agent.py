@@ -1,6 +1,4 @@
 from dataclasses import asdict
-from pathlib import Path
-from typing import Annotated
 
 import typer
 
@@ -15,14 +13,9 @@ app = typer.Typer(
     help="List agents, and build their images.", no_args_is_help=True, rich_markup_mode=None
 )
 
-AgentDirs = Annotated[
-    list[Path] | None,
-    typer.Option("--agent-dir", metavar="DIR", help="A folder of agents. Repeatable."),
-]
-
 
 @app.command("list")
-def list_(agent_dir: AgentDirs = None, as_json: options.Json = False) -> None:
+def list_(agent_dir: options.AgentDirs = None, as_json: options.Json = False) -> None:
     """List the agents in --agent-dir and ./agents, and the shipped ones."""
     agents = mlebench_hub.list_agents(agent_dirs=agent_dir or ())
     if as_json:
@@ -46,7 +39,7 @@ def build(
     parent: str | None = option("IMAGE", "Build mlebench-env again, from this image.", "--from"),
     build_arg: list[str] | None = option("NAME=VALUE", "A value for an ARG. Repeatable."),
     network: str | None = option("NAME", "Docker's network during the build, such as host."),
-    agent_dirs: AgentDirs = None,
+    agent_dirs: options.AgentDirs = None,
     as_json: options.Json = False,
 ) -> None:
     """Build an agent's image, after the base image mlebench-env if that is missing."""

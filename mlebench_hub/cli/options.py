@@ -8,67 +8,35 @@ import typer
 from mlebench_hub.common.files import read_user_text
 from mlebench_hub.errors import UsageError
 
+
+def shared(metavar: str, help: str, *flags: str) -> Any:
+    """For use in `Annotated`, where the default stands with the parameter."""
+    return typer.Option(*flags, metavar=metavar, help=help)
+
+
 Tasks = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--task", "-t", "--competition-id", "-c", metavar="ID", help="A task. Repeatable."
-    ),
+    list[str] | None, shared("ID", "A task. Repeatable.", "--task", "-t", "--competition-id", "-c")
 ]
 Subsets = Annotated[
-    list[str] | None,
-    typer.Option("--subset", "-s", metavar="NAME", help="A subset, such as bio8. Repeatable."),
+    list[str] | None, shared("NAME", "A subset, such as bio8. Repeatable.", "--subset", "-s")
 ]
 TaskList = Annotated[
     Path | None,
-    typer.Option(
-        "--list",
-        "-l",
-        "--competition-set",
-        metavar="FILE",
-        help="A file with one task id per line.",
-    ),
+    shared("FILE", "A file with one task id per line.", "--list", "-l", "--competition-set"),
 ]
 TaskArgument = Annotated[str, typer.Argument(metavar="TASK", help="The task's id.")]
-TaskDirs = Annotated[
-    list[Path] | None,
-    typer.Option(
-        "--task-dir",
-        metavar="DIR",
-        help="A custom task, or a folder of them. Repeatable. Also: MLEBENCH_HUB_TASK_DIR.",
-    ),
-]
-DataDir = Annotated[
-    Path | None,
-    typer.Option(
-        "--data-dir",
-        metavar="DIR",
-        help="Where the tasks are. Default: MLEBENCH_HUB_DATA_DIR, or <cache>/mle-bench/data.",
-    ),
-]
-Repo = Annotated[
-    str | None,
-    typer.Option(
-        "--repo",
-        metavar="REPO",
-        help="ORG/NAME on the Hub, or a folder (./x, /x). Default: MLEBENCH_HUB_REPO.",
-    ),
-]
-PublicRepo = Annotated[
-    str | None,
-    typer.Option("--public-repo", metavar="REPO", help="The data repo, if not NAME-Public."),
-]
-PrivateRepo = Annotated[
-    str | None,
-    typer.Option("--private-repo", metavar="REPO", help="The labels repo, if not NAME-Private."),
-]
-Edition = Annotated[
-    str | None,
-    typer.Option(
-        "--edition",
-        metavar="v1|fixed",
-        help="v1 is the benchmark as published; fixed repairs its faults. "
-        "Default: MLEBENCH_HUB_EDITION, or fixed.",
-    ),
+_TASK_DIRS = "A custom task, or a folder of them. Repeatable. Also: MLEBENCH_HUB_TASK_DIR."
+TaskDirs = Annotated[list[Path] | None, shared("DIR", _TASK_DIRS, "--task-dir")]
+_DATA_DIR = "Where the tasks are. Default: MLEBENCH_HUB_DATA_DIR, or <cache>/mle-bench/data."
+DataDir = Annotated[Path | None, shared("DIR", _DATA_DIR)]
+_REPO = "ORG/NAME on the Hub, or a folder (./x, /x). Default: MLEBENCH_HUB_REPO."
+Repo = Annotated[str | None, shared("REPO", _REPO)]
+PublicRepo = Annotated[str | None, shared("REPO", "The data repo, if not NAME-Public.")]
+PrivateRepo = Annotated[str | None, shared("REPO", "The labels repo, if not NAME-Private.")]
+_EDITION = "v1 is as published; fixed repairs its faults. Default: MLEBENCH_HUB_EDITION, or fixed."
+Edition = Annotated[str | None, shared("v1|fixed", _EDITION)]
+AgentDirs = Annotated[
+    list[Path] | None, shared("DIR", "A folder of agents. Repeatable.", "--agent-dir")
 ]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what would be done, and do nothing.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]

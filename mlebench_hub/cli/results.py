@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from mlebench_hub.cli.console import print_error
+from mlebench_hub.cli.options import shared
 from mlebench_hub.common.files import write_atomically
 from mlebench_hub.errors import UsageError
 
@@ -39,31 +40,15 @@ FORMAT_OF_SUFFIX = {
     ".htm": Format.HTML,
 }
 
+_FORMAT = "Default: from the suffix of --output, or table."
 FormatOption = Annotated[
-    Format | None,
-    typer.Option(
-        "--format",
-        "-f",
-        case_sensitive=False,
-        help="Default: from the suffix of --output, or table.",
-    ),
+    Format | None, typer.Option("--format", "-f", case_sensitive=False, help=_FORMAT)
 ]
-Output = Annotated[
-    Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write to a file.")
-]
-FigureDir = Annotated[
-    Path | None, typer.Option("--figures", metavar="DIR", help="Save each plot as SVG and PDF.")
-]
-PadMissing = Annotated[
-    bool,
-    typer.Option(
-        "--pad-missing/--no-pad-missing",
-        help="Count a missing run as a failure, or keep only the seeds that every task has.",
-    ),
-]
-MaxSeeds = Annotated[
-    int | None, typer.Option("--max-seeds", metavar="N", help="Count only the first N seeds.")
-]
+Output = Annotated[Path | None, shared("FILE", "Write to a file.", "--output", "-o")]
+FigureDir = Annotated[Path | None, shared("DIR", "Save each plot as SVG and PDF.")]
+_PAD_MISSING = "Count a missing run as a failure, or keep only the seeds that every task has."
+PadMissing = Annotated[bool, typer.Option(help=_PAD_MISSING)]
+MaxSeeds = Annotated[int | None, shared("N", "Count only the first N seeds.")]
 
 
 def choose_format(format: Format | None, as_json: bool, output: Path | None) -> Format:

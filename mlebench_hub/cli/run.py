@@ -4,7 +4,6 @@ import typer
 
 import mlebench_hub
 from mlebench_hub.cli import options, slurm_options
-from mlebench_hub.cli.agent import AgentDirs
 from mlebench_hub.cli.options import flag, keywords, option
 from mlebench_hub.cli.status import print_status
 from mlebench_hub.errors import UsageError
@@ -16,7 +15,7 @@ def run(
     agent: str | None = option(
         "AGENT", "An id, such as baseline, or a folder.", "--agent", "--agent-id"
     ),
-    agent_dirs: AgentDirs = None,
+    agent_dirs: options.AgentDirs = None,
     tasks: options.Tasks = None,
     subsets: options.Subsets = None,
     task_list: options.TaskList = None,

@@ -2,8 +2,6 @@ from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-
 import mlebench_hub
 from mlebench_hub.api.catalog import edition_on_disk
 from mlebench_hub.catalog.editions import edition_name, in_edition
@@ -14,13 +12,8 @@ from mlebench_hub.common.wording import format_size, pluralize
 if TYPE_CHECKING:
     from mlebench_hub import Task
 
-ShownEdition = Annotated[
-    str | None,
-    typer.Option(
-        metavar="v1|fixed",
-        help="The edition to describe. Default: MLEBENCH_HUB_EDITION, the one on disk, or fixed.",
-    ),
-]
+_EDITION = "The edition to describe. Default: MLEBENCH_HUB_EDITION, the one on disk, or fixed."
+ShownEdition = Annotated[str | None, options.shared("v1|fixed", _EDITION)]
 
 
 def tasks(

@@ -19,7 +19,7 @@ from mlebench_hub.datadir.layout import Side, Tree
 from mlebench_hub.datadir.stamps import read_listing, read_stamp
 from mlebench_hub.errors import DataError
 
-Records = Callable[[], Iterable[FileRecord]]  # each call reads them anew
+Records = Callable[[], Iterable[FileRecord]]  # each call reads them again
 
 MAX_SHOWN = 3
 _CLOCK_MARGIN = 60 * 10**9  # a file server's clock may be behind ours

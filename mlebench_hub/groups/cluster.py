@@ -2,11 +2,11 @@
 
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, Field, PositiveInt, ValidationError, field_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, PositiveInt, ValidationError
 
 from mlebench_hub.common.files import read_user_text
 from mlebench_hub.common.quantities import parse_duration, parse_memory
@@ -27,6 +27,39 @@ _OURS = {
 }
 
 
+def _parse_option(option: str) -> tuple[str, str | bool]:
+    found = re.fullmatch(r"(?:--)?([a-z][a-z0-9-]+)(?:[= ]([^\x00-\x1f]+))?", option.strip())
+    if not found:
+        raise UsageError(
+            f"{quote(option)} is not a long option of sbatch.",
+            hint="Give each one apart, like --sbatch=--constraint=a100.",
+        )
+    name, value = found.groups()
+    if name in _OURS:
+        hint = f"Use {_OURS[name]}." if _OURS[name] else "Leave it out."
+        raise UsageError(f"sbatch's --{name} is set by mlebench-hub.", hint=hint)
+    return name, value or True
+
+
+def _as_list(options: object) -> object:
+    return [options] if isinstance(options, str) else options
+
+
+def _checked_by(parse: Callable[[str], object]) -> AfterValidator:
+    """The text is stored as it was typed, once `parse` has accepted it."""
+
+    def check(text: str) -> str:
+        parse(text)
+        return text
+
+    return AfterValidator(check)
+
+
+Size = Annotated[str, _checked_by(parse_memory)]
+Duration = Annotated[str, _checked_by(parse_duration)]
+SbatchOption = Annotated[str, _checked_by(_parse_option)]
+
+
 class Cluster(
     BaseModel, frozen=True, extra="forbid", str_strip_whitespace=True, coerce_numbers_to_str=True
 ):
@@ -35,39 +68,13 @@ class Cluster(
     qos: Name | None = None
     gpus: Annotated[str, Field(pattern=r"^([\w.-]+:)?\d{1,3}$")] | None = None  # 1, or a100:1
     cpus: PositiveInt | None = None
-    memory: str | None = None
+    memory: Size | None = None
     max_jobs: PositiveInt | None = None
     scratch_dir: str | None = None
-    staging_time: str | None = None
-    job_time: str | None = None  # for prepare and pull
+    staging_time: Duration | None = None
+    job_time: Duration | None = None  # for prepare and pull
     report_partition: Name | None = None
-    sbatch: list[str] = []
-
-    @field_validator("memory")
-    @classmethod
-    def _is_a_size(cls, value: str | None) -> str | None:
-        if value is not None:
-            parse_memory(value)
-        return value
-
-    @field_validator("staging_time", "job_time")
-    @classmethod
-    def _is_a_duration(cls, value: str | None) -> str | None:
-        if value is not None:
-            parse_duration(value)
-        return value
-
-    @field_validator("sbatch", mode="before")
-    @classmethod
-    def _as_list(cls, options: object) -> object:
-        return [options] if isinstance(options, str) else options
-
-    @field_validator("sbatch")
-    @classmethod
-    def _are_options(cls, options: list[str]) -> list[str]:
-        for option in options:
-            _parse_option(option)
-        return options
+    sbatch: Annotated[list[SbatchOption], BeforeValidator(_as_list)] = []
 
     @property
     def gpu_count(self) -> int | None:
@@ -101,17 +108,3 @@ class Cluster(
         if not settings:
             raise UsageError(f"{path} holds no setting.", hint=FORM)
         return self.updated(settings, path)
-
-
-def _parse_option(option: str) -> tuple[str, str | bool]:
-    found = re.fullmatch(r"(?:--)?([a-z][a-z0-9-]+)(?:[= ]([^\x00-\x1f]+))?", option.strip())
-    if not found:
-        raise UsageError(
-            f"{quote(option)} is not a long option of sbatch.",
-            hint="Give each one apart, like --sbatch=--constraint=a100.",
-        )
-    name, value = found.groups()
-    if name in _OURS:
-        hint = f"Use {_OURS[name]}." if _OURS[name] else "Leave it out."
-        raise UsageError(f"sbatch's --{name} is set by mlebench-hub.", hint=hint)
-    return name, value or True

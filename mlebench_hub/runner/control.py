@@ -4,7 +4,7 @@ import logging
 import os
 import shutil
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import get_args
 
@@ -116,23 +116,12 @@ def select_runs(group: RunGroup, plan: Plan, selectors: Sequence[str]) -> set[st
     return chosen
 
 
-def unfinished_runs(group: RunGroup, plan: Plan, redo: Collection[str]) -> list[PlannedRun]:
+def unfinished_runs(group: RunGroup, plan: Plan, redo: set[str]) -> list[PlannedRun]:
     """The runs that have no result or are to be redone, except those that still have a job."""
     if queued := _runs_with_jobs(group):
-        log.warning(
-            "The scheduler still has %s, which will be left alone.", pluralize(len(queued), "run")
-        )
-    records = {record.run_id: record for record in group.records()}
-    return [
-        planned
-        for planned in plan.runs
-        if planned.run_id not in queued
-        and (
-            planned.run_id in redo
-            or planned.run_id not in records
-            or not records[planned.run_id].has_result
-        )
-    ]
+        log.warning("The scheduler still has %s, left as they are.", pluralize(len(queued), "run"))
+    skipped = queued | ({one.run_id for one in group.records() if one.has_result} - redo)
+    return [planned for planned in plan.runs if planned.run_id not in skipped]
 
 
 def reset_runs(group: RunGroup, plan: Plan, runs: Sequence[PlannedRun], redo: set[str]) -> None:

@@ -34,7 +34,7 @@ class Ungraded(NamedTuple):
     error: str | None
 
 
-class Snapshot(BaseModel, frozen=True):
+class SnapshotScore(BaseModel, frozen=True):
     """The score of a run's submission as it stood at some moment."""
 
     elapsed_seconds: Annotated[float, Field(ge=0, allow_inf_nan=False)]
@@ -64,7 +64,7 @@ class GradedRun(BaseModel, frozen=True, str_strip_whitespace=True):
     origin: dict[str, JsonValue] | None = None
     seed: int | None = None
     attempt: int | None = None
-    snapshots: list[Snapshot] | None = None
+    snapshots: list[SnapshotScore] | None = None
     repaired_score: Score = None
     repaired_error: str | None = None
     repair_status: RepairStatus | None = None
