@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import subprocess
@@ -33,6 +34,9 @@ os.environ.update(
 
 # The archives are our own, and Python before 3.11.4 takes no `filter` argument.
 tarfile.TarFile.extraction_filter = staticmethod(lambda member, _: member)
+
+# As the command does: the collector would scan the objects of pandas and its kin again and again.
+gc.set_threshold(100_000)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
