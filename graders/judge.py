@@ -11,7 +11,7 @@ from mlebench_hub.catalog.task import FIXED, V1, declared_in
 from mlebench_hub.datadir.editions import edition_of, require_edition
 from mlebench_hub.datadir.integrity import checked_labels_digest
 from mlebench_hub.datadir.layout import TaskDir
-from mlebench_hub.datadir.stamps import read_stamp, unstamped_version
+from mlebench_hub.datadir.stamps import read_stamp, stamped_version
 from mlebench_hub.errors import DataError, InvalidSubmission, MLEBenchHubError
 from mlebench_hub.graders.caching import cache_scope
 from mlebench_hub.graders.grader import Grader
@@ -53,7 +53,7 @@ class Judge:
         self.task = task
         self._edition = edition
         self._stamp = read_stamp(tree, "private")
-        self.data_version = self._stamp.version if self._stamp else unstamped_version(task)
+        self.data_version = stamped_version(task, self._stamp)
         self._data_edition = edition_of(tree, "private")
         self._has_reference = has_reference_labels(task, self._data_edition)
         if edition == V1 and not self._has_reference:

@@ -13,8 +13,7 @@ from mlebench_hub.audit.rules import RULES, Rule, check_rule
 from mlebench_hub.audit.targets import AuditTarget
 from mlebench_hub.audit.texts import MAX_CODE, MAX_LOGS, Texts, read_texts
 from mlebench_hub.catalog import Catalog, Task
-from mlebench_hub.catalog.editions import edition_name, in_edition
-from mlebench_hub.catalog.task import FIXED
+from mlebench_hub.catalog.editions import edition_or_default, in_edition
 from mlebench_hub.common.secrets import Blanker
 from mlebench_hub.datadir.editions import as_on_disk
 from mlebench_hub.datadir.layout import TaskDir
@@ -122,7 +121,7 @@ class TaskAuditor:
             edition = target.grade.edition
         else:
             group = RunGroup(target.run.folder.parent) if target.run else None
-            edition = group_edition(group) if group else edition_name(None) or FIXED
+            edition = group_edition(group) if group else edition_or_default(None)
         if edition not in self._judges:
             self._judges[edition] = Judge(self.catalog.get(self.task_id), self.data_dir, edition)
         return self._judges[edition]

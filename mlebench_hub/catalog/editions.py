@@ -23,9 +23,13 @@ def edition_name(text: str | None) -> str | None:
     return None if typed is None else one_of("edition", typed, (V1, FIXED), hint)
 
 
+def edition_or_default(text: str | None) -> str:
+    return edition_name(text) or FIXED
+
+
 def in_edition(task: Task, edition: str | None) -> Task:
     """The task with the quirks, the MD5s and the recipe revision that apply in an edition."""
-    edition = edition_name(edition) or FIXED
+    edition = edition_or_default(edition)
     if edition == task.edition:
         return task
     if task.custom:

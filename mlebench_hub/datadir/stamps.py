@@ -37,8 +37,10 @@ class DataVersion(BaseModel, frozen=True):
         return None
 
 
-def unstamped_version(task: Task) -> DataVersion:
+def stamped_version(task: Task, stamp: "Stamp | None") -> DataVersion:
     """Files without a stamp are the published ones, or a custom task's current ones."""
+    if stamp:
+        return stamp.version
     return DataVersion(recipe_revision=task.recipe_revision if task.custom else 1)
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from mlebench_hub.catalog import Task
 from mlebench_hub.common.files import digest_of
 from mlebench_hub.datadir.layout import Side, Tree
-from mlebench_hub.datadir.stamps import DataVersion, read_stamp, unstamped_version
+from mlebench_hub.datadir.stamps import DataVersion, read_stamp, stamped_version
 from mlebench_hub.errors import DataError
 
 _HINT = "Pull both sides from one pair of repos at one revision, or use another data dir."
@@ -14,8 +14,7 @@ _HINT = "Pull both sides from one pair of repos at one revision, or use another 
 
 def version_on_disk(task: Task, tree: Tree, side: Side) -> DataVersion:
     """Read the stamp's version. Missing test ids are taken from the sample submission."""
-    stamp = read_stamp(tree, side)
-    version = stamp.version if stamp else unstamped_version(task)
+    version = stamped_version(task, read_stamp(tree, side))
     sample = tree.root / task.sample_submission
     if version.test_ids is None and task.sample_submission.startswith(side) and sample.is_file():
         return version.model_copy(update={"test_ids": digest_of(sample)})

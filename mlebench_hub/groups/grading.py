@@ -13,15 +13,14 @@ from pydantic import ValidationError
 
 from mlebench_hub import settings
 from mlebench_hub.catalog import Catalog, Task
-from mlebench_hub.catalog.editions import edition_name
+from mlebench_hub.catalog.editions import edition_or_default
 from mlebench_hub.catalog.lookup import Paths, as_paths
-from mlebench_hub.catalog.task import FIXED
 from mlebench_hub.common import progress
 from mlebench_hub.common.locks import exclusive
 from mlebench_hub.common.secrets import Blanker, without_secrets
 from mlebench_hub.datadir.integrity import checked_labels_digest
 from mlebench_hub.datadir.layout import TaskDir
-from mlebench_hub.datadir.stamps import read_stamp, unstamped_version
+from mlebench_hub.datadir.stamps import read_stamp, stamped_version
 from mlebench_hub.errors import DataError, MLEBenchHubError, explain
 from mlebench_hub.graders.judge import Judge
 from mlebench_hub.graders.records import Grade, GradingReport, NotGraded, RunFacts, Snapshot
@@ -70,7 +69,7 @@ def group_edition(group: RunGroup, given: str | None = None) -> str:
     """A group of ours keeps the edition that it was started with, whatever the environment says."""
     if given is None and group.has_plan:
         return read_plan(group).setup.edition
-    return edition_name(given) or FIXED
+    return edition_or_default(given)
 
 
 def current_grading(group: Path, data_dir: PathLike | None = None, task_dirs: Paths = ()) -> Path:
@@ -176,8 +175,7 @@ def _has_new_labels(
 ) -> bool:
     """Whether the labels of the run's own data are no longer those that gave this grade."""
     tree = TaskDir(data_dir, task.id).prepared
-    stamp = read_stamp(tree, "private")
-    version = stamp.version if stamp else unstamped_version(task)
+    version = stamped_version(task, read_stamp(tree, "private"))
     ran_on = version.model_copy(update={"edition": grade.data_edition or grade.edition})
     if group.has_plan and (conditions := group.run(str(grade.run_id)).read_record().conditions):
         ran_on = conditions.data.version

@@ -9,6 +9,7 @@ from typing import Literal
 
 from pydantic import BaseModel, JsonValue
 
+from mlebench_hub.catalog import Catalog, Task
 from mlebench_hub.catalog.task import V1
 from mlebench_hub.common.versioned import Versioned
 from mlebench_hub.errors import UsageError
@@ -88,6 +89,9 @@ class Plan(Versioned, frozen=True):
     @property
     def task_ids(self) -> list[str]:
         return list(dict.fromkeys(run.task for run in self.runs))
+
+    def find_tasks(self) -> list[Task]:
+        return list(map(Catalog(self.setup.task_dirs).get, self.task_ids))
 
 
 def plan_runs(tasks: Sequence[str], seeds: range) -> list[PlannedRun]:

@@ -7,9 +7,8 @@ from pathlib import Path
 
 from mlebench_hub import settings
 from mlebench_hub.catalog import Catalog, Task
-from mlebench_hub.catalog.editions import edition_name
+from mlebench_hub.catalog.editions import edition_or_default
 from mlebench_hub.catalog.lookup import Paths
-from mlebench_hub.catalog.task import FIXED
 from mlebench_hub.graders.batch import grade_list
 from mlebench_hub.graders.judge import Judge
 from mlebench_hub.graders.records import Grade, GradingReport
@@ -19,7 +18,7 @@ from mlebench_hub.settings import PathLike
 def grade_file(
     file: Path, task: Task, data_dir: Path, edition: str | None, *, only_result: bool = False
 ) -> Grade:
-    judge = Judge(task, data_dir, edition_name(edition) or FIXED, only_result=only_result)
+    judge = Judge(task, data_dir, edition_or_default(edition), only_result=only_result)
     return _without_secrets([judge.grade(file)])[0]
 
 
@@ -32,7 +31,7 @@ def grade_list_or_group(
 
         return grade_group(open_group(path), data_dir, task_dirs, edition)
     catalog, labels = Catalog(task_dirs), settings.data_dir(data_dir)
-    report = grade_list(path, catalog, labels, edition_name(edition) or FIXED)
+    report = grade_list(path, catalog, labels, edition_or_default(edition))
     grades = _without_secrets(report.competition_reports)
     return report.model_copy(update={"competition_reports": grades})
 

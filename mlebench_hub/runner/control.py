@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import get_args
 
-from mlebench_hub.catalog import Catalog
 from mlebench_hub.catalog.editions import edition_name, warn_of_leaks
 from mlebench_hub.catalog.lookup import Names, as_names
 from mlebench_hub.common.locks import exclusive, is_locked
@@ -55,7 +54,7 @@ MIN_ID_LENGTH = 4
 
 def start(agent: PathLike, tasks: Names, options: RunOptions) -> GroupStatus:
     plan, dry_run = make_plan(agent, tasks, options), bool(options.get("dry_run"))
-    chosen = list(map(Catalog(plan.setup.task_dirs).get, plan.task_ids))
+    chosen = plan.find_tasks()
     log.info("%s", comparability(chosen, plan.setup))
     warn_of_leaks(chosen, edition_name(options.get("edition")))
     run_dir = Path(options.get("run_dir") or RUN_DIR).expanduser().resolve()

@@ -24,7 +24,7 @@ from mlebench_hub.datadir.integrity import (
 from mlebench_hub.datadir.layout import SIDES, Side, TaskDir, Tree
 from mlebench_hub.datadir.presence import sides_on_disk
 from mlebench_hub.datadir.staging import locked, scratch_in
-from mlebench_hub.datadir.stamps import DataVersion, read_stamp, unstamped_version
+from mlebench_hub.datadir.stamps import DataVersion, read_stamp, stamped_version
 from mlebench_hub.errors import DataError, RepoError
 from mlebench_hub.store.base import Store
 from mlebench_hub.store.inventory import Inventory
@@ -164,8 +164,7 @@ class Pusher:
 
 def _version_of(task: Task, tree: Tree) -> DataVersion:
     """The stamps' version, or the published benchmark's for a tree that the reference prepared."""
-    stamps = [read_stamp(tree, side) for side in SIDES]
-    data, labels = (stamp.version if stamp else unstamped_version(task) for stamp in stamps)
+    data, labels = (stamped_version(task, read_stamp(tree, side)) for side in SIDES)
     if data.difference(labels, task):
         hint = "Prepare it again with --force."
         raise DataError("Its data and its labels are of different versions.", hint=hint)

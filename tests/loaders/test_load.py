@@ -28,18 +28,6 @@ CACTUS = "aerial-cactus-identification"
 TITANIC = "spaceship-titanic"
 
 
-@pytest.fixture(autouse=True)
-def cache(tmp_path, monkeypatch):
-    monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", tmp_path / "cache")
-    return tmp_path / "cache"
-
-
-@pytest.fixture
-def public(case, data_dir):
-    """Lay a case's public side in the data dir."""
-    return lambda task: case(task).put_prepared(data_dir, sides=["public"]) / "public"
-
-
 @pytest.fixture
 def load(data_dir):
     """The cases' trees are the reference's."""

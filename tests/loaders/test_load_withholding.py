@@ -9,7 +9,6 @@ import tarfile
 import zipfile
 from functools import partial
 
-import datasets
 import numpy as np
 import pytest
 from scipy.io import loadmat, savemat
@@ -33,18 +32,6 @@ LEAKS = {
     if quirk.kind == "leak"
 }
 LEFT_OUT = {"denoising-dirty-documents": {"cleaned"}, PIZZA: {GIVER}}
-
-
-@pytest.fixture(autouse=True)
-def cache(tmp_path, monkeypatch):
-    monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", tmp_path / "cache")
-    return tmp_path / "cache"
-
-
-@pytest.fixture
-def public(case, data_dir):
-    """Lay the reference's public side in the data dir."""
-    return lambda task: case(task).put_prepared(data_dir, sides=["public"]) / "public"
 
 
 @pytest.fixture

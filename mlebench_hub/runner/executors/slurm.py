@@ -13,7 +13,7 @@ from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 
-from mlebench_hub.catalog import Catalog, Task
+from mlebench_hub.catalog import Task
 from mlebench_hub.catalog.batch import Outcome, for_each_task
 from mlebench_hub.common.files import write_atomically
 from mlebench_hub.common.quantities import format_duration, parse_duration
@@ -165,8 +165,7 @@ def _wall_seconds(plan: Plan) -> float:
     if cluster.staging_time:
         staging: float = parse_duration(cluster.staging_time)
     else:
-        tasks = map(Catalog(setup.task_dirs).get, plan.task_ids)
-        spaces = [space_to_unpack(task, setup.data_dir) for task in tasks]
+        spaces = [space_to_unpack(task, setup.data_dir) for task in plan.find_tasks()]
         staging = max(one.size / BYTES_PER_SECOND + one.inodes / FILES_PER_SECOND for one in spaces)
         staging += max(MIN_MARGIN_SECONDS, limit * MARGIN_SHARE)
     seconds = limit + staging + grace_seconds(limit)

@@ -11,7 +11,6 @@ from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
 
-from mlebench_hub.catalog import Catalog
 from mlebench_hub.common.files import read_user_text
 from mlebench_hub.common.wording import quoted
 from mlebench_hub.datadir.editions import as_on_disk
@@ -67,7 +66,7 @@ def _checks(plan: Plan, run_dir: Path) -> Iterator[Check]:
 def checks_of_new_group(plan: Plan, is_network_chosen: bool) -> Iterator[Check]:
     """What a resume does not ask again, so that a group can always be finished as it began."""
     setup = plan.setup
-    for task in map(Catalog(setup.task_dirs).get, plan.task_ids):
+    for task in plan.find_tasks():
         tree = TaskDir(setup.data_dir, task.id).prepared
         yield partial(require_current_recipe, as_on_disk(task, tree), tree)
     agent = find_agent(setup.agent)
@@ -102,7 +101,7 @@ def _check_api_is_reachable(agent: Agent, setup: Setup) -> None:
 def _check_data(plan: Plan) -> None:
     """A task that is not there fails alone, and can be resumed."""
     setup = plan.setup
-    tasks = list(map(Catalog(setup.task_dirs).get, plan.task_ids))
+    tasks = plan.find_tasks()
     errors, unlabelled, undescribed = [], [], []
     for task in tasks:
         tree = TaskDir(setup.data_dir, task.id).prepared
