@@ -5,7 +5,7 @@ import stat
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, suppress
-from functools import partial
+from functools import cache, partial
 from itertools import accumulate, islice
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -126,8 +126,8 @@ def require_no_answers_in_public(task: Task, tree: Tree) -> None:
     else:
         files = (found for found in walk(public) if found[1].is_file())
         same_size = (path for path, entry in files if os.stat(entry).st_size == size)
-    digest = digest_of(answers)
-    if copy := next((path for path in same_size if digest_of(public / path) == digest), None):
+    digest = cache(partial(digest_of, answers))  # mostly no file has the size, and none is read
+    if copy := next((path for path in same_size if digest_of(public / path) == digest()), None):
         raise DataError(
             f"{public / copy} is a copy of the answers.",
             hint="Remove it, or fix the recipe that wrote it.",
