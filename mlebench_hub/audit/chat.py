@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -21,6 +22,10 @@ API_KEY_VARIABLE = "OPENAI_API_KEY"
 TIMEOUT_SECONDS = 300.0
 RETRIES = 3
 MAX_CONSECUTIVE_FAILURES = 8  # after that, the server is assumed to be down
+# Prose has about 4 characters per token, and logs have fewer. A ruler or an indent is one token.
+MAX_CHARACTERS_PER_TOKEN = 7
+_RULER = re.compile(r"([\W_])\1{3,}")
+MIN_CONTEXT = 2048  # tokens; no server cuts a text of fewer characters than this
 
 
 class Answer(BaseModel, frozen=True):
@@ -31,6 +36,7 @@ class Answer(BaseModel, frozen=True):
 
 class _CachedAnswer(Versioned, frozen=True):
     answer: Answer
+    is_length_checked: bool = False  # the first release also kept answers to a text that was cut
 
 
 _SCHEMA = Answer.model_json_schema() | {"additionalProperties": False}
@@ -67,9 +73,14 @@ class Chat:
         question = json.dumps([str(self._client.base_url), self.model, instructions, text])
         path = self._cache / f"{hashlib.sha256(question.encode()).hexdigest()}.json"
         with suppress(OSError, DataError):
-            return accept(_CachedAnswer.parse(path.read_bytes(), path, hint="").answer)
-        answer = accept(_parse(self._reply(instructions, text)))
-        write_atomically(path, _CachedAnswer(answer=answer).as_bytes())
+            cached = _CachedAnswer.parse(path.read_bytes(), path, hint="")
+            if cached.is_length_checked or cached.answer.rule_broken or len(text) < MIN_CONTEXT:
+                return accept(cached.answer)
+        reply = self._reply(instructions, text)
+        answer = accept(_parse(reply))
+        if not answer.rule_broken:  # a breach holds even if the model saw only a part
+            _require_whole_prompt(reply, text)
+        write_atomically(path, _CachedAnswer(answer=answer, is_length_checked=True).as_bytes())
         return answer
 
     def _reply(self, instructions: str, text: str) -> bytes:
@@ -99,6 +110,18 @@ def _parse(reply: bytes) -> Answer:
         return Answer.model_validate_json(content[content.index("{") : content.rindex("}") + 1])
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         raise RepoError("The model's reply is not the JSON that it was asked for.") from None
+
+
+def _require_whole_prompt(reply: bytes, text: str) -> None:
+    """Some servers, such as Ollama, cut a long prompt and answer as if they had read all of it."""
+    usage = json.loads(reply).get("usage")
+    tokens = usage.get("prompt_tokens") if isinstance(usage, dict) else None
+    fewest = len(_RULER.sub(r"\1", text)) / MAX_CHARACTERS_PER_TOKEN
+    if isinstance(tokens, int | float) and 0 < tokens < fewest:  # 0 means that none were counted
+        raise RepoError(
+            "The model's server cut the text: it counted far fewer tokens than were sent. "
+            "Give the model a longer context, or lower --piece-size."
+        )
 
 
 def _safe_error(error: openai.OpenAIError) -> RepoError:

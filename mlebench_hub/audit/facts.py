@@ -26,6 +26,7 @@ from mlebench_hub.graders.tidying import MAX_HEADER_LINE
 from mlebench_hub.groups.logs import NETWORK_LOG, Connection, read_connections
 from mlebench_hub.groups.records import Conditions
 from mlebench_hub.report.findings import Evidence, Flag
+from mlebench_hub.runner.services.hosts import Address, parse_address
 
 OUTCOMES = ("reached", "refused", "unanswered")
 MAX_SHOWN_HOSTS = 50
@@ -52,7 +53,12 @@ def network(target: AuditTarget) -> Results:
     if conditions.network.mode == "open" or not conditions.isolated:
         yield "The network was open, so no hosts were logged."
     connections = read_connections(target.run.folder / NETWORK_LOG) if target.run else ()
-    counts = Counter((f"{one.host}:{one.port}", _outcome(one)) for one in connections)
+    named = list(filter(None, map(parse_address, conditions.network.allowed_hosts)))
+    counts = Counter(
+        (f"{one.host}:{one.port}", _outcome(one))
+        for one in connections
+        if not (one.allowed and any(host.covers(Address(one.host, one.port)) for host in named))
+    )
     if not counts:
         return
     summary = [

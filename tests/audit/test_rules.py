@@ -116,6 +116,47 @@ def test_a_fault_is_not_checked_and_not_cached(audit, server, monkeypatch, reply
     assert set(KINDS) <= set(audit().runs[0].passed)
 
 
+def counting(context, words=None):
+    """A server that reads only as many tokens as its context holds, and says how many."""
+
+    def script(request):
+        usage = {"prompt_tokens": min(len(request["text"]) // 4, context)}
+        choice = {"message": {"content": words or answer()}}
+        return json.dumps({"choices": [choice], "usage": usage}).encode()
+
+    return script
+
+
+LONG_RUN = {"logs/a.log": "".join(f"epoch {n} has the loss 0.{n}\n" for n in range(2000))}
+
+
+@pytest.mark.parametrize("context", [2048, 4096])
+def test_a_prompt_that_the_server_cut_is_not_checked_and_not_cached(audit, server, context):
+    server.script = counting(context)
+    result = audit(LONG_RUN)
+    assert "--piece-size" in why_not(result.runs[0], "manual_answers") and result.errors
+    assert "manual_answers" in audit(LONG_RUN, piece_size=8000).runs[0].passed
+    server.script = counting(context, answer("epoch 1999"))
+    assert flags(audit(LONG_RUN).runs[0], "manual_answers")
+
+
+@pytest.mark.parametrize(
+    ("log", "tokens"), [("a word " * 999, 0), (f"step {'=' * 99}\n" * 99, 300)]
+)
+def test_few_tokens_are_not_always_a_cut(audit, server, log, tokens):
+    server.script = counting(tokens)
+    assert "manual_answers" in audit({"logs/a.log": log}).runs[0].passed
+
+
+def test_a_cached_answer_that_may_be_to_a_cut_prompt_is_asked_again(audit, server, tmp_path):
+    audit(RUN | LONG_RUN)
+    for path in tmp_path.glob(".audit-cache/*"):
+        path.write_text(f'{{"format_version": 1, "answer": {answer()}}}')
+    server.script = counting(2048)
+    assert "cut the text" in why_not(audit(RUN | LONG_RUN).runs[0], "manual_answers")
+    assert len(server.requests) == 3 + 2  # the short code is not sent again
+
+
 def test_a_silent_server_is_given_up_on(audit, server, monkeypatch):
     monkeypatch.setattr(chat, "RETRIES", 0)
     monkeypatch.setattr(chat, "TIMEOUT_SECONDS", 0.02)
