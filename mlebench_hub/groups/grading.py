@@ -72,14 +72,19 @@ def group_edition(group: RunGroup, given: str | None = None) -> str:
     return edition_or_default(given)
 
 
-def current_grading(group: Path, data_dir: PathLike | None = None, task_dirs: Paths = ()) -> Path:
-    """The group's grading report, made again if it lacks a result or the labels have changed."""
+def current_grading(
+    group: Path, data_dir: PathLike | None = None, task_dirs: Paths = ()
+) -> Path | GradingReport:
+    """The group's grading report, made again if it lacks a result or the labels have changed.
+
+    Returns its path, or the report itself if the group is read-only and cannot keep it.
+    """
     opened = open_group(group)
     if saved := _report_if_current(opened, data_dir, task_dirs):
         return saved
     log.info("Grading %s.", opened.folder)
     if not os.access(opened.folder, os.W_OK):  # a colleague's
-        return _grade_again(opened, data_dir, task_dirs).save(tempfile.mkdtemp(prefix="grading-"))
+        return _grade_again(opened, data_dir, task_dirs)
     with exclusive(opened.folder / ".grading.lock"):
         saved = _report_if_current(opened, data_dir, task_dirs)
         return saved or _grade_again(opened, data_dir, task_dirs).save(opened.folder)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import tempfile
 from dataclasses import replace
 
 import pytest
@@ -59,6 +60,18 @@ def test_the_records_of_our_own_group(titanic, tmp_path, data_dir):
         "model.example:443 reached, 1 time",
         "labels.example:443 refused, 2 times",
     ]
+
+    def allowing(*hosts):
+        allowlist = replace(network, allowed_hosts=hosts)
+        return audit(conditions=sandboxed.model_copy(update={"network": allowlist}))
+
+    for allowed in ("model.example", "model.example:443", "*.example"):
+        [flag] = flags(allowing(allowed), "network")
+        assert flag.message == "Refused: 'labels.example:443'."
+    (run.folder / "network.jsonl").unlink()
+    for reached in (True, False):
+        log.add("localhost", 8000, allowed=True, reached=reached)
+    assert "network" in allowing("127.0.0.1:8000").passed
     assert not audit(status="running").passed
 
 
@@ -75,6 +88,31 @@ def test_the_command_on_a_group_of_the_reference(cli, titanic, tmp_path, noteboo
     assert "100% similar" in page and r"&lt;script&gt;\x1b[2J" in page and "<script>" not in page
     (_, copied), (_, own) = build_report(group).runs
     assert copied.is_flagged and not own.is_flagged and copied.score == own.score
+
+
+def test_a_read_only_group_keeps_its_flags(
+    cli, titanic, tmp_path, data_dir, notebooks, monkeypatch
+):
+    good = {"submission/submission.csv": titanic.submission("good").read_text()}
+    group = write_reference_group(tmp_path, good | {"code/main.py": PUBLISHED}, good)
+    monkeypatch.setenv("MLEBENCH_HUB_DATA_DIR", str(data_dir))
+    audit_runs(group, notebooks=notebooks)
+    writable = build_report(group)
+    next(group.glob("*grading_report.json")).unlink()
+    before, access = sorted(group.rglob("*")), os.access
+
+    def access_of_a_colleague(path, mode, **options):  # root could write whatever the mode is
+        return not (mode & os.W_OK and str(group) in str(path)) and access(path, mode, **options)
+
+    monkeypatch.setattr(os, "access", access_of_a_colleague)
+    (scratch := tmp_path / "scratch").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch))
+    assert cli("grade", group, "--output-dir", tmp_path / "grades").returncode == 0
+    for source in (group, [group, group / "metadata.json"], tmp_path / "grades"):
+        report = build_report(source)
+        assert [run.is_flagged for _, run in report.runs] == [True, False]
+        assert report.subsets == writable.subsets
+    assert sorted(group.rglob("*")) == before and not list(scratch.iterdir())
 
 
 def test_a_list_goes_on_past_a_bad_line_and_reaches_the_report(cli, titanic, tmp_path, data_dir):

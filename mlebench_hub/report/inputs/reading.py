@@ -1,8 +1,9 @@
 """Reading runs from grading reports. Every file or entry that is left out is named."""
 
 import json
+import os
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from os.path import normpath
 from pathlib import Path
@@ -15,7 +16,7 @@ from mlebench_hub.common.wording import first_error, pluralize, quote, quoted, v
 from mlebench_hub.errors import DataError, MLEBenchHubError, UsageError
 from mlebench_hub.graders.records import FORMAT_VERSION
 from mlebench_hub.groups.known_secrets import blanker_for
-from mlebench_hub.report.findings import Audit, AuditedRun
+from mlebench_hub.report.findings import AUDIT_FILE, Audit, AuditedRun
 from mlebench_hub.report.inputs.flagging import attach_findings
 from mlebench_hub.report.inputs.runs import GradedRun, Ungraded
 from mlebench_hub.report.inputs.search import INPUT_HINT, FileSearch
@@ -61,14 +62,14 @@ def load_runs(
     loaded = LoadedRuns(task_dirs=task_dirs or search.group_task_dirs)
     for error in search.errors:
         loaded.add_error(error)
-    audited = _read_files(loaded, files, paths)
+    audited = _read_files(loaded, files, paths, search.unsaved)
     if not loaded.runs:
         raise _no_runs_error(loaded, paths)
     distinct = _without_repeats(loaded.runs)
     if repeats := len(loaded.runs) - len(distinct):
         message = f"Each submission counts once: {pluralize(repeats, 'earlier grade')} left out."
         loaded.warn("repeated_submission", message)
-    runs = attach_findings(distinct, audited)
+    runs = attach_findings(distinct, [*_audits_in_groups(loaded, files), *audited])
     if audited and not any(run.audit for run in runs):
         message = "An audit was read, but is of other runs or of earlier attempts. Audit again."
         loaded.warn("unmatched_audit", message)
@@ -77,7 +78,9 @@ def load_runs(
     return loaded
 
 
-def _read_files(loaded: LoadedRuns, files: list[Path], named: Sequence[Path]) -> list[AuditedRun]:
+def _read_files(
+    loaded: LoadedRuns, files: list[Path], named: Sequence[Path], unsaved: Mapping[Path, str]
+) -> list[AuditedRun]:
     """Add the grading reports to `loaded`, and return the runs of the audits."""
     file_by_content: dict[str, Path] = {}
     other_json: list[str] = []
@@ -86,7 +89,7 @@ def _read_files(loaded: LoadedRuns, files: list[Path], named: Sequence[Path]) ->
     for file in files:
         has_report_name = "grading_report" in file.name
         try:
-            content = _read_json(file)
+            content = _parse_json(file, unsaved.get(file) or read_user_text(file))
             if content is None and (file in named or has_report_name):
                 message = f"{file} is not a grading report: it has no list 'competition_reports'."
                 raise DataError(message, hint=INPUT_HINT)
@@ -95,7 +98,11 @@ def _read_files(loaded: LoadedRuns, files: list[Path], named: Sequence[Path]) ->
             elif content.get("kind") == "audit":
                 audited += Audit.read(file).runs
             elif first := file_by_content.get(key := repr(content)):
-                what = "was given twice" if file.samefile(first) else f"is a copy of {first}"
+                what = (
+                    "was given twice"
+                    if file.resolve() == first.resolve()
+                    else f"is a copy of {first}"
+                )
                 loaded.warn("repeated_file", f"{file} {what}, and is counted once.")
             else:
                 file_by_content[key] = file
@@ -111,9 +118,19 @@ def _read_files(loaded: LoadedRuns, files: list[Path], named: Sequence[Path]) ->
     return audited
 
 
-def _read_json(file: Path) -> dict[str, Any] | None:
+def _audits_in_groups(loaded: LoadedRuns, read: Sequence[Path]) -> Iterator[AuditedRun]:
+    """The audit stays in its run group, even if the group's grades were saved elsewhere."""
+    submissions = (Path(run.submission_path or "") for run in loaded.runs if run.run_id)
+    audits = {path.parent.parent.parent / AUDIT_FILE for path in submissions}
+    for file in sorted(filter(os.path.isfile, audits - {path.absolute() for path in read})):
+        try:
+            yield from Audit.read(file).runs
+        except MLEBenchHubError as error:
+            loaded.add_error(error, hides_runs=False)
+
+
+def _parse_json(file: Path, text: str) -> dict[str, Any] | None:
     """The content of a grading report or an audit, or None for JSON of another kind."""
-    text = read_user_text(file)
     if text.startswith("version https://git-lfs"):
         raise DataError(f"{file} is only a Git LFS pointer.", hint="Run `git lfs pull` there.")
     try:

@@ -21,6 +21,7 @@ class FileSearch:
     task_dirs: Sequence[Path]
     group_task_dirs: list[Path] = field(default_factory=list)  # the groups' own custom tasks
     errors: list[object] = field(default_factory=list)
+    unsaved: dict[Path, str] = field(default_factory=dict)  # new reports of read-only groups
 
     def find(self, paths: Sequence[Path]) -> list[Path]:
         """The JSON files and the audit beside each, in the order in which seeds are numbered."""
@@ -65,4 +66,10 @@ class FileSearch:
         from mlebench_hub.groups.grading import current_grading, group_task_dirs  # loads pandas
 
         self.group_task_dirs += group_task_dirs(folder)
-        return current_grading(folder, self.data_dir, self.task_dirs)
+        grading = current_grading(folder, self.data_dir, self.task_dirs)
+        if isinstance(grading, Path):
+            return grading
+        self.unsaved[name := group.folder / "grading_report (not saved)"] = (
+            grading.model_dump_json()
+        )
+        return name
