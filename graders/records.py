@@ -33,6 +33,13 @@ class RunFacts(BaseModel, frozen=True):
     agent: str
     settings: dict[str, str] = {}  # its kwargs, and its variables as `env.NAME`; without secrets
     status: str  # how the run ended, such as "timed_out"
+    name: str | None = None  # the label of its group
+    model: str | None = None  # PROVIDER/NAME; several are joined by ", "
+    seconds: float | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost_usd: float | None = None
+    refused_hosts: dict[str, int] = {}  # the most refused ones, with the number of refusals
 
 
 class Grade(BaseModel, frozen=True):
@@ -65,7 +72,7 @@ class Grade(BaseModel, frozen=True):
         run_id: For a run, its folder in its run group.
         isolated: For a run, False if its agent could have read the labels.
         snapshots: For a run, the `score` that it would have had after `elapsed_seconds`.
-        facts: For a run of one of our own groups, its `agent`, `settings` and `status`.
+        facts: For a run of our own groups, its `agent`, `model`, `settings`, `status` and usage.
     """
 
     competition_id: str
@@ -143,6 +150,10 @@ class NotGraded(BaseModel, frozen=True):
     competition_id: str | None
     submission_path: str | None
     error: str
+    run_id: str | None = None
+    seed: int | None = None
+    facts: RunFacts | None = None
+    is_lost: bool = False  # the environment failed, so the run is left out of the rates
 
 
 class Verdict(BaseModel, frozen=True):

@@ -27,8 +27,10 @@ from mlebench_hub.graders.records import Grade, GradingReport, NotGraded, RunFac
 from mlebench_hub.groups.agent_files import NotAPlainFile, open_agent_file
 from mlebench_hub.groups.folder import SUBMISSION, RunFolder, RunGroup, open_group, read_plan
 from mlebench_hub.groups.known_secrets import blanker_for
+from mlebench_hub.groups.logs import MAX_HOSTS_SHOWN, NETWORK_LOG, refused_hosts
 from mlebench_hub.groups.methods import methods_paragraph
-from mlebench_hub.groups.records import Conditions, RunRecord
+from mlebench_hub.groups.plan import Setup
+from mlebench_hub.groups.records import LOST, RunRecord
 from mlebench_hub.settings import PathLike
 
 log = logging.getLogger(__name__)
@@ -51,16 +53,20 @@ def grade_group(
         by_task[run.task].append(number)
     results: dict[int, Grade | NotGraded] = {}
     blanker = blanker_for([group.folder])
+    setup = read_plan(group).setup if group.has_plan else None
     for task, numbers in by_task.items():
         judge = cache(partial(_judge, catalog, task, labels, edition))
         with progress.bar(f"Grading {task}"):
             for number in numbers:
-                run = runs[number - 1]
+                run, record, facts = runs[number - 1], None, None
                 try:
-                    record = _result_of(run) if group.has_plan else None
-                    results[number] = _grade_run(judge(), run, record, blanker)
+                    if setup:
+                        record = run.read_record()
+                        facts = _run_facts(setup, run, record, blanker)
+                        _require_result(record)
+                    results[number] = _grade_run(judge(), run, record, facts)
                 except Exception as error:
-                    results[number] = _not_graded(number, run, error)
+                    results[number] = _not_graded(number, run, record, facts, error)
     methods = methods_paragraph(group.records(), edition) if group.has_plan else None
     return blanker.record(GradingReport.of(results, methods))
 
@@ -155,6 +161,9 @@ def _report_if_current(group: RunGroup, data_dir: PathLike | None, task_dirs: Pa
     graded = set(grades_by_attempt(report))
     if (graded != _ended_attempts(group)) if group.has_plan else report.not_graded:
         return None
+    lost = {record.run_id for record in group.records() if record.status in LOST}
+    if lost != {run.run_id for run in report.not_graded if run.is_lost}:
+        return None
     catalog = Catalog(as_paths(task_dirs) or group_task_dirs(group.folder))
     labels = group_data_dir(group.folder, data_dir)
     repeatable = {
@@ -195,17 +204,17 @@ def _judge(catalog: Catalog, task: str, data_dir: Path, edition: str) -> Judge:
     return Judge(catalog.get(task), data_dir, edition)
 
 
-def _result_of(run: RunFolder) -> RunRecord:
-    record = run.read_record()
+def _require_result(record: RunRecord) -> None:
     if not record.has_result:
         raise MLEBenchHubError(
-            f"{run.id} has no result: its status is {record.status.replace('_', ' ')}.",
+            f"{record.run_id} has no result: its status is {record.status.replace('_', ' ')}.",
             hint="Wait for it, or go on with `mlebench-hub run --resume`.",
         )
-    return record
 
 
-def _grade_run(judge: Judge, run: RunFolder, record: RunRecord | None, blanker: Blanker) -> Grade:
+def _grade_run(
+    judge: Judge, run: RunFolder, record: RunRecord | None, facts: RunFacts | None
+) -> Grade:
     conditions = record.conditions if record else None
     if conditions and (why := conditions.data.version.difference(judge.data_version, judge.task)):
         raise DataError(
@@ -213,26 +222,32 @@ def _grade_run(judge: Judge, run: RunFolder, record: RunRecord | None, blanker: 
             hint="Give the data dir that it ran on with --data-dir.",
         )
     grade = _grade_file(judge, run, SUBMISSION)
-    added: dict[str, object] = {"run_id": run.id}
+    added: dict[str, object] = {"run_id": run.id, "facts": facts}
     if record:
         snapshots = _grade_snapshots(judge, run, record)
         added |= {"seed": record.seed, "attempt": record.attempt, "snapshots": snapshots}
     if record and conditions:
         unverified = grade.unverified_data or conditions.data.version.unverified
         added |= {"isolated": conditions.isolated, "unverified_data": unverified}
-        added["facts"] = _run_facts(record, conditions, blanker)
     return grade.model_copy(update=added)
 
 
-def _run_facts(record: RunRecord, conditions: Conditions, blanker: Blanker) -> RunFacts:
+def _run_facts(setup: Setup, run: RunFolder, record: RunRecord, blanker: Blanker) -> RunFacts:
     """Secrets are removed again, because a record of an earlier release may still hold one."""
+    config = record.conditions.agent_config if record.conditions else setup.agent_config
     settings = {
         prefix + name: blanker.message(str(without_secrets(value, name)))
         for key, prefix in (("kwargs", ""), ("env_vars", "env."))
-        if isinstance(values := conditions.agent_config.get(key), dict)
+        if isinstance(values := config.get(key), dict)
         for name, value in values.items()
     }
-    return RunFacts(agent=conditions.agent_id, settings=settings, status=record.status)
+    return RunFacts(
+        agent=setup.agent_id,
+        settings=settings,
+        status=record.status,
+        seconds=record.elapsed_seconds,
+        refused_hosts=dict(refused_hosts(run.folder / NETWORK_LOG).most_common(MAX_HOSTS_SHOWN)),
+    )
 
 
 def _grade_snapshots(judge: Judge, run: RunFolder, record: RunRecord) -> list[Snapshot]:
@@ -268,10 +283,16 @@ def _path_to(descriptor: int) -> Iterator[Path]:
         yield path
 
 
-def _not_graded(number: int, run: RunFolder, error: Exception) -> NotGraded:
+def _not_graded(
+    number: int, run: RunFolder, record: RunRecord | None, facts: RunFacts | None, error: Exception
+) -> NotGraded:
     return NotGraded(
         line=number,
         competition_id=run.task,
         submission_path=str(run.folder / SUBMISSION),
         error=str(explain(error)),
+        run_id=run.id,
+        seed=record.seed if record else None,
+        facts=facts,
+        is_lost=record is not None and record.status in LOST,
     )

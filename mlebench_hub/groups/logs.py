@@ -1,7 +1,10 @@
 """A run's logs: what its agent printed, and one line for each connection that it asked for."""
 
+import re
 import threading
+from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -10,6 +13,9 @@ from mlebench_hub.common.versioned import Versioned
 NETWORK_LOG = "network.jsonl"
 MAX_LOG_BYTES = 64 << 20
 CONSOLE_LOG = "console.log"
+MAX_HOSTS_SHOWN = 5
+
+_REFUSAL = re.compile(r'"host":"([^"]*)","port":\d+,"allowed":false')
 
 
 class Connection(Versioned, frozen=True):
@@ -30,6 +36,13 @@ def read_connections(path: Path) -> Iterator[Connection]:
         for line in lines:
             if line.endswith(b"\n") and line.strip():
                 yield Connection.parse(line, path, hint="Restore the file, or delete that line.")
+
+
+def refused_hosts(path: Path) -> Counter[str]:
+    """How often each host was refused. Parsing each line of a full log would take seconds."""
+    with suppress(OSError), path.open(encoding="utf-8", errors="replace") as lines:
+        return Counter(found[1] for found in map(_REFUSAL.search, lines) if found)
+    return Counter()
 
 
 class NetworkLog:

@@ -7,12 +7,14 @@ from collections.abc import Iterable, Sequence
 from mlebench_hub.common.quantities import format_duration, format_memory
 from mlebench_hub.common.wording import pluralize
 from mlebench_hub.groups.profile import format_cpus
-from mlebench_hub.groups.records import RESULTS, Conditions, RunRecord
+from mlebench_hub.groups.records import LOST, RESULTS, Conditions, RunRecord
 
 _ENDINGS = {
     "finished": "ended by themselves",
     "timed_out": "reached the time limit",
     "out_of_memory": "ran out of memory",
+    "out_of_disk": "passed the disk limit",
+    "over_budget": "used up the model budget",
     "crashed": "crashed",
 }
 _SANDBOXES = {"docker": "in Docker", "apptainer": "in Apptainer", "process": "as a plain process"}
@@ -98,7 +100,9 @@ def _data(records: Sequence[RunRecord], edition: str) -> Iterable[str]:
 def _endings(records: Sequence[RunRecord]) -> str:
     counts = Counter(record.status for record in records)
     parts = [f"{counts[status]} {_ENDINGS[status]}" for status in RESULTS if counts[status]]
-    if unfinished := sum(not record.has_result for record in records):
+    if lost := sum(counts[status] for status in LOST):
+        parts.append(f"{lost} failed because of the environment and did not count")
+    if unfinished := sum(not record.has_result for record in records) - lost:
         parts.append(f"{unfinished} had no result")
     text = f"Of {pluralize(len(records), 'run')}, {', '.join(parts)}."
     return re.sub(r"\b1 ended by themselves", "1 ended by itself", text)

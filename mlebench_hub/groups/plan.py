@@ -26,6 +26,7 @@ class RunLimits(BaseModel, frozen=True):
     cpus: float | None = None
     memory: int | None = None
     shm: int | None = None
+    disk: int | None = None
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,7 @@ class Setup(BaseModel, frozen=True):
 
     agent_id: str
     agent: str  # finds it again
+    agent_config: dict[str, JsonValue] = {}  # with the names of secrets, never their values
     sandbox: str
     image: str | None
     limits: RunLimits

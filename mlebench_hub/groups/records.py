@@ -16,14 +16,23 @@ Status = Literal[
     "finished",
     "timed_out",
     "out_of_memory",
+    "out_of_disk",
+    "over_budget",
     "crashed",
     # These say nothing about the agent.
     "engine_fault",
+    "disk_fault",
+    "data_fault",
+    "model_fault",
     "not_started",
     "interrupted",
     "cancelled",
 ]
-RESULTS: tuple[Status, ...] = ("finished", "timed_out", "out_of_memory", "crashed")
+RESULTS: tuple[Status, ...] = (
+    *("finished", "timed_out", "out_of_memory", "out_of_disk", "over_budget", "crashed"),
+)
+FAULTS: tuple[Status, ...] = ("engine_fault", "disk_fault", "data_fault", "model_fault")
+LOST: tuple[Status, ...] = (*FAULTS, "not_started", "interrupted")  # to the environment
 
 
 class Machine(BaseModel, frozen=True):
@@ -70,6 +79,16 @@ class Worker(BaseModel, frozen=True):
     scratch: str
 
 
+class Usage(BaseModel, frozen=True):
+    """What an attempt asked of its models."""
+
+    requests: int = 0
+    failed_requests: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost_usd: float | None = None  # None where a price is unknown
+
+
 class KeptSubmission(BaseModel, frozen=True):
     elapsed_seconds: float
     file: str  # in the run's snapshots/
@@ -96,6 +115,7 @@ class RunRecord(Versioned, frozen=True):
     elapsed_seconds: float | None = None
     conditions: Conditions | None = None
     worker: Worker | None = None
+    usage: Usage | None = None  # None without --model
     snapshots: list[KeptSubmission] = Field(default_factory=list)
     earlier_attempts: list[EarlierAttempt] = Field(default_factory=list)
 
@@ -106,7 +126,7 @@ class RunRecord(Versioned, frozen=True):
     @property
     def is_success(self) -> bool:
         """In the reference's sense: the agent ran to its end, whatever it submitted."""
-        return self.status in ("finished", "timed_out")
+        return self.status in ("finished", "timed_out", "over_budget")
 
 
 def now() -> datetime:

@@ -6,7 +6,7 @@ import secrets
 import socket
 import threading
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,7 @@ from mlebench_hub.runner.attempts.final_submission import (
 )
 from mlebench_hub.runner.attempts.kept_files import blank_kept_files
 from mlebench_hub.runner.attempts.launcher import Launcher
+from mlebench_hub.runner.attempts.monitors import Ending, Monitor
 from mlebench_hub.runner.attempts.snapshots import Snapshots, Watcher
 from mlebench_hub.runner.sandboxes import home
 from mlebench_hub.runner.sandboxes.base import EngineFault, Exit, Sandbox
@@ -36,13 +37,6 @@ SIGNAL_DELAY_SECONDS = 1
 def grace_seconds(time_limit: float) -> float:
     """Between TERM and KILL."""
     return min(30, max(2, time_limit / 20))
-
-
-@dataclass(frozen=True)
-class Ending:
-    status: Status
-    detail: str | None = None
-    exit_code: int | None = None
 
 
 class Attempt:
@@ -105,30 +99,35 @@ class Attempt:
         try:
             sandbox.start()
             watcher.start()
-            exit = self._wait(sandbox, snapshots, time_limit)
+            exit, ending = self._wait(sandbox, snapshots, time_limit, launch.monitors)
             watcher.done.set()
             elapsed = snapshots.elapsed
-            if exit is None and elapsed >= time_limit:
-                deadline_copy = DeadlineCopy.capture(snapshots, time_limit)
+            if exit is None and ending and ending.is_result:
+                deadline_copy = DeadlineCopy.capture(snapshots, min(elapsed, time_limit))
                 grace = grace_seconds(time_limit)
         finally:
             watcher.done.set()
             self._stop_sandbox(sandbox, grace)
             watcher.finish()
         self._update_record(elapsed_seconds=round(elapsed, 1))
-        if not deadline_copy and (exit is None or self._is_signalled(exit)):
+        if ending is None or (exit and self._is_signalled(exit)):
             return self._stopped()
-        detail = self._choose_submission(snapshots, deadline_copy)
-        if exit is None:
-            return Ending("timed_out", detail)
-        status: Status = "crashed" if exit.code else "finished"
-        return Ending("out_of_memory" if exit.out_of_memory else status, detail, exit.code)
+        note = self._choose_submission(snapshots, deadline_copy) if ending.is_result else None
+        detail = " ".join(filter(None, (ending.detail, note))) or None
+        return Ending(ending.status, detail, exit.code if exit else None)
 
-    def _wait(self, sandbox: Sandbox, snapshots: Snapshots, time_limit: float) -> Exit | None:
-        while (left := time_limit - snapshots.elapsed) > 0 and not self._is_stopped():
-            if exit := sandbox.wait(min(left, POLL_SECONDS)):
-                return exit
-        return None
+    def _wait(
+        self, sandbox: Sandbox, snapshots: Snapshots, time_limit: float, monitors: Sequence[Monitor]
+    ) -> tuple[Exit | None, Ending | None]:
+        """The exit is None if the agent still runs, and the ending is None if we must stop."""
+        exit = None
+        while not exit and (left := time_limit - snapshots.elapsed) > 0:
+            if self._is_stopped():
+                return None, None
+            if ending := _first_ending(monitors, has_ended=False):
+                return None, ending
+            exit = sandbox.wait(min(left, POLL_SECONDS))
+        return exit, _first_ending(monitors, has_ended=True) or Ending(_status_of(exit))
 
     def _stop_sandbox(self, sandbox: Sandbox, grace: float) -> None:
         """A failed clean-up must not cost the run its result."""
@@ -172,3 +171,13 @@ class Attempt:
         with self._writing:
             self._record = self._record.model_copy(update=changes)
             self._run.write_record(self._record)
+
+
+def _first_ending(monitors: Sequence[Monitor], has_ended: bool) -> Ending | None:
+    return next(filter(None, (monitor(has_ended) for monitor in monitors)), None)
+
+
+def _status_of(exit: Exit | None) -> Status:
+    if exit is None:
+        return "timed_out"
+    return "out_of_memory" if exit.out_of_memory else "crashed" if exit.code else "finished"

@@ -22,6 +22,7 @@ from mlebench_hub.groups.profile import deviations
 from mlebench_hub.groups.records import Conditions, DataUsed, Machine, RunRecord
 from mlebench_hub.runner.agents import Agent, find_agent
 from mlebench_hub.runner.attempts import task_data
+from mlebench_hub.runner.attempts.monitors import Monitor
 from mlebench_hub.runner.attempts.snapshots import CompletenessCheck
 from mlebench_hub.runner.machine.hardware import this_machine
 from mlebench_hub.runner.sandboxes import find_engine
@@ -46,6 +47,7 @@ class Launch:
     spec: RunSpec
     conditions: Conditions
     completeness: CompletenessCheck
+    monitors: Sequence[Monitor] = ()
 
 
 class Launcher:

@@ -13,7 +13,7 @@ from mlebench_hub.errors import explain
 from mlebench_hub.groups.folder import RunFolder, RunGroup, update_metadata
 from mlebench_hub.groups.logs import CONSOLE_LOG
 from mlebench_hub.groups.plan import Plan
-from mlebench_hub.groups.records import RunRecord
+from mlebench_hub.groups.records import FAULTS, RunRecord
 from mlebench_hub.runner.attempts.attempt import Attempt
 from mlebench_hub.runner.attempts.history import begin_next_attempt, recover_killed_run
 from mlebench_hub.runner.attempts.launcher import Launcher, Node
@@ -78,7 +78,7 @@ def _log_ending(run: RunFolder, record: RunRecord) -> None:
         message += f" after {format_duration(record.elapsed_seconds)}"
     if record.status == "crashed":
         message += f", with exit code {record.exit_code}; see {run.folder / CONSOLE_LOG}"
-    is_fault = record.status in ("engine_fault", "not_started")
+    is_fault = record.status in (*FAULTS, "not_started")
     log.log(
         logging.ERROR if is_fault else logging.INFO, f"{message}. {record.detail or ''}".strip()
     )

@@ -69,6 +69,7 @@ def make_plan(agent: PathLike, tasks: Names, options: RunOptions) -> Plan:
     derived: dict[str, Any] = {
         "agent_id": found.id,
         "agent": found.locator,
+        "agent_config": found.public_config,
         "sandbox": engine.name,
         "image": engine.find_image(image, found),
         "limits": limits.choose_limits(options, config, cluster, gpus, default),
