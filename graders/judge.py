@@ -12,6 +12,7 @@ from mlebench_hub.datadir.editions import edition_of, require_edition
 from mlebench_hub.datadir.integrity import checked_labels_digest
 from mlebench_hub.datadir.layout import TaskDir
 from mlebench_hub.datadir.stamps import read_stamp, stamped_version
+from mlebench_hub.datadir.versions import require_pair
 from mlebench_hub.errors import DataError, InvalidSubmission, MLEBenchHubError
 from mlebench_hub.graders.caching import cache_scope
 from mlebench_hub.graders.grader import Grader
@@ -58,6 +59,7 @@ class Judge:
         self._has_reference = has_reference_labels(task, self._data_edition)
         if edition == V1 and not self._has_reference:
             require_edition(task, tree, V1)
+        require_pair(task, tree)
         self._labels_sha256 = checked_labels_digest(task, tree)
         self._limits = SubmissionLimits.of(task, path.stat().st_size)
         self._second: Scorer | ScoreResult | None = None

@@ -60,7 +60,7 @@ class Puller:
             local = {side: version_on_disk(task, tree, side) for side in sides_on_disk(task, tree)}
             check_versions(task, local | versions)
             sides = (SidePull(remote, folder, scratch, self.packed) for remote in remotes)
-            needed = [side for side in sides if self.force or side.is_needed()]
+            needed = [side for side in sides if self.force or side.is_needed(task)]
             if not needed:
                 return Outcome(task.id, "skipped", "It is up to date.", warnings, 0, 0)
             built = {side.remote.side: side.build() for side in needed}

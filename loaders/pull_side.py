@@ -9,6 +9,7 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 
+from mlebench_hub.catalog import Task
 from mlebench_hub.common import progress
 from mlebench_hub.common.files import FileRecord, digest_of, link_or_copy
 from mlebench_hub.common.parallel import thread_map
@@ -51,7 +52,7 @@ class SidePull:
         self._work = folder.root / WORK_FOLDER / f"{remote.side}-{form}-{remote.stored_digest[:16]}"
         self._tree = Tree(self._work / "tree")
 
-    def is_needed(self) -> bool:
+    def is_needed(self, task: Task) -> bool:
         """Whether to replace the side. Raises `DataError` if that would lose anything for good."""
         remote, tree, inventory = self.remote, self._earlier, self._on_disk
         is_packed = remote.side == "public" and tree.packed.exists()
@@ -61,13 +62,15 @@ class SidePull:
         origin = stamp.origin if stamp else None
         has_same_origin = origin is not None and origin.digest == remote.origin.digest
         has_extras = all(file.is_at(tree.extras / name) for name, file in remote.extras.items())
+        # The same files may have a new version, such as labels that now belong to other data.
+        has_version = not (stamp and stamp.version.difference(remote.version, task))
         if is_packed:
-            return not (has_same_origin and has_extras and self._keeps_packed)
+            return not (has_same_origin and has_extras and has_version and self._keeps_packed)
 
         listed = [file for file in inventory.files if file.recorded] if origin else inventory.files
         wanted = stamp if has_same_origin else remote.manifest
         is_current = wanted is not None and inventory.content(listed) == wanted.content
-        if is_current and has_extras and not self._keeps_packed:
+        if is_current and has_extras and has_version and not self._keeps_packed:
             return False
         if origin:
             require_no_local_changes(tree, remote.side)

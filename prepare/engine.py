@@ -22,7 +22,15 @@ from mlebench_hub.datadir.editions import edition_on_disk, require_edition
 from mlebench_hub.datadir.layout import SIDES, TaskDir, Tree
 from mlebench_hub.datadir.presence import sides_on_disk
 from mlebench_hub.datadir.staging import clean_up, install, is_half_installed, locked, scratch_in
-from mlebench_hub.datadir.stamps import DataVersion, Stamp, read_listing, write_listing, write_stamp
+from mlebench_hub.datadir.stamps import (
+    DESCRIPTION,
+    DataVersion,
+    Stamp,
+    data_digest,
+    read_listing,
+    write_listing,
+    write_stamp,
+)
 from mlebench_hub.errors import DataError, MLEBenchHubError, explain
 from mlebench_hub.prepare.output import Output
 from mlebench_hub.prepare.planning import SpaceEstimate
@@ -30,7 +38,7 @@ from mlebench_hub.prepare.public_answers import check_no_public_answers
 from mlebench_hub.prepare.raw_data import RawData, unpack_to_raw
 from mlebench_hub.prepare.raw_files import make_raw_data_private
 from mlebench_hub.prepare.source import Source
-from mlebench_hub.prepare.texts import DESCRIPTION, TextLibrary, Texts, complete_texts
+from mlebench_hub.prepare.texts import TextLibrary, Texts, complete_texts
 from mlebench_hub.prepare.verification import require_published_md5s
 
 log = logging.getLogger(__name__)
@@ -205,6 +213,7 @@ def _finish(task: Task, tree: Tree, out: Output, texts: Texts, unverified: bool)
         edition=task.edition,
         recipe_revision=task.recipe_revision,
         test_ids=test_ids,
+        data_digest=data_digest(digests["public"].content, read_listing(tree.listing("public"))),
         unverified=unverified,
     )
     for side, digest in digests.items():

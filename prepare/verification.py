@@ -20,6 +20,7 @@ from mlebench_hub.datadir.layout import SIDES, Side, TaskDir, Tree
 from mlebench_hub.datadir.manifest import SUMS
 from mlebench_hub.datadir.staging import is_half_installed
 from mlebench_hub.datadir.stamps import ContentDigest, Stamp, read_listing, read_stamp
+from mlebench_hub.datadir.versions import version_on_disk
 from mlebench_hub.errors import DataError
 from mlebench_hub.formats.csv_writer import has_unquoted_return
 from mlebench_hub.store.packed import packed_records
@@ -85,7 +86,7 @@ def verify(task: Task, folder: TaskDir, skip_published: bool, edition: str | Non
     stamps = {side: stamp for side in sides if (stamp := read_stamp(tree, side))}
     for side in sides:
         _check_side(task, tree, side, stamps.get(side), found)
-    _check_stamps(task, stamps, found)
+    _check_stamps(task, tree, stamps, found)
     is_as_written = len(stamps) == len(sides) and not any(found.messages())
     if not skip_published:
         _check_published(task, tree, [side for side in sides if not _is_packed(tree, side)], found)
@@ -138,9 +139,13 @@ def _check_files(root: Path, records: integrity.Records, found: _Findings) -> No
                 found.add(kind, f"{root.name}/{path}")
 
 
-def _check_stamps(task: Task, stamps: dict[Side, Stamp], found: _Findings) -> None:
+def _check_stamps(task: Task, tree: Tree, stamps: dict[Side, Stamp], found: _Findings) -> None:
     public, private = stamps.get("public"), stamps.get("private")
-    if public and private and public.version.difference(private.version, task):
+    if (
+        public
+        and private
+        and version_on_disk(task, tree, "public").difference(private.version, task)
+    ):
         found.errors.append("public/ and private/ come from different splits.")
     if public and public.description == "catalog":
         found.warnings.append(

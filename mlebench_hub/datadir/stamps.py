@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -13,6 +14,7 @@ from mlebench_hub.common.versioned import Versioned
 from mlebench_hub.datadir.layout import FILE_MODE, Side, Tree
 from mlebench_hub.errors import DataError
 
+DESCRIPTION = "description.md"
 LISTING_HEADER = "sha256\tsize\tpath\n"
 
 DescriptionSource = Literal["reference", "catalog", "custom"]
@@ -24,6 +26,7 @@ class DataVersion(BaseModel, frozen=True):
     edition: str = V1  # it means nothing for a task whose files are the same in both
     recipe_revision: int = 1
     test_ids: str | None = None  # the sample submission's SHA-256: every test id, and no label
+    data_digest: str | None = None  # see `data_digest`; earlier releases did not record it
     unverified: bool = False  # it was prepared without a check of the published checksums
 
     def difference(self, other: "DataVersion", task: Task) -> str | None:
@@ -34,6 +37,8 @@ class DataVersion(BaseModel, frozen=True):
             return f"recipe revision {other.recipe_revision} against {self.recipe_revision}"
         if self.test_ids != other.test_ids and self.test_ids and other.test_ids:
             return "their test ids differ"
+        if self.data_digest != other.data_digest and self.data_digest and other.data_digest:
+            return "the content of the data differs"
         return None
 
 
@@ -77,6 +82,15 @@ class ContentDigest:
     @property
     def content(self) -> str:
         return f"{self._sum % (1 << 256):064x}"
+
+
+def data_digest(content: str, files: Iterable[FileRecord]) -> str:
+    """Identify a task's data: the public side's `content`, without the description among `files`.
+
+    A new description leaves the labels valid. No label enters the digest, so it may be public.
+    """
+    description = islice((file for file in files if file.path == DESCRIPTION), 1)
+    return f"{(int(content, 16) - int(ContentDigest(description).content, 16)) % (1 << 256):064x}"
 
 
 class Stamp(Versioned, frozen=True):

@@ -1,20 +1,31 @@
 """Refusing labels that belong to another version of the data."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 
 from mlebench_hub.catalog import Task
 from mlebench_hub.common.files import digest_of
 from mlebench_hub.datadir.layout import Side, Tree
-from mlebench_hub.datadir.stamps import DataVersion, read_stamp, stamped_version
+from mlebench_hub.datadir.stamps import (
+    DataVersion,
+    data_digest,
+    read_listing,
+    read_stamp,
+    stamped_version,
+)
 from mlebench_hub.errors import DataError
 
 _HINT = "Pull both sides from one pair of repos at one revision, or use another data dir."
 
 
 def version_on_disk(task: Task, tree: Tree, side: Side) -> DataVersion:
-    """Read the stamp's version. Missing test ids are taken from the sample submission."""
-    version = stamped_version(task, read_stamp(tree, side))
+    """Read the stamp's version. What it does not record is taken from the side's files."""
+    stamp, listing = read_stamp(tree, side), tree.listing(side)
+    version = stamped_version(task, stamp)
+    if side == "public" and stamp and version.data_digest is None and listing.is_file():
+        digest = data_digest(stamp.content, read_listing(listing))
+        version = version.model_copy(update={"data_digest": digest})
     sample = tree.root / task.sample_submission
     if version.test_ids is None and task.sample_submission.startswith(side) and sample.is_file():
         return version.model_copy(update={"test_ids": digest_of(sample)})
@@ -24,6 +35,13 @@ def version_on_disk(task: Task, tree: Tree, side: Side) -> DataVersion:
 def check_versions(task: Task, versions: Mapping[Side, DataVersion]) -> None:
     if len(versions) == 2 and (why := versions["public"].difference(versions["private"], task)):
         raise DataError(f"The labels belong to another version of the data ({why}).", hint=_HINT)
+
+
+def require_pair(task: Task, tree: Tree) -> None:
+    """Refuse labels that name other data than the data beside them."""
+    labels = stamped_version(task, read_stamp(tree, "private"))
+    if labels.data_digest and os.access(tree.stamp("public"), os.R_OK):
+        check_versions(task, {"public": version_on_disk(task, tree, "public"), "private": labels})
 
 
 def check_ids(sample: Path, answers: Path) -> None:

@@ -172,6 +172,7 @@ def _version_of(task: Task, tree: Tree) -> DataVersion:
         edition=data.edition if task.fixed_data else V1,
         recipe_revision=data.recipe_revision,
         test_ids=digest_of(tree.root / task.sample_submission),
+        data_digest=labels.data_digest or data.data_digest,
         unverified=data.unverified or labels.unverified,
     )
 
