@@ -1,8 +1,6 @@
 import gc
 import os
 import shutil
-import subprocess
-import sys
 import tarfile
 import tempfile
 
@@ -10,6 +8,7 @@ import pytest
 from hypothesis import settings
 
 from support.cases import Case
+from support.command import run_command
 from support.hub import Hub
 
 # The clients read these when imported. No test may see a real account or leave this machine.
@@ -81,13 +80,10 @@ def cli(tmp_path, data_dir):
     """Run the real command in a process of its own. No run may end in a traceback."""
 
     def run(*arguments, env=None):
-        done = subprocess.run(
-            [sys.executable, "-m", "mlebench_hub", *map(str, arguments)],
+        done = run_command(
+            list(map(str, arguments)),
             cwd=tmp_path,
             env={**os.environ, "MLEBENCH_HUB_DATA_DIR": str(data_dir), **(env or {})},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
         )
         assert "Traceback" not in done.stderr, done.stderr
         return done
