@@ -222,7 +222,8 @@ class Handler(BaseHandler):
         header, files = json.loads(self.body.readline())["value"], dict(repo.at(branch)["files"])
         if not repo.meta["branch"][branch].startswith(header.get("parentCommit", "")):
             raise HubError(412, "A commit has happened since the given parent")
-        for line in map(json.loads, self.body):
+        lines = list(map(json.loads, self.body))
+        for line in lines:
             kind, item, path = line["key"], line["value"], line["value"]["path"].strip("/")
             if kind == "file":
                 content = base64.b64decode(item["content"])
@@ -241,6 +242,7 @@ class Handler(BaseHandler):
             raise HubError(400, "Push rejected: too many files per directory (limit 10000)")
         sha = repo.commit(branch, files, header["summary"], header.get("description", ""))
         self.server.count(commits=1)
+        self.server.commit_sizes.append(len(lines))
         return {
             "success": True,
             "commitOid": sha,
@@ -257,6 +259,8 @@ class Handler(BaseHandler):
             self.send_file(repo.blob(file["sha256"]), {**headers, "ETag": f'"{file["oid"]}"'})
             return
         headers |= {"X-Linked-Etag": f'"{file["sha256"]}"', "X-Linked-Size": file["size"]}
+        token_url = f"{self.server.url}/api/datasets/{repo.id}/xet-read-token/{rev}"
+        headers |= {"X-Xet-Hash": file["sha256"], "Link": f'<{token_url}>; rel="xet-auth"'}
         self.send(
             302,
             {**headers, "Location": f"{self.server.url}/_cdn/{repo.id}/{file['sha256']}"},

@@ -7,7 +7,7 @@ from http.server import ThreadingHTTPServer
 
 from support.hub.faults import Fault
 from support.hub.repo import Repo
-from support.hub.routes import Handler
+from support.hub.xet import XetHandler
 
 
 class Hub(ThreadingHTTPServer):
@@ -15,7 +15,7 @@ class Hub(ThreadingHTTPServer):
     page_size = 1000
 
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), Handler)
+        super().__init__(("127.0.0.1", 0), XetHandler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.stats_lock, self.write_lock = threading.Lock(), threading.Lock()
         self.stats = Counter()
@@ -25,6 +25,7 @@ class Hub(ThreadingHTTPServer):
         root.mkdir(parents=True)
         self.root, self.faults, self.tokens = root, [], {}
         self.stats.clear()
+        self.commit_sizes = []  # the number of files that each commit added or deleted
         for level in ("write", "read", "none"):
             self.add_token(f"hf_{level}", {"*": level})
         threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
