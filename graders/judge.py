@@ -11,6 +11,7 @@ from mlebench_hub.catalog.task import FIXED, V1, declared_in
 from mlebench_hub.datadir.editions import edition_of, require_edition
 from mlebench_hub.datadir.integrity import checked_labels_digest
 from mlebench_hub.datadir.layout import TaskDir
+from mlebench_hub.datadir.presence import require_open_labels
 from mlebench_hub.datadir.stamps import read_stamp, stamped_version
 from mlebench_hub.datadir.versions import require_pair
 from mlebench_hub.errors import DataError, InvalidSubmission, MLEBenchHubError
@@ -46,6 +47,7 @@ class Judge:
     ) -> None:
         tree = TaskDir(data_dir, task.id).prepared
         path = tree.root / task.answers
+        require_open_labels(tree)
         if not path.is_file():
             raise DataError(
                 f"The labels of {task.id} are not in {data_dir}.",

@@ -6,6 +6,7 @@ found again once they change. It is built under another name and renamed, so it 
 
 import hashlib
 import json
+import os
 import shutil
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -13,6 +14,7 @@ from pathlib import Path
 from mlebench_hub import __version__
 from mlebench_hub.common.files import write_atomically
 from mlebench_hub.common.locks import exclusive
+from mlebench_hub.common.permissions import group_rights, make_shared_folder, share_tree
 from mlebench_hub.errors import DataError
 from mlebench_hub.loaders.folder import RESTORE_HINT
 
@@ -37,19 +39,20 @@ class Cache:
         home = self.root / name
         if found := self._find(home):
             return found
-        self.root.mkdir(parents=True, exist_ok=True)
+        make_shared_folder(self.root)
         with exclusive(self.root / f"{name}.lock"):
             if found := self._find(home):
                 return found
             shutil.rmtree(home, ignore_errors=True)  # out of date, or left by a killed process
-            partial = home / "partial"
-            partial.mkdir(parents=True)
+            partial = home / f"partial-{os.getuid()}"  # another user's may be impossible to delete
+            make_shared_folder(partial)
             try:
                 inputs = sorted(map(str, build(partial)))
                 entry = partial.rename(home / self._state_of(inputs))
             finally:
                 shutil.rmtree(partial, ignore_errors=True)
             write_atomically(home / "inputs.json", json.dumps(inputs).encode())
+            share_tree(home, group_rights(self.root))
             return entry
 
     def _find(self, home: Path) -> Path | None:

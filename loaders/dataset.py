@@ -16,6 +16,7 @@ from datasets.table import MemoryMappedTable
 
 from mlebench_hub.catalog import Task
 from mlebench_hub.common.files import atomic_writer
+from mlebench_hub.common.permissions import group_rights, share_tree
 from mlebench_hub.datadir.layout import Tree
 from mlebench_hub.datadir.stamps import read_stamp
 from mlebench_hub.errors import DataError, UsageError, explain
@@ -61,6 +62,7 @@ def load_tree(
             )
         if test_redactions:
             parts["test"] = parts["test"].redacted(lambda: test_redactions)
+        share_tree(entry, group_rights(cache.root))  # with the files that were added to it above
         splits = {split: parts[split].open(split) for split in _SPLITS if split in parts}
     except OSError as error:
         hint = f"Loading reads {folder.root} and writes to {root}, which HF_DATASETS_CACHE moves."

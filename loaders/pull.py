@@ -1,6 +1,8 @@
 """Pulling a task: decide what is needed, build it separately, and only then move it into place."""
 
+import os
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,11 +12,22 @@ from mlebench_hub.catalog.editions import how_to_close_leaks, leaks_answers
 from mlebench_hub.common.wording import format_size, pluralize
 from mlebench_hub.datadir.editions import edition_on_disk
 from mlebench_hub.datadir.layout import SIDES, Side, TaskDir, Tree
-from mlebench_hub.datadir.presence import has_side, sides_on_disk
-from mlebench_hub.datadir.staging import install, locked, scratch_in
+from mlebench_hub.datadir.presence import (
+    has_closed_labels,
+    has_side,
+    require_open_labels,
+    sides_on_disk,
+)
+from mlebench_hub.datadir.staging import (
+    WORK_FOLDER,
+    install,
+    is_half_installed,
+    locked,
+    scratch_in,
+)
 from mlebench_hub.datadir.versions import check_ids, check_versions, version_on_disk
 from mlebench_hub.errors import DataError, RepoError
-from mlebench_hub.loaders.pull_side import WORK_FOLDER, SidePull
+from mlebench_hub.loaders.pull_side import SidePull
 from mlebench_hub.store.base import Revision
 from mlebench_hub.store.remote import RemoteSide, find_remote_side
 
@@ -70,6 +83,30 @@ class Puller:
         amount = f"{pluralize(len(sizes), 'file')}, {format_size(sum(sizes))}"
         message = f"Pulled {amount}, into {tree.root}."
         return Outcome(task.id, "done", message, warnings, len(sizes), sum(sizes))
+
+    def _is_up_to_date(self, task: Task, folder: TaskDir, remotes: list[RemoteSide]) -> bool:
+        """Look without the lock, which a read-only or full disk cannot give."""
+        is_needed = True
+        # An error may come from another process's update, so it counts only under the lock.
+        with suppress(*(DataError, OSError) if os.access(folder.root, os.W_OK) else ()):
+            if not (self.force or is_half_installed(folder)):
+                is_needed = bool(self._needed(task, folder, remotes, folder.root))
+        return not is_needed
+
+    def _needed(
+        self, task: Task, folder: TaskDir, remotes: list[RemoteSide], scratch: Path
+    ) -> list[SidePull]:
+        tree = folder.prepared
+        if "public" not in self.revisions:
+            require_open_labels(tree)
+        elif has_closed_labels(tree):
+            remotes = [remote for remote in remotes if remote.side == "public"]
+        self._check_edition_on_disk(task, tree, remotes[0].version.edition)
+        # Before any download: what is pulled must match a side that stays on disk.
+        local = {side: version_on_disk(task, tree, side) for side in sides_on_disk(task, tree)}
+        check_versions(task, local | {remote.side: remote.version for remote in remotes})
+        sides = (SidePull(remote, folder, scratch, self.packed) for remote in remotes)
+        return [side for side in sides if self.force or side.is_needed()]
 
     def _warnings(self, task: Task, remotes: list[RemoteSide]) -> Iterator[str]:
         if any(remote.manifest and remote.manifest.description == "catalog" for remote in remotes):

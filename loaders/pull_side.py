@@ -18,6 +18,7 @@ from mlebench_hub.common.space import Space, require_space
 from mlebench_hub.datadir.integrity import require_no_local_changes
 from mlebench_hub.datadir.layout import FILE_MODE, TaskDir, Tree
 from mlebench_hub.datadir.manifest import Shard, extras_prefix, side_prefix
+from mlebench_hub.datadir.staging import WORK_FOLDER
 from mlebench_hub.datadir.stamps import (
     ContentDigest,
     Stamp,
@@ -32,7 +33,6 @@ from mlebench_hub.store.inventory import Inventory
 from mlebench_hub.store.packed import finish_unpacking, unpack_shard, write_packed_index
 from mlebench_hub.store.remote import RemoteSide
 
-WORK_FOLDER = ".pulling"
 MAX_CONCURRENT_SHARDS = 3  # downloading, checking and unpacking overlap; this bounds the disk use
 MAX_CONCURRENT_FILES = 8
 

@@ -20,8 +20,6 @@ from mlebench_hub.common.wording import format_size, pluralize, quoted
 from mlebench_hub.datadir import integrity
 from mlebench_hub.datadir.editions import edition_on_disk, require_edition
 from mlebench_hub.datadir.layout import SIDES, TaskDir, Tree
-from mlebench_hub.datadir.presence import sides_on_disk
-from mlebench_hub.datadir.staging import clean_up, install, is_half_installed, locked, scratch_in
 from mlebench_hub.datadir.stamps import (
     DESCRIPTION,
     DataVersion,
@@ -30,6 +28,15 @@ from mlebench_hub.datadir.stamps import (
     read_listing,
     write_listing,
     write_stamp,
+)
+from mlebench_hub.datadir.presence import has_closed_labels, has_side, sides_on_disk
+from mlebench_hub.datadir.staging import (
+    clean_up,
+    install,
+    is_half_installed,
+    locked,
+    scratch_in,
+    updating,
 )
 from mlebench_hub.errors import DataError, MLEBenchHubError, explain
 from mlebench_hub.prepare.output import Output
@@ -116,6 +123,8 @@ class Preparer:
         integrity.require_current_recipe(task, tree)
         if sides_on_disk(task, tree) == SIDES:
             return True
+        if has_closed_labels(tree):  # they cannot be checked, and are never replaced
+            return has_side(task, tree, "public")
         for side in SIDES:
             integrity.require_no_local_changes(tree, side)
         return False
@@ -141,7 +150,8 @@ class Preparer:
         if is_interrupted or not self._is_finished(self._in_edition(task, folder), folder):
             with locked(folder):  # check again, as it may have changed while we waited for the lock
                 if not self._is_finished(task := self._in_edition(task, folder), folder):
-                    return self._build(task, folder)
+                    with updating(folder, SIDES):
+                        return self._build(task, folder)
         clean_up(folder)
         warnings = complete_texts(task, folder, self.library)
         return self._skipped(self._in_edition(task, folder), warnings)

@@ -1,6 +1,7 @@
 """Where a task's raw data comes from: a `raw/` folder, the zip on disk, or Kaggle."""
 
 import logging
+import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -102,6 +103,11 @@ class RawData:
                 hint=f"Unset it, or put the whole zip at {folder.zip}.",
             )
         from mlebench_hub.prepare.zip_download import ZipDownload
+
+        if not all(
+            os.access(path, os.W_OK) for path in (files.partial, files.marker) if path.exists()
+        ):
+            files.discard_partial()  # another user began it
 
         def make_room(size: int) -> None:
             files.mismatched.unlink(missing_ok=True)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from mlebench_hub.catalog import Task
 from mlebench_hub.common.files import has_files
+from mlebench_hub.common.permissions import is_open_to_group_only
 from mlebench_hub.datadir.layout import TaskDir
 
 
@@ -54,11 +55,15 @@ class ZipFiles:
 
 def make_raw_data_private(folder: TaskDir) -> None:
     """It holds every label, so files put there by hand get the permissions of `private/`."""
-    files = ZipFiles(folder)
+    files, labels = ZipFiles(folder), folder.prepared.side("private")
     for path in (files.whole, files.mismatched, folder.raw):
         with suppress(OSError):  # it is absent, or another user's
-            if not path.is_symlink() and (mode := path.stat().st_mode) & 0o077:
-                path.chmod(mode & ~0o077)
+            if path.is_symlink():
+                continue
+            status = path.stat()
+            is_opened = is_open_to_group_only(labels) and labels.stat().st_gid == status.st_gid
+            if status.st_mode & (closed := 0o007 if is_opened else 0o077):
+                path.chmod(status.st_mode & ~closed)
 
 
 def find_raw(task: Task, folder: TaskDir, verify: bool) -> Path | None:

@@ -9,10 +9,11 @@ from pathlib import Path
 from mlebench_hub.catalog import Task
 from mlebench_hub.catalog.builtin import REFERENCE_COMMIT
 from mlebench_hub.common.files import FileRecord, digest_of, write_atomically
+from mlebench_hub.common.permissions import group_rights, share, share_tree
 from mlebench_hub.datadir import stamps
 from mlebench_hub.datadir.layout import TaskDir, Tree
-from mlebench_hub.datadir.staging import locked, scratch_in
 from mlebench_hub.datadir.stamps import DESCRIPTION
+from mlebench_hub.datadir.staging import locked, scratch_in, updating
 from mlebench_hub.errors import DataError, RepoError, UsageError
 from mlebench_hub.prepare.downloads import Unreachable, download
 
@@ -106,8 +107,10 @@ def complete_texts(task: Task, folder: TaskDir, library: TextLibrary) -> tuple[s
     if has_real_one or any(not (tree.extras / name).exists() for name in texts.extras):
         with locked(folder):
             texts.write_extras(tree)
+            share_tree(tree.extras, group_rights(folder.root))
             if has_real_one and stamps.read_stamp(tree, "public") == stamp:
-                _replace_description(folder, stamp, texts.description)
+                with updating(folder, ["public"]):
+                    _replace_description(folder, stamp, texts.description)
     return texts.warnings if has_placeholder else ()
 
 
@@ -126,6 +129,8 @@ def _replace_description(folder: TaskDir, stamp: stamps.Stamp, description: byte
         os.utime(listing, ns=(listed_at, listed_at))  # or earlier edits would go undetected
         changes |= {"size": digest.size, "content": digest.content}
     stamps.write_stamp(tree, "public", stamp.model_copy(update=changes))
+    for path in (tree.side("public") / DESCRIPTION, listing, tree.stamp("public")):
+        share(path, group_rights(folder.root))
 
 
 def _read_from_tree(tree: Tree, name: str, sha256: str) -> bytes | None:

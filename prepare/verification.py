@@ -18,6 +18,7 @@ from mlebench_hub.datadir import integrity
 from mlebench_hub.datadir.editions import as_on_disk, require_edition
 from mlebench_hub.datadir.layout import SIDES, Side, TaskDir, Tree
 from mlebench_hub.datadir.manifest import SUMS
+from mlebench_hub.datadir.presence import closed_labels_note, has_closed_labels
 from mlebench_hub.datadir.staging import is_half_installed
 from mlebench_hub.datadir.stamps import ContentDigest, Stamp, read_listing, read_stamp
 from mlebench_hub.datadir.versions import version_on_disk
@@ -83,6 +84,8 @@ def verify(task: Task, folder: TaskDir, skip_published: bool, edition: str | Non
     task = as_on_disk(task, tree)
     integrity.require_current_recipe(task, tree)
     found = _Findings()
+    if has_closed_labels(tree):
+        found.warnings.append(f"{closed_labels_note(tree)} They were not checked.")
     stamps = {side: stamp for side in sides if (stamp := read_stamp(tree, side))}
     for side in sides:
         _check_side(task, tree, side, stamps.get(side), found)
@@ -205,6 +208,7 @@ def _sides_present(tree: Tree) -> list[Side]:
         side
         for side in SIDES
         if tree.stamp(side).exists() or has_files(tree.side(side)) or _is_packed(tree, side)
+        if side == "public" or not has_closed_labels(tree)
     ]
 
 

@@ -3,6 +3,7 @@
 import logging
 import os
 import socket
+import stat
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -12,9 +13,12 @@ from typing import Literal
 import psutil
 from filelock import SoftFileLease, Timeout
 
+from mlebench_hub.common.permissions import group_rights
+
 log = logging.getLogger(__name__)
 
 LEASE_SECONDS = 120
+_FIRST_PID_NAMESPACE = 0xEFFFFFFC  # filelock names any other one after the host
 
 
 @contextmanager
@@ -35,7 +39,10 @@ def exclusive(lock_file: Path) -> Iterator[None]:
 
 
 def file_lease(lock_file: Path) -> SoftFileLease:
-    return SoftFileLease(lock_file, lease_duration=LEASE_SECONDS, poll_interval=0.1)
+    """Other users must be able to read who holds it, whatever the holder's umask is."""
+    rights = group_rights(lock_file.parent) if lock_file.parent.is_dir() else 0
+    mode = 0o644 | rights & stat.S_IWGRP
+    return SoftFileLease(lock_file, lease_duration=LEASE_SECONDS, poll_interval=0.1, mode=mode)
 
 
 def _acquire_within(seconds: float, lease: SoftFileLease) -> bool:
@@ -48,20 +55,20 @@ def _acquire_within(seconds: float, lease: SoftFileLease) -> bool:
 
 
 def _mark_if_abandoned(lock_file: Path) -> None:
-    """Have filelock reclaim the two kinds of dead lock that it mistakes for live ones.
+    """Have filelock reclaim the kinds of dead lock that it mistakes for live ones.
 
     One is the empty file of a process that was killed before it wrote its id. The other names a
     killed process that nobody has reaped. filelock reclaims a malformed record within seconds.
     """
-    with (
-        suppress(FileNotFoundError, PermissionError),
-        open(os.open(lock_file, os.O_WRONLY | os.O_APPEND), "wb") as record,
-    ):
-        if os.fstat(record.fileno()).st_size == 0:
-            record.write(b"\n")  # harmless if the holder is alive and writes its id after all
-        elif _holder_state(lock_file) == "zombie":
-            # Not for "gone", which a live holder can seem from another PID namespace or clock.
-            record.write(b"abandoned\n")
+    with suppress(FileNotFoundError, PermissionError):
+        if not os.access(lock_file, os.R_OK) and _holder_state(lock_file) == "gone":
+            lock_file.unlink()  # filelock waits for ever for a lock that it cannot read
+        with open(os.open(lock_file, os.O_WRONLY | os.O_APPEND), "wb") as record:
+            if os.fstat(record.fileno()).st_size == 0:
+                record.write(b"\n")  # harmless if the holder is alive and writes its id after all
+            elif _holder_state(lock_file) == "zombie":
+                # Not for "gone", which a live holder can seem by another clock.
+                record.write(b"abandoned\n")
 
 
 def is_locked(lock_file: Path) -> bool:
@@ -69,17 +76,37 @@ def is_locked(lock_file: Path) -> bool:
 
 
 def _holder_state(lock_file: Path) -> Literal["alive", "zombie", "gone"]:
-    """A holder on another host can only be judged by its heartbeat."""
+    """A holder whose process we cannot see, as on another host, is judged by its heartbeat."""
     try:
-        owner, heartbeat = SoftFileLease(lock_file).owner, lock_file.stat().st_mtime
-        if owner is None or owner.hostname.partition("?pidns")[0] != socket.gethostname():
-            return "alive" if time.time() - heartbeat < LEASE_SECONDS else "gone"
-        process = psutil.Process(owner.pid)
+        heartbeat = lock_file.stat().st_mtime
+        with suppress(PermissionError, psutil.AccessDenied):
+            owner = SoftFileLease(lock_file).owner
+            if owner and _shares_our_process_ids(owner.hostname):
+                return _process_state(owner.pid, heartbeat)
+    except PermissionError:
+        return "alive"
+    except (FileNotFoundError, NotADirectoryError):
+        return "gone"
+    return "alive" if time.time() - heartbeat < LEASE_SECONDS else "gone"
+
+
+def _shares_our_process_ids(hostname: str) -> bool:
+    host, _, namespace = hostname.partition("?pidns-")
+    link = Path("/proc/self/ns/pid")
+    ours = link.stat().st_ino if link.exists() else _FIRST_PID_NAMESPACE
+    return (
+        host == socket.gethostname() and (namespace or f"{_FIRST_PID_NAMESPACE:x}") == f"{ours:x}"
+    )
+
+
+def _process_state(pid: int, heartbeat: float) -> Literal["alive", "zombie", "gone"]:
+    try:
+        process = psutil.Process(pid)
         if process.status() == psutil.STATUS_ZOMBIE:
             return "zombie"
         # Process ids are reused, so a much younger process is not the holder.
         return "alive" if process.create_time() < heartbeat + LEASE_SECONDS else "gone"
-    except (PermissionError, psutil.AccessDenied):
-        return "alive"
-    except (FileNotFoundError, psutil.NoSuchProcess):
+    except psutil.NoSuchProcess:
+        with suppress(ProcessLookupError):
+            os.kill(pid, 0)  # raises PermissionError if /proc only hides other users' processes
         return "gone"

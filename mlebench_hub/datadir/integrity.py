@@ -118,7 +118,7 @@ def checked_labels_digest(task: Task, tree: Tree) -> str:
 def require_no_answers_in_public(task: Task, tree: Tree) -> None:
     """A recipe may have written such a copy, or someone put one in a tree without a listing."""
     answers, public = tree.root / task.answers, tree.side("public")
-    if not (answers.is_file() and public.is_dir() and os.access(answers, os.R_OK)):
+    if not (os.access(answers, os.R_OK) and answers.is_file() and public.is_dir()):
         return
     size, listing = answers.stat().st_size, tree.listing("public")
     if listing.is_file():

@@ -12,6 +12,7 @@ from mlebench_hub.catalog.task import V1, Task
 from mlebench_hub.common.files import FileRecord, atomic_writer, write_atomically
 from mlebench_hub.common.versioned import Versioned
 from mlebench_hub.datadir.layout import FILE_MODE, Side, Tree
+from mlebench_hub.datadir.presence import has_closed_labels
 from mlebench_hub.errors import DataError
 
 DESCRIPTION = "description.md"
@@ -109,9 +110,9 @@ class Stamp(Versioned, frozen=True):
 
 
 def read_stamp(tree: Tree, side: Side) -> Stamp | None:
-    """A side's stamp; None for a tree that the reference prepared."""
+    """A side's stamp; None for a tree that the reference prepared, and for closed labels."""
     path = tree.stamp(side)
-    if not path.is_file():
+    if not path.is_file() or (side == "private" and has_closed_labels(tree)):
         return None
     hint = "Delete that file. The data then counts as edition v1, so get `fixed` data again."
     return Stamp.parse(path.read_bytes(), path, hint)

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from mlebench_hub.common.files import digest_of, link_or_copy, safe_path, walk, write_atomically
 from mlebench_hub.common.locks import exclusive
+from mlebench_hub.common.permissions import group_rights, make_shared_folder, share_tree
 from mlebench_hub.common.progress import Advance
 from mlebench_hub.datadir.manifest import MANIFESTS, StoredFile
 from mlebench_hub.errors import RepoError
@@ -33,7 +34,7 @@ class FolderStore:
         return "private" if self.root.is_dir() else "missing"
 
     def make_writable(self, private: bool) -> None:
-        self.root.mkdir(PRIVATE_MODE if private else 0o777, parents=True, exist_ok=True)
+        make_shared_folder(self.root, PRIVATE_MODE if private else 0o777)
         if private and (mode := self.root.stat().st_mode) & 0o007:
             try:
                 self.root.chmod(mode & ~0o007)
@@ -59,8 +60,10 @@ class FolderStore:
     @contextmanager
     def upload(self, task_id: str, scratch_parent: Path) -> Iterator["FolderUpload"]:
         staging = self.root / ".staging" / task_id
-        staging.parent.mkdir(exist_ok=True)
+        make_shared_folder(staging.parent)
         with exclusive(staging.with_name(f"{task_id}.lock")):
+            if staging.exists() and staging.stat().st_uid != os.geteuid():  # another user's try
+                staging = staging.with_name(f"{task_id}.{os.geteuid()}")
             yield FolderUpload(self, staging)
             shutil.rmtree(staging, ignore_errors=True)
 
@@ -70,10 +73,14 @@ class FolderStore:
 
     def tag(self, name: str) -> None:
         """Keep hard links to today's files. Commits replace files and never write into them."""
-        tagged, partial = self.root / ".tags" / name, self.root / ".tags" / ".partial"
+        tagged, partial = (
+            self.root / ".tags" / name,
+            self.root / ".tags" / f".partial-{os.geteuid()}",
+        )
         with self.locked():
             if tagged.exists():
                 return
+            make_shared_folder(tagged.parent)
             shutil.rmtree(partial, ignore_errors=True)
             shutil.copytree(self.root, partial, copy_function=link_or_copy, ignore=self._dot_files)
             partial.rename(tagged)
@@ -109,7 +116,7 @@ class FolderStore:
                 self._delete(path)
             for path in steps["moves"]:
                 if (committing / "files" / path).exists():
-                    (self.root / path).parent.mkdir(parents=True, exist_ok=True)
+                    make_shared_folder((self.root / path).parent)
                     (committing / "files" / path).replace(self.root / path)
             journal.unlink()
         shutil.rmtree(committing)
@@ -190,6 +197,7 @@ class FolderUpload:
                 write_atomically(self._staging / "files" / path, content)
             journal = {"deletes": wanted.deletes, "moves": [*self._paths, *wanted.writes]}
             write_atomically(self._staging / "journal.json", json.dumps(journal).encode())
+            share_tree(self._staging, group_rights(self._store.root))
             self._staging.rename(self._store.root / ".committing")
             self._store.complete_commit()
 

@@ -22,7 +22,7 @@ from mlebench_hub.datadir.integrity import (
     require_unchanged,
 )
 from mlebench_hub.datadir.layout import SIDES, Side, TaskDir, Tree
-from mlebench_hub.datadir.presence import sides_on_disk
+from mlebench_hub.datadir.presence import require_open_labels, sides_on_disk
 from mlebench_hub.datadir.staging import locked, scratch_in
 from mlebench_hub.datadir.stamps import DataVersion, read_stamp, stamped_version
 from mlebench_hub.errors import DataError, RepoError
@@ -139,6 +139,7 @@ class Pusher:
         tree = TaskDir(self.data_dir, task.id).prepared
         if tree.packed.exists():
             raise DataError("Its data is packed.", hint="Pull it again without --packed.")
+        require_open_labels(tree)
         if sides_on_disk(task, tree) != SIDES:
             raise DataError(
                 f"It is not prepared in {self.data_dir}: a push needs both public/ and private/.",

@@ -11,6 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from mlebench_hub.common.secrets import without_placeholders
+from mlebench_hub.datadir.layout import TaskDir
+from mlebench_hub.datadir.staging import in_use
 from mlebench_hub.errors import UsageError, explain
 from mlebench_hub.groups.folder import RunFolder
 from mlebench_hub.groups.records import RunRecord, Status, Worker, now
@@ -64,7 +66,9 @@ class Attempt:
         )
         self._update_record(status="running", started_at=now(), worker=worker)
         try:
-            ending = self._launch(scratch, gpus)
+            folder = TaskDir(self._launcher.setup.data_dir, self._record.task)
+            with in_use(folder, self._run.id, self._is_stopped):
+                ending = self._stopped() if self._is_stopped() else self._launch(scratch, gpus)
         except Exception as error:
             ending = self._failed(error)
         try:

@@ -9,6 +9,7 @@ from mlebench_hub.catalog.editions import in_edition
 from mlebench_hub.catalog.task import V1
 from mlebench_hub.datadir.editions import edition_on_disk, refuse_leaks, require_edition
 from mlebench_hub.datadir.layout import TaskDir
+from mlebench_hub.datadir.staging import wait_for_update
 from mlebench_hub.datadir.stamps import read_stamp
 from mlebench_hub.errors import DataError
 from mlebench_hub.groups.plan import Setup
@@ -19,6 +20,8 @@ def tasks_on_v1_data(tasks: Sequence[Task], data_dir: Path, asked: str | None) -
 
     Raises `DataError` for data that leaks its answers, or is not of the edition asked for.
     """
+    for task in tasks:  # this is a new group's first look at its data
+        wait_for_update(TaskDir(data_dir, task.id))
     refuse_leaks(tasks, data_dir, asked)
     trees = {task.id: TaskDir(data_dir, task.id).prepared for task in tasks}
     for task in tasks:

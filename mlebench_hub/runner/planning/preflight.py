@@ -17,6 +17,7 @@ from mlebench_hub.datadir.editions import as_on_disk
 from mlebench_hub.datadir.integrity import require_current_recipe
 from mlebench_hub.datadir.layout import TaskDir
 from mlebench_hub.datadir.presence import has_side
+from mlebench_hub.datadir.staging import wait_for_update
 from mlebench_hub.errors import DataError, MLEBenchHubError, UsageError
 from mlebench_hub.groups.plan import Plan, Setup
 from mlebench_hub.runner.agents import Agent, find_agent
@@ -104,7 +105,8 @@ def _check_data(plan: Plan) -> None:
     tasks = plan.find_tasks()
     errors, unlabelled, undescribed = [], [], []
     for task in tasks:
-        tree = TaskDir(setup.data_dir, task.id).prepared
+        wait_for_update(folder := TaskDir(setup.data_dir, task.id))
+        tree = folder.prepared
         try:
             if describe_data(task, setup).has_stand_in_description:
                 undescribed.append(task.id)
