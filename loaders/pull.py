@@ -1,6 +1,5 @@
 """Pulling a task: decide what is needed, build it separately, and only then move it into place."""
 
-import os
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -13,6 +12,8 @@ from mlebench_hub.common.wording import format_size, pluralize
 from mlebench_hub.datadir.editions import edition_on_disk
 from mlebench_hub.datadir.layout import SIDES, Side, TaskDir, Tree
 from mlebench_hub.datadir.presence import (
+    HOW_TO_OPEN_LABELS,
+    closed_labels_note,
     has_closed_labels,
     has_side,
     require_open_labels,
@@ -20,10 +21,12 @@ from mlebench_hub.datadir.presence import (
 )
 from mlebench_hub.datadir.staging import (
     WORK_FOLDER,
+    clean_up,
     install,
     is_half_installed,
     locked,
     scratch_in,
+    updating,
 )
 from mlebench_hub.datadir.versions import check_ids, check_versions, version_on_disk
 from mlebench_hub.errors import DataError, RepoError
@@ -66,19 +69,21 @@ class Puller:
                 hint=f"Check --repo, or prepare the task with --edition {self.edition}.",
             )
         warnings = tuple(self._warnings(task, remotes))
+        tree = folder.prepared
+        if "private" in self.revisions and has_closed_labels(tree):
+            note = f"{closed_labels_note(tree)} They were left as they are."
+            warnings += (f"{note} {HOW_TO_OPEN_LABELS}",)
+        up_to_date = Outcome(task.id, "skipped", "It is up to date.", warnings, 0, 0)
+        if self._is_up_to_date(task, folder, remotes):
+            clean_up(folder)
+            return up_to_date
         with locked(folder), scratch_in(folder) as scratch:
-            tree = folder.prepared
-            self._check_edition_on_disk(task, tree, edition)
-            # Before any download: what is pulled must match a side that stays on disk.
-            local = {side: version_on_disk(task, tree, side) for side in sides_on_disk(task, tree)}
-            check_versions(task, local | versions)
-            sides = (SidePull(remote, folder, scratch, self.packed) for remote in remotes)
-            needed = [side for side in sides if self.force or side.is_needed(task)]
-            if not needed:
-                return Outcome(task.id, "skipped", "It is up to date.", warnings, 0, 0)
-            built = {side.remote.side: side.build() for side in needed}
-            _check_result(task, built, tree)
-            install(_merge_sides(built, folder.root / WORK_FOLDER, scratch), folder)
+            if not (needed := self._needed(task, folder, remotes, scratch)):
+                return up_to_date
+            with updating(folder, [side.remote.side for side in needed]):
+                built = {side.remote.side: side.build() for side in needed}
+                _check_result(task, built, tree)
+                install(_merge_sides(built, folder.root / WORK_FOLDER, scratch), folder)
         sizes = [file.size for side in needed for file in side.downloaded]
         amount = f"{pluralize(len(sizes), 'file')}, {format_size(sum(sizes))}"
         message = f"Pulled {amount}, into {tree.root}."
@@ -86,12 +91,11 @@ class Puller:
 
     def _is_up_to_date(self, task: Task, folder: TaskDir, remotes: list[RemoteSide]) -> bool:
         """Look without the lock, which a read-only or full disk cannot give."""
-        is_needed = True
         # An error may come from another process's update, so it counts only under the lock.
-        with suppress(*(DataError, OSError) if os.access(folder.root, os.W_OK) else ()):
+        with suppress(DataError, OSError):
             if not (self.force or is_half_installed(folder)):
-                is_needed = bool(self._needed(task, folder, remotes, folder.root))
-        return not is_needed
+                return not self._needed(task, folder, remotes, folder.root)
+        return False
 
     def _needed(
         self, task: Task, folder: TaskDir, remotes: list[RemoteSide], scratch: Path
@@ -106,7 +110,7 @@ class Puller:
         local = {side: version_on_disk(task, tree, side) for side in sides_on_disk(task, tree)}
         check_versions(task, local | {remote.side: remote.version for remote in remotes})
         sides = (SidePull(remote, folder, scratch, self.packed) for remote in remotes)
-        return [side for side in sides if self.force or side.is_needed()]
+        return [side for side in sides if self.force or side.is_needed(task)]
 
     def _warnings(self, task: Task, remotes: list[RemoteSide]) -> Iterator[str]:
         if any(remote.manifest and remote.manifest.description == "catalog" for remote in remotes):

@@ -20,15 +20,6 @@ from mlebench_hub.common.wording import format_size, pluralize, quoted
 from mlebench_hub.datadir import integrity
 from mlebench_hub.datadir.editions import edition_on_disk, require_edition
 from mlebench_hub.datadir.layout import SIDES, TaskDir, Tree
-from mlebench_hub.datadir.stamps import (
-    DESCRIPTION,
-    DataVersion,
-    Stamp,
-    data_digest,
-    read_listing,
-    write_listing,
-    write_stamp,
-)
 from mlebench_hub.datadir.presence import has_closed_labels, has_side, sides_on_disk
 from mlebench_hub.datadir.staging import (
     clean_up,
@@ -37,6 +28,15 @@ from mlebench_hub.datadir.staging import (
     locked,
     scratch_in,
     updating,
+)
+from mlebench_hub.datadir.stamps import (
+    DESCRIPTION,
+    DataVersion,
+    Stamp,
+    data_digest,
+    read_listing,
+    write_listing,
+    write_stamp,
 )
 from mlebench_hub.errors import DataError, MLEBenchHubError, explain
 from mlebench_hub.prepare.output import Output

@@ -12,8 +12,8 @@ from mlebench_hub.common.files import FileRecord, digest_of, write_atomically
 from mlebench_hub.common.permissions import group_rights, share, share_tree
 from mlebench_hub.datadir import stamps
 from mlebench_hub.datadir.layout import TaskDir, Tree
-from mlebench_hub.datadir.stamps import DESCRIPTION
 from mlebench_hub.datadir.staging import locked, scratch_in, updating
+from mlebench_hub.datadir.stamps import DESCRIPTION
 from mlebench_hub.errors import DataError, RepoError, UsageError
 from mlebench_hub.prepare.downloads import Unreachable, download
 
