@@ -48,7 +48,7 @@ def _join_distinct(variants: Iterable[str]) -> str:
 
 def _resources(conditions: Conditions) -> str:
     limits, machine = conditions.limits, conditions.hardware
-    models = dict.fromkeys(re.sub(r"^GPU \d+: | \(UUID: .*", "", gpu) for gpu in machine.gpus)
+    models = dict.fromkeys(machine.gpu_names)
     gpus = f"{pluralize(limits.gpus, 'GPU')} ({', '.join(models)})" if limits.gpus else "no GPU"
     cpus = format_cpus(limits.cpus or machine.cpus)
     memory = format_memory(limits.memory or machine.memory)
@@ -61,7 +61,8 @@ def _resources(conditions: Conditions) -> str:
 def _sandbox(conditions: Conditions) -> str:
     text = _SANDBOXES.get(conditions.sandbox, f"in {conditions.sandbox}")
     if conditions.image_digest:
-        text += f" (image {conditions.image_digest[:19]})"
+        base = f", built on {conditions.base_image}" if conditions.base_image else ""
+        text += f" (image {conditions.image_digest[:19]}{base})"
     if not conditions.isolated:
         why = "privileged and so " if conditions.agent_config.get("privileged") else ""
         return f"{text}, {why}not isolated from the labels"

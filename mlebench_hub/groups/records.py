@@ -1,5 +1,6 @@
 """The record of one attempt at a run: what it was given, and how it ended."""
 
+import re
 from datetime import UTC, datetime
 from typing import Literal
 
@@ -41,6 +42,11 @@ class Machine(BaseModel, frozen=True):
     memory: int  # bytes
     gpus: list[str]  # in a run's record, those that the sandbox saw
 
+    @property
+    def gpu_names(self) -> list[str]:
+        """Without the index and the UUID that `nvidia-smi -L` adds."""
+        return [re.sub(r"^GPU \d+: | \(UUID: .*", "", gpu) for gpu in self.gpus]
+
 
 class DataUsed(BaseModel, frozen=True):
     version: DataVersion
@@ -59,6 +65,7 @@ class Conditions(BaseModel, frozen=True):
     isolated: bool
     image: str | None
     image_digest: str | None
+    base_image: str | None = None  # mlebench-env or mlebench-env-slim, if it was built on one
     limits: RunLimits
     profile: str | None
     deviations: list[str]  # from the standard profile

@@ -44,7 +44,7 @@ class ScriptedModel(BaseHTTPRequestHandler):
             "role": "assistant",
             "content": SOLUTION.format(constant=constant, ending=ending),
         }
-        if "tools" in request:
+        if "tools" in request and self.server.calls_tools:
             review = {"is_bug": False, "summary": "It ran.", "has_csv_submission": True}
             review |= {"metric": error, "lower_is_better": True}
             call = {"name": "submit_review", "arguments": json.dumps(review)}
@@ -64,7 +64,7 @@ class ScriptedModel(BaseHTTPRequestHandler):
 @pytest.fixture
 def model(monkeypatch):
     with HTTPServer(("127.0.0.1", 0), ScriptedModel) as server:
-        server.requests = []
+        server.requests, server.calls_tools = [], True
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
         monkeypatch.setenv("OPENAI_BASE_URL", f"http://127.0.0.1:{server.server_port}/v1")
         monkeypatch.setenv("OPENAI_API_KEY", KEY)
@@ -72,7 +72,7 @@ def model(monkeypatch):
         server.shutdown()
 
 
-def test_aide_is_given_the_task_and_submits_its_best_solution(lab, model):  # noqa: F811
+def run_aide(lab, model):  # noqa: F811
     python = os.environ.get("MLEBENCH_HUB_TEST_AIDE_PYTHON")
     require(python, "MLEBENCH_HUB_TEST_AIDE_PYTHON")
     require_engine("bubblewrap")
@@ -91,6 +91,18 @@ def test_aide_is_given_the_task_and_submits_its_best_solution(lab, model):  # no
         run_dir=lab.root / "runs",
         **lab.places,
     )
+
+
+def test_aide_that_raises_has_crashed_although_its_interpreter_idles(lab, model):  # noqa: F811
+    model.calls_tools = False
+
+    run_aide(lab, model)
+
+    assert (lab.records[0].status, len(model.requests)) == ("crashed", 2)
+
+
+def test_aide_is_given_the_task_and_submits_its_best_solution(lab, model):  # noqa: F811
+    run_aide(lab, model)
 
     run = lab.runs[0].folder
     assert lab.grades[0]["score"] == lab.score_of(4), (run / "console.log").read_text()[-3000:]

@@ -32,7 +32,7 @@ def test_an_array_of_apptainer_runs_goes_from_packed_data_to_a_report(lab, slurm
     mlebench_hub.pull_tasks(repo=repo, packed=True, data_dir=packed, task_dirs=tmp_path / TASK)
     assert not (packed / TASK / "prepared/public").exists()
     script = f'ls "$SUBMISSION_DIR" > "$LOGS_DIR/found"; echo "$KEY"; submit 4; {FILL_SCRATCH}'
-    script += 'touch "$LOGS_DIR/hanging"; await go; submit 3'
+    script += 'cp "$INSTRUCTIONS_FILE" "$LOGS_DIR"; touch "$LOGS_DIR/hanging"; await go; submit 3'
     agent = lab.agent(script, {"env_vars": {"KEY": "${{ secrets.MODEL_KEY }}"}})
     config = tmp_path / "slurm.toml"
     config.write_text('partition = "short"\nmax_jobs = 2\nscratch_dir = "$NODE_DISK/runs"\n')
@@ -76,6 +76,7 @@ def test_an_array_of_apptainer_runs_goes_from_packed_data_to_a_report(lab, slurm
     assert [int(line.split()[0]) > 190_000 for line in sizes] == [True] * 3
     limits = first.read_record().conditions.limits
     assert (limits.cpus, limits.memory) == (1, 1 << 30)
+    assert "- CPUs: 1.\n- Memory: 1 GiB." in (first.folder / "logs/instructions.txt").read_text()
     assert "in Apptainer" in (lab.group / "report.html").read_text()
     assert not list(node.glob("runs/*"))
     files = [path for path in lab.group.rglob("*") if path.is_file()]

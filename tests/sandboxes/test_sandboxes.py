@@ -42,6 +42,7 @@ def test_an_agent_gets_its_arguments_variables_data_and_validator(bench):
         cp "$DATA_DIR/train.csv" "$SUBMISSION_DIR/submission.csv"
         echo log > "$LOGS_DIR/a"; echo code > "$CODE_DIR/a"; echo new >> "$AGENT_DIR/start.sh.new"
         grep -c "$SUBMISSION_DIR/submission.csv" instructions.txt
+        grep CPUs instructions.txt; ls "$PYTHONPATH"
         ./validate_submission.sh "$SUBMISSION_DIR/submission.csv"
         ./validate_submission.sh "$LOGS_DIR/a"
         fetch "${VALIDATOR_URL##*:}" /health
@@ -50,10 +51,11 @@ def test_an_agent_gets_its_arguments_variables_data_and_validator(bench):
         """,
         arguments=["--key", awkward],
         environment={"COMPETITION_ID": "task", "AWKWARD": awkward},
+        resources="- CPUs: 3.",
     )
     ended, lines = bench.run(spec)
     assert lines == [
-        *("--key", awkward, "task", awkward, "2", VALID),
+        *("--key", awkward, "task", awkward, "2", "- CPUs: 3.", "sitecustomize.py", VALID),
         '{"result": "Submission invalid! The header is wrong."}',
         *('{"status": "running"}', "complaint"),
     ]

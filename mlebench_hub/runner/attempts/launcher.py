@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
@@ -27,6 +27,7 @@ from mlebench_hub.runner.attempts.snapshots import CompletenessCheck
 from mlebench_hub.runner.machine.hardware import this_machine
 from mlebench_hub.runner.sandboxes import find_engine
 from mlebench_hub.runner.sandboxes.base import EngineFault, RunSpec
+from mlebench_hub.runner.sandboxes.resources import describe_resources
 from mlebench_hub.runner.services.proxy import Proxy
 from mlebench_hub.runner.services.validator import ValidatorServer
 
@@ -113,6 +114,7 @@ class Launcher:
             privileged=self.agent.privileged,
         )
         conditions = self._conditions(spec, machine, data, version, digest)
+        spec = replace(spec, resources=describe_resources(conditions))
         completeness = CompletenessCheck(
             _line_ends(task, public), validator.max_upload_size, validate
         )
@@ -161,6 +163,7 @@ class Launcher:
             isolated=self.engine.is_isolated and not spec.privileged,
             image=setup.image,
             image_digest=digest,
+            base_image=self.engine.base_image(setup.image),
             limits=limits,
             profile=setup.profile,
             deviations=deviations(limits.model_copy(update=usable)),

@@ -3,6 +3,7 @@
 import csv
 import io
 import os
+import re
 import subprocess
 from functools import lru_cache
 from pathlib import Path
@@ -13,7 +14,12 @@ from mlebench_hub.errors import UsageError
 from mlebench_hub.groups.plan import Setup
 from mlebench_hub.runner.agents import Agent, sif_path
 from mlebench_hub.runner.sandboxes import home, portable_python
-from mlebench_hub.runner.sandboxes.base import RUNTIME_DIR, EngineFault, require_program
+from mlebench_hub.runner.sandboxes.base import (
+    BASE_IMAGE_VARIABLE,
+    RUNTIME_DIR,
+    EngineFault,
+    require_program,
+)
 from mlebench_hub.runner.sandboxes.child_process import ChildProcessEngine, ChildProcessSandbox
 
 ISOLATION = (
@@ -98,6 +104,13 @@ class ApptainerEngine(ChildProcessEngine):
         path = _image_path(image)
         status = path.stat()
         return None if path.is_dir() else _digest(path, status.st_size, status.st_mtime_ns)
+
+    def base_image(self, image: str | None) -> str | None:
+        command = [program(), "inspect", "--environment", str(_image_path(image))]
+        scripts = subprocess.run(command, capture_output=True, text=True, errors="replace").stdout
+        # An image that was converted from Docker's has the form NAME="${NAME:-"value"}".
+        names = re.findall(rf'{BASE_IMAGE_VARIABLE}(?:=|:-)"([\w-]+)"', scripts)
+        return names[-1] if names else None
 
 
 def _confine_root() -> list[str]:

@@ -17,6 +17,7 @@ from mlebench_hub.runner.services.loopback import Service
 log = logging.getLogger(__name__)
 
 RUNTIME_DIR = "/.sandbox"  # holds the code of the sandbox's first process
+BASE_IMAGE_VARIABLE = "MLEBENCH_BASE_IMAGE"  # set by our base images, and so by all built on them
 
 
 class EngineFault(MLEBenchHubError):
@@ -41,6 +42,7 @@ class RunSpec:
     withheld_keys: Sequence[str] = field(default=(), repr=False)  # blanked in the agent's config
     gpus: Sequence[str] = ()
     privileged: bool = False
+    resources: str = ""  # what instructions.txt says of the time limit and the hardware
 
 
 @dataclass(frozen=True)
@@ -86,6 +88,10 @@ class Engine(Protocol):
 
     def image_digest(self, image: str | None) -> str | None:
         """Identify the image's content. A missing image is an error."""
+        return None
+
+    def base_image(self, image: str | None) -> str | None:
+        """Which of our base images it was built on, if any."""
         return None
 
     def visible_gpus(self, spec: RunSpec) -> list[str]:

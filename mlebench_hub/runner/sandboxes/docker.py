@@ -20,7 +20,13 @@ from mlebench_hub.groups.folder import OUTPUTS
 from mlebench_hub.groups.plan import Setup
 from mlebench_hub.runner.agents import Agent
 from mlebench_hub.runner.sandboxes import docker_requests, home, portable_python, probe
-from mlebench_hub.runner.sandboxes.base import RUNTIME_DIR, Engine, EngineFault, RunSpec
+from mlebench_hub.runner.sandboxes.base import (
+    BASE_IMAGE_VARIABLE,
+    RUNTIME_DIR,
+    Engine,
+    EngineFault,
+    RunSpec,
+)
 from mlebench_hub.runner.sandboxes.supervised import EXIT_TIMEOUT, SupervisedSandbox
 
 DAEMON_TIMEOUT = 600  # seconds
@@ -45,6 +51,11 @@ class DockerEngine(Engine):
     def image_digest(self, image: str | None) -> str | None:
         with docker_errors(), closing(connect()) as client:
             return str(_inspect_image(client, image)["Id"])
+
+    def base_image(self, image: str | None) -> str | None:
+        with docker_errors(), closing(connect()) as client:
+            config = _inspect_image(client, image).get("Config") or {}
+        return _variables(config).get(BASE_IMAGE_VARIABLE)
 
     def visible_gpus(self, spec: RunSpec) -> list[str]:
         return probe.list_gpus(self, spec)
@@ -84,8 +95,8 @@ class DockerSandbox(SupervisedSandbox):
 
     def agent_environment(self) -> dict[str, str]:
         """The image's LD_PRELOAD is for the agent alone, since `init` uses the host's libraries."""
-        variables = (text.partition("=") for text in self._image.get("Env") or ())
-        preload = {name: value for name, _, value in variables if name == "LD_PRELOAD"}
+        variables = _variables(self._image).items()
+        preload = {name: value for name, value in variables if name == "LD_PRELOAD"}
         return preload | super().agent_environment()
 
     def finish(self) -> None:
@@ -160,6 +171,10 @@ def _inspect_image(client: docker.DockerClient, image: str | None) -> dict[str, 
         f"Docker has no image {quote(image)}.",
         hint="Build it with `mlebench-hub agent build AGENT`, or name another with --image.",
     )
+
+
+def _variables(image_config: dict[str, Any]) -> dict[str, str]:
+    return dict(text.partition("=")[::2] for text in image_config.get("Env") or ())
 
 
 @contextmanager

@@ -46,11 +46,14 @@ def variables(home: str) -> dict[str, str]:
     }
 
 
-def write_templates(into: Path, home: str = "/home", validator_url: str | None = None) -> None:
+def write_templates(
+    into: Path, resources: str, home: str = "/home", validator_url: str | None = None
+) -> None:
     address = (validator_url or f"localhost:{VALIDATOR_PORT}").removeprefix("http://")
     for name, mode in (("instructions.txt", 0o644), ("validate_submission.sh", 0o755)):
         text = (TEMPLATES / name).read_text("utf-8").replace(f"localhost:{VALIDATOR_PORT}", address)
-        (into / name).write_text(text.replace("/home/", f"{home}/"), "utf-8")
+        text = text.replace("{resources}", resources).replace("/home/", f"{home}/")
+        (into / name).write_text(text, "utf-8")
         (into / name).chmod(mode)
 
 

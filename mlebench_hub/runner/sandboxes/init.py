@@ -23,6 +23,7 @@ else:
 MAKE_SOCKET = b"s"  # answered with a socket of the sandbox's network
 RUN = b"r"  # comes with the console and a pipe for the exit code; a line of JSON follows
 TERMINATE = b"t"
+HOOKS = "hooks"  # a folder beside this file, for the agent's PYTHONPATH
 POLL_SECONDS = 0.05
 PR_SET_CHILD_SUBREAPER = 36
 
@@ -72,10 +73,13 @@ class Init:
         with self._control.makefile("rb") as lines:
             job = json.loads(lines.readline())
         user = init_files.set_up_user(job["users"], job["read_only"]) if "users" in job else None
+        environment = {**os.environ, **(user.variables if user else {}), **job["environment"]}
+        python_path = (environment.get("PYTHONPATH"), f"{os.path.dirname(__file__)}/{HOOKS}")
+        environment["PYTHONPATH"] = ":".join(filter(None, python_path))
         self._agent = subprocess.Popen(
             job["command"],
             cwd=job["folder"],
-            env={**os.environ, **(user.variables if user else {}), **job["environment"]},
+            env=environment,
             stdin=subprocess.DEVNULL,
             stdout=console,
             stderr=console,

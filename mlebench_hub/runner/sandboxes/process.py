@@ -37,7 +37,8 @@ class ProcessSandbox(ChildProcessSandbox):
         }
 
     def before_run(self, variables: dict[str, str]) -> None:
-        home.write_templates(self.home, self.home_inside, variables.get("VALIDATOR_URL"))
+        url = variables.get("VALIDATOR_URL")
+        home.write_templates(self.home, self.spec.resources, self.home_inside, url)
         super().before_run(variables)
 
 

@@ -15,7 +15,7 @@ from mlebench_hub.common.files import real_path
 from mlebench_hub.common.wording import last_lines
 from mlebench_hub.groups.folder import OUTPUTS
 from mlebench_hub.groups.logs import CONSOLE_LOG
-from mlebench_hub.runner.sandboxes import home, init, init_files
+from mlebench_hub.runner.sandboxes import crash_hook, home, init, init_files
 from mlebench_hub.runner.sandboxes.base import EngineFault, Exit, RunSpec
 from mlebench_hub.runner.sandboxes.console_log import ConsoleLog
 from mlebench_hub.runner.services.loopback import Loopback
@@ -104,8 +104,11 @@ class SupervisedSandbox(ABC):
             self.cleanup.callback(home.remove, self.folder)
         for script in (init.__file__, init_files.__file__):
             shutil.copy(script, self.runtime_dir)
+        (hooks := self.runtime_dir / init.HOOKS).mkdir()
+        hooks.chmod(0o755)
+        shutil.copyfile(crash_hook.__file__, hooks / "sitecustomize.py").chmod(0o644)
         home.copy_agent(spec, self.home / "agent")
-        home.write_templates(self.home)
+        home.write_templates(self.home, spec.resources)
         console = ConsoleLog(spec.run_dir / CONSOLE_LOG, spec.secrets)
         self.cleanup.callback(console.close)
         services = self.cleanup.enter_context(ExitStack())

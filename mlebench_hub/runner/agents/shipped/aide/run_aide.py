@@ -3,6 +3,7 @@
 It drives the fork that the image holds, and also PyPI's `aideml`, which knows no time budget.
 """
 
+import multiprocessing
 import os
 import shutil
 import sys
@@ -49,7 +50,12 @@ def main() -> None:
         backend.determine_provider = lambda model: "openai"
         backend.backend_openai.OPENAI_BASE_URL = server
     run.save_run = after_step
-    run.run()
+    try:
+        run.run()
+    finally:
+        # After an error, Python would wait for AIDE's idle interpreter until the time limit.
+        for child in multiprocessing.active_children():
+            child.kill()
 
 
 def task_text(seconds: int) -> str:
