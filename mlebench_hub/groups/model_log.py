@@ -1,0 +1,93 @@
+"""`model.jsonl`: one line for each request that a run made to its model."""
+
+import threading
+from collections.abc import Iterator
+from datetime import datetime
+from pathlib import Path
+
+from mlebench_hub.common.secrets import Blanker
+from mlebench_hub.common.versioned import Versioned
+from mlebench_hub.common.wording import valid_utf8
+from mlebench_hub.groups.logs import MAX_LOG_BYTES, read_lines
+from mlebench_hub.groups.records import Usage
+
+MODEL_LOG = "model.jsonl"
+MAX_BYTES_WITH_TEXT = MAX_LOG_BYTES * 3 // 4  # the rest is for lines that have only figures
+MAX_TEXT_LENGTH = 1 << 16
+MAX_NOTE_LENGTH = 500
+MAX_TOOL_NOTES = 100  # lines that are added to a full log
+
+
+class ModelCall(Versioned, frozen=True):
+    time: datetime
+    model: str | None
+    route: str
+    status: int  # as the agent saw it; a stream can still fail after a 200
+    seconds: float
+    input_tokens: int = 0  # cached ones included
+    output_tokens: int = 0  # reasoning included
+    cached_tokens: int = 0
+    reasoning_tokens: int = 0
+    cost_usd: float | None = 0.0
+    is_estimated: bool = False  # the server did not report the tokens
+    error: str | None = None
+    is_refused: bool = False  # by the runner, so the server never saw it
+    provider_tools: tuple[str, ...] = ()  # whatever would reach past the model, such as web search
+    prompt: str = ""  # only the text that no earlier line has
+    reply: str = ""
+    is_cut: bool = False  # some of that text is left out, to bound the log
+
+    def added_to(self, usage: Usage) -> Usage:
+        costs = [cost for cost in (usage.cost_usd, self.cost_usd) if cost is not None]
+        return Usage(
+            requests=usage.requests + 1,
+            failed_requests=usage.failed_requests + (self.error is not None),
+            estimated_requests=usage.estimated_requests + self.is_estimated,
+            input_tokens=usage.input_tokens + self.input_tokens,
+            output_tokens=usage.output_tokens + self.output_tokens,
+            cost_usd=round(sum(costs), 12) if len(costs) == 2 else None,
+        )
+
+
+def read_model_calls(folder: Path) -> Iterator[ModelCall]:
+    """The requests of the attempt in this folder, in the order in which they ended."""
+    return read_lines(folder / MODEL_LOG, ModelCall)
+
+
+class ModelLog:
+    def __init__(self, folder: Path, blanker: Blanker) -> None:
+        self._path = folder / MODEL_LOG
+        self._blanker = blanker
+        self._lock = threading.Lock()
+        self._size = 0
+        self._tools: set[tuple[tuple[str, ...], bool]] = set()
+        self._path.touch()
+
+    def add(self, call: ModelCall) -> None:
+        """Once the log is full, only the first use of each of the provider's tools is added."""
+        room = MAX_TEXT_LENGTH if self._size < MAX_BYTES_WITH_TEXT else 0
+        changes = {
+            "model": call.model and self._safe(call.model),
+            "route": self._safe(call.route),
+            "error": call.error and self._safe(call.error),
+            "provider_tools": tuple(map(self._safe, call.provider_tools[:10])),
+            "prompt": self._safe(call.prompt, room),
+            "reply": self._safe(call.reply, room),
+            "is_cut": call.is_cut or max(len(call.prompt), len(call.reply)) > room,
+        }
+        call = call.model_copy(update=changes)
+        tools = (call.provider_tools, call.is_refused)
+        with self._lock:
+            is_first = tools not in self._tools and len(self._tools) < MAX_TOOL_NOTES
+            if is_first:
+                self._tools.add(tools)
+            if is_first or self._size < MAX_LOG_BYTES:
+                with self._path.open("ab") as log:
+                    self._size += log.write(f"{call.model_dump_json()}\n".encode())
+
+    def _safe(self, text: str, room: int = MAX_NOTE_LENGTH) -> str:
+        """Secrets are blanked first, because a cut could leave half of one."""
+        if not text or not room:
+            return ""
+        text = valid_utf8(self._blanker.message(text))
+        return text if len(text) <= room else f"{text[: room // 2]}\n[cut]\n{text[-room // 2 :]}"
