@@ -25,6 +25,14 @@ def run_agent(agent: PathLike, tasks: Names = (), **options: Unpack[RunOptions])
         data_dir: Where the tasks are. Defaults to MLEBENCH_HUB_DATA_DIR, then to the user's cache.
         task_dirs: Folders of custom tasks. Defaults to MLEBENCH_HUB_TASK_DIR.
         agent_dirs: Folders in which to look for the agent's id.
+        settings: Overrides of the agent's `kwargs` and `env_vars`, as a mapping or as "KEY=VALUE".
+        models: The models that the agent may call, each as "openai/NAME" or "anthropic/NAME".
+        model_url: Their server, as "URL" or "PROVIDER=URL". Defaults to OPENAI_BASE_URL or
+            ANTHROPIC_BASE_URL, then to the provider's own.
+        model_price: Dollars per million tokens, as "INPUT,OUTPUT" or "NAME=INPUT,OUTPUT".
+        model_patience: How long a model may fail before a run is given up. Defaults to "15m".
+        max_cost: The dollars that each run may spend on its models. Defaults to no limit.
+        max_tokens: The input and output tokens that each run may use. Defaults to no limit.
         run_dir: Where the run group is created. Defaults to "./runs".
         edition: "fixed" or "v1". Defaults to MLEBENCH_HUB_EDITION, then to "fixed". If it is set,
             data of the other edition is refused. Only "v1" allows data that leaks its answers.
@@ -75,6 +83,8 @@ def resume_runs(
         run_dir: Where to look for the group's name. Defaults to "./runs".
         data_dir: Where the tasks are now, if they have moved.
         task_dirs: Where the custom tasks are now, if they have moved.
+        model_url: Where the models' server is now, if it has moved.
+        model_patience: How long a model may fail. Defaults to the last value.
         executor: "local" or "slurm". A change resets the next five options to their defaults.
         n_workers: The number of runs at a time. This and the next four default to the last values.
         gpus: The GPUs to use, such as [0, 1], "0-3" or "all".
@@ -84,6 +94,7 @@ def resume_runs(
         dry_run: Only count the runs that are left.
         agent: It may be given again, but must be the same as at the start.
         tasks: The same holds for this, and for the other keywords of `run_agent`: `subsets`,
+            `settings`, `models`, `model_price`, `max_cost`, `max_tokens`,
             `n_seeds`, `first_seed`, `agent_dirs`, `edition`, `sandbox`, `image`, `mounts`,
             `network`, `allow_hosts`, `container_config`, `retain`, `profile`, `time_limit`,
             `gpus_per_run`, `cpus` and `memory`.

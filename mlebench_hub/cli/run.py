@@ -16,6 +16,17 @@ def run(
         "AGENT", "An id, such as baseline, or a folder.", "--agent", "--agent-id"
     ),
     agent_dirs: options.AgentDirs = None,
+    settings: list[str] | None = option(
+        "KEY=VALUE", "Override one of the agent's kwargs or env_vars. Repeatable.", "--set"
+    ),
+    models: list[str] | None = option(
+        "PROVIDER/NAME", "A model to serve: openai/NAME or anthropic/NAME. Repeatable.", "--model"
+    ),
+    model_url: list[str] | None = option("URL", "The models' server. Default: the provider's."),
+    model_price: list[str] | None = option("INPUT,OUTPUT", "Dollars per million tokens."),
+    model_patience: str | None = option("TIME", "How long a model may fail. Default: 15m."),
+    max_cost: float | None = option("USD", "Stop a run whose requests cost more."),
+    max_tokens: int | None = option("N", "Stop a run that uses more tokens."),
     tasks: options.Tasks = None,
     subsets: options.Subsets = None,
     task_list: options.TaskList = None,

@@ -4,7 +4,7 @@ import html
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import quote, quote_plus
@@ -63,8 +63,9 @@ def has_mistyped_reference(value: JsonValue) -> bool:
     return "${{" in _REFERENCE.sub("", str(value))
 
 
-def resolved(value: JsonValue) -> str:
-    return _REFERENCE.sub(lambda match: os.environ[match[1]], str(value))
+def resolved(value: JsonValue, variables: Mapping[str, str]) -> str:
+    """Fill in each `${{ secrets.NAME }}` of these variables, and leave the others."""
+    return _REFERENCE.sub(lambda match: variables.get(match[1], match[0]), str(value))
 
 
 def is_secret_name(name: str) -> bool:

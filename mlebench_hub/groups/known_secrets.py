@@ -15,11 +15,18 @@ from mlebench_hub.common.secrets import (
 )
 from mlebench_hub.errors import MLEBenchHubError
 from mlebench_hub.groups.folder import PLAN, RunGroup, read_plan
+from mlebench_hub.groups.models import INSIDE_VARIABLES
 from mlebench_hub.groups.records import RunRecord
 
 
 def declared_names(records: Iterable[RunRecord]) -> list[str]:
-    return host_variables([one.conditions.agent_config for one in records if one.conditions])
+    """The host's variables that the agents were given."""
+    return [
+        name
+        for conditions in filter(None, (record.conditions for record in records))
+        for name in host_variables(conditions.agent_config)
+        if not (conditions.model_servers and name in INSIDE_VARIABLES)
+    ]
 
 
 def secrets_of(group: RunGroup, records: Iterable[RunRecord]) -> list[str]:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import TypeVar
 
 from mlebench_hub.common.versioned import Versioned
 
@@ -16,6 +17,8 @@ CONSOLE_LOG = "console.log"
 MAX_HOSTS_SHOWN = 5
 
 _REFUSAL = re.compile(r'"host":"([^"]*)","port":\d+,"allowed":false')
+
+Line = TypeVar("Line", bound=Versioned)
 
 
 class Connection(Versioned, frozen=True):
@@ -29,13 +32,17 @@ class Connection(Versioned, frozen=True):
 
 
 def read_connections(path: Path) -> Iterator[Connection]:
-    """The attempts in order, but for a last line that a crash cut short. No file is none."""
+    return read_lines(path, Connection)
+
+
+def read_lines(path: Path, kind: type[Line]) -> Iterator[Line]:
+    """A log's records in order, but for a last line that a crash cut short. No file is none."""
     if not path.is_file():
         return
     with path.open("rb") as lines:
         for line in lines:
             if line.endswith(b"\n") and line.strip():
-                yield Connection.parse(line, path, hint="Restore the file, or delete that line.")
+                yield kind.parse(line, path, hint="Restore the file, or delete that line.")
 
 
 def refused_hosts(path: Path) -> Counter[str]:

@@ -2,6 +2,8 @@
 
 import threading
 from collections.abc import Iterator
+from contextlib import suppress
+from mlebench_hub.errors import DataError
 from datetime import datetime
 from pathlib import Path
 
@@ -52,6 +54,15 @@ class ModelCall(Versioned, frozen=True):
 def read_model_calls(folder: Path) -> Iterator[ModelCall]:
     """The requests of the attempt in this folder, in the order in which they ended."""
     return read_lines(folder / MODEL_LOG, ModelCall)
+
+
+def latest_usage(folder: Path, recorded: Usage) -> Usage:
+    """For an attempt whose runner was killed. Its record lags the log, unless the log is full."""
+    logged = Usage(cost_usd=None if recorded.cost_usd is None else 0)
+    with suppress(DataError, OSError):
+        for call in read_model_calls(folder):
+            logged = call.added_to(logged)
+    return logged if logged.requests > recorded.requests else recorded
 
 
 class ModelLog:

@@ -14,6 +14,7 @@ from mlebench_hub.catalog.task import V1
 from mlebench_hub.common.versioned import Versioned
 from mlebench_hub.errors import UsageError
 from mlebench_hub.groups.cluster import Cluster
+from mlebench_hub.groups.models import DEFAULT_PATIENCE_SECONDS, Model, ModelServer, Price, ProviderName
 
 MAX_RUNS = 10_000
 
@@ -57,6 +58,13 @@ class Setup(BaseModel, frozen=True):
     mounts: list[Mount] = []
     container_config: dict[str, JsonValue] = {}
     retain: bool = False
+    settings: dict[str, str] = {}  # they override the agent's kwargs and env_vars
+    models: list[Model] = []
+    model_servers: dict[ProviderName, ModelServer] = {}
+    model_prices: dict[str, Price] = {}  # by PROVIDER/NAME; the others come from a library
+    model_patience: int = DEFAULT_PATIENCE_SECONDS
+    max_cost: float | None = None  # in dollars, for each run
+    max_tokens: int | None = None
     data_dir: Path
     task_dirs: list[Path]
     edition: str

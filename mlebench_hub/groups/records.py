@@ -71,6 +71,7 @@ class Conditions(BaseModel, frozen=True):
     deviations: list[str]  # from the standard profile
     hardware: Machine
     network: Network
+    model_servers: dict[str, str] = {}  # the address for each provider, with --model
     mounts: list[str]
     data: DataUsed
     mlebench_hub_version: str
@@ -91,6 +92,8 @@ class Usage(BaseModel, frozen=True):
 
     requests: int = 0
     failed_requests: int = 0
+    # Those whose tokens the server did not report, so that they were estimated from the text.
+    estimated_requests: int = Field(default=0, exclude_if=lambda count: not count)
     input_tokens: int = 0
     output_tokens: int = 0
     cost_usd: float | None = None  # None where a price is unknown

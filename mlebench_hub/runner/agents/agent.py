@@ -2,7 +2,8 @@
 
 import os
 import re
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import platformdirs
@@ -12,6 +13,8 @@ from mlebench_hub.common import secrets
 from mlebench_hub.common.wording import quote
 from mlebench_hub.errors import UsageError
 from mlebench_hub.runner.agents.config import Variant
+from mlebench_hub.runner.agents.overrides import with_settings
+from mlebench_hub.groups.models import INSIDE_VARIABLES, PROVIDERS
 
 ACCEPT_PRIVILEGED = "I_ACCEPT_RUNNING_PRIVILEGED_CONTAINERS"
 
@@ -24,6 +27,11 @@ class Agent:
     dockerfile: Path | None
     variant: Variant = field(repr=False)
     keys_in_config: frozenset[str] = field(default=frozenset(), repr=False)  # of any variant
+    has_gateway: bool = False  # if so, it gets the models' variables from the runner
+
+    def configured(self, settings: Mapping[str, str], has_gateway: bool) -> "Agent":
+        variant = with_settings(self.id, self.variant, settings)
+        return replace(self, variant=variant, has_gateway=has_gateway)
 
     @property
     def locator(self) -> str:
@@ -51,7 +59,12 @@ class Agent:
     @property
     def host_variables(self) -> list[str]:
         """The secrets that must be set on the host, by name."""
-        return secrets.host_variables([self.variant.kwargs, self.variant.env_vars])
+        return self._from_host([self.variant.kwargs, self.variant.env_vars])
+
+    @property
+    def gateway_variables(self) -> list[str]:
+        """The variables of the model gateway that its arguments and environment refer to."""
+        return secrets.host_variables([*self.arguments(), *self.environment().values()])
 
     @property
     def summary(self) -> dict[str, object]:
@@ -63,30 +76,39 @@ class Agent:
             "config": self.public_config,
         }
 
+    @property
+    def model_keys(self) -> dict[str, str]:
+        """The host's keys that must stay outside, each with the name of its variable."""
+        names = [one.key_variable for one in PROVIDERS.values()] if self.has_gateway else []
+        keys = {os.environ.get(name, "").strip(): name for name in names}
+        return {key: keys[key] for key in secrets.without_placeholders(list(keys))}
+
     def arguments(self) -> list[str]:
         self._require_no_secret_in_kwargs()
-        kwargs = {key: str(value) for key, value in self.variant.kwargs.items()}
+        kwargs = {k: self._without_model_keys(str(v)) for k, v in self.variant.kwargs.items()}
         if self.variant.kwargs_type == "omegaconf":
             return [f"{key}={value}" for key, value in kwargs.items()]
         return [word for key, value in kwargs.items() for word in (f"--{key}", value)]
 
     def environment(self) -> dict[str, str]:
+        """References to the gateway's variables stay, until the sandbox knows their values."""
         self._require_secrets()
+        host = {name: os.environ[name] for name in self.host_variables}
         return {
-            name: "" if value is None else secrets.resolved(value)
+            name: "" if value is None else self._without_model_keys(secrets.resolved(value, host))
             for name, value in self.variant.env_vars.items()
         }
 
     def secrets(self) -> list[str]:
         """The values to blank in logs, longest first."""
         from_host = {os.environ.get(name, "") for name in self.host_variables}
-        found = from_host | self.keys_in_config | secrets.secrets_in_folder(self.folder)
+        found = {*from_host, *self.model_keys} | self.keys_in_config | secrets.secrets_in_folder(self.folder)
         return sorted(found - {""}, key=lambda text: (-len(text), text))
 
     def withheld_keys(self) -> list[str]:
         """The keys in the config that this variant is not given."""
         given = "\n".join(self.environment().values())
-        return [key for key in self.keys_in_config if key not in given]
+        return [key for key in (*self.keys_in_config, *self.model_keys) if key not in given]
 
     def require_runnable(self) -> None:
         """Refuse an agent with unsafe or unset secrets, or with privileges not granted."""
@@ -99,9 +121,19 @@ class Agent:
                 hint=f"If you trust it, set {ACCEPT_PRIVILEGED}=true.",
             )
 
+    def _from_host(self, value: JsonValue) -> list[str]:
+        inside = INSIDE_VARIABLES if self.has_gateway else ()
+        return [name for name in secrets.host_variables(value) if name not in inside]
+
+    def _without_model_keys(self, text: str) -> str:
+        """A real key that is typed in, or asked for under another name, becomes the stand-in."""
+        for key, name in self.model_keys.items():
+            text = text.replace(key, f"${{{{ secrets.{name} }}}}")
+        return text
+
     def _require_no_secret_in_kwargs(self) -> None:
         for key, value in self.variant.kwargs.items():
-            if (names := secrets.host_variables(value)) or secrets.long_typed_secrets(value, key):
+            if (names := self._from_host(value)) or secrets.long_typed_secrets(value, key):
                 name = names[0] if names else re.sub(r"\W", "_", key).upper()
                 raise UsageError(
                     f"{self.id} has a secret in kwargs, under {quote(key)}. Any user of the "

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from mlebench_hub.catalog.lookup import Paths, as_paths
 from mlebench_hub.common.wording import did_you_mean, quote
+from mlebench_hub.groups.plan import Setup
 from mlebench_hub.errors import UsageError
 from mlebench_hub.runner.agents.agent import Agent
 from mlebench_hub.runner.agents.folder import AgentFolder, is_agent_folder
@@ -17,6 +18,11 @@ log = logging.getLogger(__name__)
 
 SHIPPED = Path(__file__).parent / "shipped"
 LOCAL = Path("agents")  # as in the reference's checkout
+
+
+def agent_of(setup: Setup) -> Agent:
+    """A group's agent, with the group's settings."""
+    return find_agent(setup.agent).configured(setup.settings, bool(setup.models))
 
 
 def find_agent(name_or_path: PathLike, agent_dirs: Paths = ()) -> Agent:

@@ -89,6 +89,8 @@ class Attempt:
         return self._launcher.node.scratch_root
 
     def _launch(self, scratch: Path, gpus: Sequence[str]) -> Ending:
+        if fault := self._launcher.model_gate.wait(self._is_stopped):
+            return fault
         launch = self._launcher.stage_run(self._run, self._record, scratch, gpus, self._is_stopped)
         if launch is None:
             return self._stopped()
@@ -100,6 +102,8 @@ class Attempt:
         grace: float = GRACE_WHEN_STOPPED
         deadline_copy = None
         watcher = Watcher(snapshots, lambda: self._update_record(snapshots=snapshots.kept))
+        if launch.models:
+            launch.models.start(lambda usage: self._update_record(usage=usage))
         try:
             sandbox.start()
             watcher.start()
@@ -113,9 +117,12 @@ class Attempt:
             watcher.done.set()
             self._stop_sandbox(sandbox, grace)
             watcher.finish()
+            if launch.models:
+                launch.models.close()
         self._update_record(elapsed_seconds=round(elapsed, 1))
         if ending is None or (exit and self._is_signalled(exit)):
             return self._stopped()
+        ending = launch.models.judge(ending, exit, elapsed) if launch.models else ending
         note = self._choose_submission(snapshots, deadline_copy) if ending.is_result else None
         detail = " ".join(filter(None, (ending.detail, note))) or None
         return Ending(ending.status, detail, exit.code if exit else None)

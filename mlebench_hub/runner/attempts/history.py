@@ -11,6 +11,7 @@ from mlebench_hub.common.files import write_atomically
 from mlebench_hub.common.locks import is_locked
 from mlebench_hub.errors import MLEBenchHubError
 from mlebench_hub.groups.folder import ATTEMPTS, RECORD, RunFolder
+from mlebench_hub.groups.model_log import latest_usage
 from mlebench_hub.groups.records import EarlierAttempt, RunRecord
 from mlebench_hub.runner.attempts.kept_files import blank_left_files
 from mlebench_hub.runner.sandboxes import find_engine, home
@@ -38,7 +39,8 @@ def recover_killed_run(run: RunFolder, record: RunRecord) -> RunRecord:
         if scratch.name == record.worker.sandbox_name:
             home.remove(scratch)
     blank_left_files(run, record)
-    record = record.model_copy(update={"status": "interrupted", "detail": KILLED})
+    usage = record.usage and latest_usage(run.folder, record.usage)
+    record = record.model_copy(update={"status": "interrupted", "detail": KILLED, "usage": usage})
     run.write_record(record)
     return record
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import mlebench_hub
 from mlebench_hub.catalog import Catalog, Task
 from mlebench_hub.common.files import read_blocks
-from mlebench_hub.common.secrets import Blanker
+from mlebench_hub.common.secrets import Blanker, without_placeholders
 from mlebench_hub.common.wording import pluralize
 from mlebench_hub.errors import MLEBenchHubError, UsageError
 from mlebench_hub.graders.blind import BlindValidator
@@ -20,8 +20,10 @@ from mlebench_hub.groups.logs import NETWORK_LOG
 from mlebench_hub.groups.plan import Network, Plan, RunLimits, Setup
 from mlebench_hub.groups.profile import deviations
 from mlebench_hub.groups.records import Conditions, DataUsed, Machine, RunRecord
-from mlebench_hub.runner.agents import Agent, find_agent
+from mlebench_hub.runner.agents import Agent, agent_of
 from mlebench_hub.runner.attempts import task_data
+from mlebench_hub.runner.services.model_client import full_url, public_url
+from mlebench_hub.runner.attempts.model_watch import ModelGate, ModelWatch
 from mlebench_hub.runner.attempts.monitors import Monitor
 from mlebench_hub.runner.attempts.snapshots import CompletenessCheck
 from mlebench_hub.runner.machine.hardware import this_machine
@@ -49,6 +51,7 @@ class Launch:
     conditions: Conditions
     completeness: CompletenessCheck
     monitors: Sequence[Monitor] = ()
+    models: ModelWatch | None = None
 
 
 class Launcher:
@@ -57,11 +60,12 @@ class Launcher:
         self.setup = plan.setup
         self.placement = plan.placement
         self.engine = find_engine(plan.setup.sandbox)
+        self.model_gate = ModelGate(plan.setup, is_checked=node.job_id is None)
         self._validating = threading.Semaphore(MAX_CONCURRENT_VALIDATIONS)
 
     @cached_property
     def agent(self) -> Agent:
-        return find_agent(self.setup.agent)
+        return agent_of(self.setup)
 
     @cached_property
     def catalog(self) -> Catalog:
@@ -92,12 +96,14 @@ class Launcher:
             return None
         validator = BlindValidator(task, setup.data_dir, setup.edition, public)
         validate, machine = partial(self._validate, validator), this_machine()
+        models = self._watch_models(run)
         spec = RunSpec(
             name=scratch.name,
             setup=setup,
             services=[
                 ValidatorServer(validate, validator.max_upload_size),
                 Proxy(setup.network, run.folder / NETWORK_LOG),
+                *([models.gateway] if models else []),
             ],
             agent_dir=self.agent.folder,
             start_script=self.agent.start_script,
@@ -107,7 +113,7 @@ class Launcher:
             run_dir=run.folder,
             scratch=scratch / "agent",
             hidden=paths_to_hide(setup, run.folder.parent.parent),
-            secrets=self.agent.secrets(),
+            secrets=[*self.agent.secrets(), *(models.secrets if models else ())],
             withheld_keys=self.agent.withheld_keys(),
             limits=self._enforced_limits(machine),
             gpus=gpus,
@@ -118,13 +124,20 @@ class Launcher:
         completeness = CompletenessCheck(
             _line_ends(task, public), validator.max_upload_size, validate
         )
-        return Launch(spec, conditions, completeness)
+        return Launch(spec, conditions, completeness, [models] if models else [], models)
 
     def without_secrets(self, text: str) -> str:
         """An engine's error message may quote what it was given."""
         with suppress(MLEBenchHubError):
             text = Blanker(self.agent.secrets()).message(text)
         return text
+
+    def _watch_models(self, run: RunFolder) -> ModelWatch | None:
+        if not self.setup.models:
+            return None
+        secrets = without_placeholders(self.agent.secrets())
+        asked_for = self.agent.gateway_variables
+        return ModelWatch(self.setup, self.model_gate, run.folder, secrets, asked_for)
 
     def _validate(self, validator: BlindValidator, path: Path) -> str | None:
         with self._validating:
@@ -169,6 +182,10 @@ class Launcher:
             deviations=deviations(limits.model_copy(update=usable)),
             hardware=machine.model_copy(update={"gpus": gpus}),
             network=setup.network if self.engine.is_isolated else Network("open"),
+            model_servers={
+                name: public_url(full_url(name, server))
+                for name, server in setup.model_servers.items()
+            },
             mounts=[f"{mount.source}:{mount.target}" for mount in setup.mounts],
             data=data,
             mlebench_hub_version=mlebench_hub.__version__,

@@ -42,6 +42,7 @@ class Executor(Protocol):
     """The side that starts work. The side that does it is a `Node`."""
 
     default_sandbox: str | None
+    runs_here: bool  # whether the runs use this machine, and so its network
 
     def place(self, options: PlacementOptions, earlier: Placement) -> Placement:
         """The earlier placement, with what the options change."""

@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 
 class LocalExecutor(Executor):
     default_sandbox = None
+    runs_here = True
 
     def place(self, options: PlacementOptions, earlier: Placement) -> Placement:
         if options.get("slurm_config") or any((options.get("slurm") or {}).values()):

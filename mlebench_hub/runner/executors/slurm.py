@@ -44,6 +44,7 @@ class SubmittedJobs(Versioned, frozen=True):
 
 class SlurmExecutor(Executor):
     default_sandbox = "apptainer"
+    runs_here = False
 
     def place(self, options: PlacementOptions, earlier: Placement) -> Placement:
         cluster = earlier.cluster

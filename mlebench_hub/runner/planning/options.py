@@ -15,6 +15,8 @@ from mlebench_hub.groups.cluster import Cluster
 from mlebench_hub.groups.plan import Network, Plan, Setup, plan_runs
 from mlebench_hub.groups.records import now
 from mlebench_hub.runner.agents import find_agent
+from mlebench_hub.runner.agents.overrides import Settings, parse_settings
+from mlebench_hub.runner.planning.models import ModelOptions, model_fields
 from mlebench_hub.runner.executors import choose_placement, executor_of
 from mlebench_hub.runner.executors.base import PlacementOptions
 from mlebench_hub.runner.planning import limits
@@ -25,10 +27,11 @@ from mlebench_hub.runner.sandboxes.mounts import parse_mount
 from mlebench_hub.runner.services.hosts import parse_host
 from mlebench_hub.settings import PathLike
 
-MAY_MOVE = ("data_dir", "task_dirs")  # the only fields of `Setup` that a resume can change
+# The only fields of `Setup` that a resume can change. A model's server often gets a new node.
+MAY_MOVE = ("data_dir", "task_dirs", "model_servers", "model_patience")
 
 
-class RunOptions(PlacementOptions, limits.LimitOptions, total=False):
+class RunOptions(PlacementOptions, limits.LimitOptions, ModelOptions, total=False):
     """The keywords of `run_agent`, which documents them. Absent or None means not given."""
 
     subsets: Names | None
@@ -37,6 +40,7 @@ class RunOptions(PlacementOptions, limits.LimitOptions, total=False):
     data_dir: PathLike | None
     task_dirs: Paths | None
     agent_dirs: Paths | None
+    settings: Settings | None
     run_dir: PathLike | None
     edition: str | None
     sandbox: str | None
@@ -56,6 +60,7 @@ def make_plan(agent: PathLike, tasks: Names, options: RunOptions) -> Plan:
     found = find_agent(agent, options.get("agent_dirs") or ())
     config, placement = _container_config(options), choose_placement(options)
     given, executor = _setup_fields(options, config), executor_of(placement)
+    found = found.configured(given.get("settings", {}), has_gateway="models" in given)
     has_profile, cluster = "profile" in given, placement.cluster
     asked = limits.gpus_asked_for(options, config, cluster)
     placement, gpus = executor.choose_gpus(options, placement, asked, has_profile)
@@ -85,7 +90,7 @@ def make_plan(agent: PathLike, tasks: Names, options: RunOptions) -> Plan:
 def resume_plan(earlier: Plan, agent: PathLike | None, tasks: Names, options: RunOptions) -> Plan:
     """The options may repeat what the group was started with. Only its places may change."""
     setup, config = earlier.setup, _container_config(options)
-    given = _setup_fields(options, config)
+    given = _setup_fields(options, config, setup)
     if agent and agent != setup.agent_id:
         given["agent"] = find_agent(agent, options.get("agent_dirs") or ()).locator
     if image := options.get("image"):
@@ -111,7 +116,7 @@ def leaves_gpus_to_profile(options: RunOptions, plan: Plan) -> bool:
     return bool(plan.setup.profile) and asked is None and options.get("gpus") is None
 
 
-def _setup_fields(options: RunOptions, config: ContainerConfig) -> dict[str, Any]:
+def _setup_fields(options: RunOptions, config: ContainerConfig, earlier: Setup | None = None) -> dict[str, Any]:
     """The fields of `Setup` that the options give directly. A new run option is added here."""
     edition, sandbox, profile = (
         options.get("edition"),
@@ -127,6 +132,8 @@ def _setup_fields(options: RunOptions, config: ContainerConfig) -> dict[str, Any
         "mounts": list(map(parse_mount, as_names(options.get("mounts") or ()))) or None,
         "container_config": config.docker_arguments if options.get("container_config") else None,
         "retain": options.get("retain") or None,
+        "settings": parse_settings(options.get("settings") or ()) or None,
+        **model_fields(options, earlier),
         "data_dir": settings.data_dir(data_dir) if data_dir else None,
         "task_dirs": Catalog(task_dirs).custom_folders if task_dirs else None,
     }

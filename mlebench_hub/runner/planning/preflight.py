@@ -20,11 +20,12 @@ from mlebench_hub.datadir.presence import has_side
 from mlebench_hub.datadir.staging import wait_for_update
 from mlebench_hub.errors import DataError, MLEBenchHubError, UsageError
 from mlebench_hub.groups.plan import Plan, Setup
-from mlebench_hub.runner.agents import Agent, find_agent
+from mlebench_hub.runner.agents import Agent, agent_of
 from mlebench_hub.runner.attempts.launcher import paths_to_hide
 from mlebench_hub.runner.attempts.task_data import describe_data
 from mlebench_hub.runner.executors import executor_of
 from mlebench_hub.runner.executors.base import Check
+from mlebench_hub.runner.planning.models import model_checks, try_models
 from mlebench_hub.runner.sandboxes import find_engine
 from mlebench_hub.runner.sandboxes.home import check_agent_folder
 from mlebench_hub.runner.sandboxes.mounts import check_mount
@@ -46,6 +47,8 @@ def check_plan(plan: Plan, run_dir: Path, dry_run: bool, first: Iterable[Check] 
             obstacles.append(str(obstacle))
     for message in dict.fromkeys(obstacles):
         log.warning("%s", message)
+    if not dry_run:
+        try_models(plan.setup, executor_of(plan.placement).runs_here)
     if not find_engine(plan.setup.sandbox).is_isolated:
         log.warning(
             "A plain process is not isolated: the agent can read the labels and use the network."
@@ -53,7 +56,7 @@ def check_plan(plan: Plan, run_dir: Path, dry_run: bool, first: Iterable[Check] 
 
 
 def _checks(plan: Plan, run_dir: Path) -> Iterator[Check]:
-    setup, agent = plan.setup, find_agent(plan.setup.agent)
+    setup, agent = plan.setup, agent_of(plan.setup)
     hidden = paths_to_hide(setup, run_dir)
     yield agent.require_runnable
     yield partial(_check_data, plan)
@@ -62,6 +65,7 @@ def _checks(plan: Plan, run_dir: Path) -> Iterator[Check]:
         yield partial(check_mount, mount, hidden)
     yield partial(find_engine(setup.sandbox).check_setup, setup)
     yield from executor_of(plan.placement).checks(plan)
+    yield from model_checks(setup)
 
 
 def checks_of_new_group(plan: Plan, is_network_chosen: bool) -> Iterator[Check]:
@@ -70,7 +74,7 @@ def checks_of_new_group(plan: Plan, is_network_chosen: bool) -> Iterator[Check]:
     for task in plan.find_tasks():
         tree = TaskDir(setup.data_dir, task.id).prepared
         yield partial(require_current_recipe, as_on_disk(task, tree), tree)
-    agent = find_agent(setup.agent)
+    agent = agent_of(setup)
     if setup.image is None:
         yield partial(_check_requirements, agent)
     if setup.network.mode == "none" and not is_network_chosen:
@@ -95,7 +99,8 @@ def _check_api_is_reachable(agent: Agent, setup: Setup) -> None:
     if names and find_engine(setup.sandbox).is_isolated:
         raise UsageError(
             f"{agent.id} is given {', '.join(names)}, but could reach no host.",
-            hint="Name its server with --allow-host HOST, or add --network none if it needs none.",
+            hint="Name its model with --model PROVIDER/NAME or its server with --allow-host HOST, or "
+            "add --network none if it needs neither.",
         )
 
 

@@ -12,6 +12,7 @@ from contextlib import ExitStack, suppress
 from typing import Any
 
 from mlebench_hub.common.files import real_path
+from mlebench_hub.common.secrets import resolved
 from mlebench_hub.common.wording import last_lines
 from mlebench_hub.groups.folder import OUTPUTS
 from mlebench_hub.groups.logs import CONSOLE_LOG
@@ -127,10 +128,13 @@ class SupervisedSandbox(ABC):
 
     def _run_agent(self, variables: dict[str, str], console: ConsoleLog) -> None:
         spec, inside = self.spec, self.home_inside
+        # The config may refer to the services' variables, which are known only now.
+        arguments = [resolved(word, variables) for word in spec.arguments]
+        own = {name: resolved(text, variables) for name, text in self.agent_environment().items()}
         job = {
-            "command": ["bash", f"{inside}/agent/{spec.start_script}", *spec.arguments],
+            "command": ["bash", f"{inside}/agent/{spec.start_script}", *arguments],
             "folder": inside,
-            "environment": self.agent_environment() | home.variables(inside) | variables,
+            "environment": own | home.variables(inside) | variables,
             **self.job_settings,
         }
         self._exit_pipe, writer = os.pipe()

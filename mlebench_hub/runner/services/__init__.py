@@ -1,1 +1,1 @@
-"""What the runner serves on a sandbox's loopback: the validator and the proxy."""
+"""What the runner serves on a sandbox's loopback: the validator, the proxy and the models."""

@@ -19,6 +19,7 @@ from mlebench_hub.common.secrets import (
 )
 from mlebench_hub.errors import UsageError
 from mlebench_hub.groups.models import PROVIDERS, ModelServer, ProviderName
+from mlebench_hub.groups.plan import Setup
 from mlebench_hub.runner.services.hosts import Address
 from mlebench_hub.runner.services.site_proxy import site_proxy
 
@@ -208,6 +209,10 @@ class ModelClient:
             why = self.blanker.message(str(error) or type(error).__name__)
             reason = f"the connection failed: {why}"
             raise ModelFailure(UNREACHABLE, reason, has_answered=False) from None
+
+
+def client_for(setup: Setup, provider: ProviderName) -> ModelClient:
+    return ModelClient(provider, full_url(provider, setup.model_servers[provider]))
 
 
 def _proxy_for(address: httpx2.URL) -> httpx2.Proxy | None:

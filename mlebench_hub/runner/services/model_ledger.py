@@ -23,6 +23,9 @@ log = logging.getLogger(__name__)
 OVER_BUDGET = 402  # clients do not retry this status
 ABANDONED = 499
 
+_COST = "cost ${:,.6g}, and its limit is ${:,.6g}"
+_TOKENS = "used {:,} tokens, and its limit is {:,}"
+
 
 @dataclass(eq=False)
 class Call:
@@ -110,7 +113,7 @@ class Ledger:
             if request.model and request.flavor:
                 is_abandoned = failure and failure.status == ABANDONED
                 if not is_abandoned:
-                    self.note(request.model, failure, call.heard)
+                    self._note(request.model, failure, call.heard)
                 if not failure or is_abandoned or reply.usage or reply.length:
                     meter = self._meters[request.model]
                     fields = meter.measure(request.flavor, reply, call.prompt_length)
@@ -124,18 +127,10 @@ class Ledger:
                 **fields,
             )
 
-    def note(self, model: Model, failure: ModelFailure | None, since: float) -> None:
-        """Any answer that is not the server's fault shows that the model works."""
+    def end_outage(self, model: Model) -> None:
         with self._changed:
-            moment, self._last_model = time.monotonic(), model
-            if failure is None or not failure.is_servers_fault:
-                self._worked_at[model] = moment
-                self._outages.pop(model, None)
-            elif outage := self._outages.get(model):
-                outage.latest, outage.failure, outage.count = moment, failure, outage.count + 1
-            else:
-                since = max(since, self._worked_at.get(model, since))
-                self._outages[model] = Outage(model, since, moment, failure)
+            self._worked_at[model] = time.monotonic()
+            self._outages.pop(model, None)
 
     def close(self, seconds: float) -> list[Call]:
         """Wait for the usage of replies that are under way. Returns the calls that never got one."""
@@ -151,10 +146,21 @@ class Ledger:
                 if call.request.model and call.heard > self._worked_at.get(call.request.model, 0)
             ]
 
+    def _note(self, model: Model, failure: ModelFailure | None, since: float) -> None:
+        """Any answer that is not the server's fault shows that the model works."""
+        moment, self._last_model = time.monotonic(), model
+        if failure is None or not failure.is_servers_fault:
+            self.end_outage(model)
+        elif outage := self._outages.get(model):
+            outage.latest, outage.failure, outage.count = moment, failure, outage.count + 1
+        else:
+            since = max(since, self._worked_at.get(model, since))
+            self._outages[model] = Outage(model, since, moment, failure)
+
     def _spent_budget(self, is_equal_enough: bool) -> str | None:
         usage, setup = self.usage, self._setup
         for used, limit, form in (
-            (usage.cost_usd or 0, setup.max_cost, "cost ${:,.6g}, and its limit is ${:,.6g}"),
+            (usage.cost_usd or 0, setup.max_cost, _COST),
             (usage.input_tokens + usage.output_tokens, setup.max_tokens, _TOKENS),
         ):
             if limit is not None and (used > limit or (is_equal_enough and used == limit)):
@@ -176,6 +182,3 @@ class Ledger:
             self._log.add(line)
         except OSError as error:  # a full disk must not cost the agent its reply
             log.debug("A request was not logged: %s", error)
-
-
-_TOKENS = "used {:,} tokens, and its limit is {:,}"

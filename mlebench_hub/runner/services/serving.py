@@ -1,13 +1,14 @@
-"""What the validator and the proxy share: accepting connections, and one HTTP exchange on each."""
+"""What the services share: accepting connections, and one HTTP exchange on each."""
 
 import resource
 import selectors
 import socket
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from http import HTTPStatus
+from http.client import responses
 
 import h11
 
@@ -93,7 +94,12 @@ class Exchange:
         connection.settimeout(SOCKET_TIMEOUT)
         self.connection = connection
         self._parser = h11.Connection(h11.SERVER)
-        if not isinstance(request := self._next_event(), h11.Request):
+        try:
+            request = self._next_event()
+        except h11.RemoteProtocolError as error:
+            self.answer(HTTPStatus(error.error_status_hint), "That is not a valid HTTP request.")
+            raise
+        if not isinstance(request, h11.Request):
             raise ConnectionAbortedError
         self.request = request
 
@@ -111,12 +117,18 @@ class Exchange:
         return self._parser.trailing_data[0]
 
     def answer(self, status: HTTPStatus, text: str, content_type: str = "text/plain") -> None:
-        content = f"{text}\n".encode()
-        head = (
-            f"HTTP/1.1 {status.value} {status.phrase}\r\nContent-Type: {content_type}\r\n"
-            f"Content-Length: {len(content)}\r\nConnection: close\r\n\r\n"
-        )
-        self.connection.sendall(head.encode() + content)
+        self.send(status, [(b"Content-Type", content_type.encode())], f"{text}\n".encode())
+
+    def write(self, event: h11.Event) -> None:
+        """Send one part of a streamed response."""
+        self.connection.sendall(self._parser.send(event) or b"")
+
+    def send(self, status: int, headers: Iterable[tuple[bytes, bytes]], content: bytes) -> None:
+        """Send a whole response."""
+        own = [(b"Content-Length", b"%d" % len(content)), (b"Connection", b"close")]
+        head = b"HTTP/1.1 %d %s\r\n" % (status, responses.get(status, "").encode())
+        head += b"".join(b"%s: %s\r\n" % header for header in (*headers, *own))
+        self.connection.sendall(head + b"\r\n" + content)
         # Read what the client still sends. Closing now would make it lose the response.
         self.connection.shutdown(socket.SHUT_WR)
         self.connection.settimeout(LINGER_SECONDS)
