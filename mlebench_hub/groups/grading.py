@@ -241,11 +241,18 @@ def _run_facts(setup: Setup, run: RunFolder, record: RunRecord, blanker: Blanker
         if isinstance(values := config.get(key), dict)
         for name, value in values.items()
     }
+    budget = {"budget.max_cost": setup.max_cost, "budget.max_tokens": setup.max_tokens}
+    settings |= {name: f"{limit:.15g}" for name, limit in budget.items() if limit}
+    usage = record.usage
     return RunFacts(
         agent=setup.agent_id,
         settings=settings,
         status=record.status,
+        model=", ".join(map(str, setup.models)) or None,
         seconds=record.elapsed_seconds,
+        input_tokens=usage.input_tokens if usage else None,
+        output_tokens=usage.output_tokens if usage else None,
+        cost_usd=usage.cost_usd if usage else None,
         refused_hosts=dict(refused_hosts(run.folder / NETWORK_LOG).most_common(MAX_HOSTS_SHOWN)),
     )
 

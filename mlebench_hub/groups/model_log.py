@@ -3,13 +3,13 @@
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
-from mlebench_hub.errors import DataError
 from datetime import datetime
 from pathlib import Path
 
 from mlebench_hub.common.secrets import Blanker
 from mlebench_hub.common.versioned import Versioned
 from mlebench_hub.common.wording import valid_utf8
+from mlebench_hub.errors import DataError
 from mlebench_hub.groups.logs import MAX_LOG_BYTES, read_lines
 from mlebench_hub.groups.records import Usage
 

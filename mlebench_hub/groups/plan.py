@@ -14,7 +14,13 @@ from mlebench_hub.catalog.task import V1
 from mlebench_hub.common.versioned import Versioned
 from mlebench_hub.errors import UsageError
 from mlebench_hub.groups.cluster import Cluster
-from mlebench_hub.groups.models import DEFAULT_PATIENCE_SECONDS, Model, ModelServer, Price, ProviderName
+from mlebench_hub.groups.models import (
+    DEFAULT_PATIENCE_SECONDS,
+    Model,
+    ModelServer,
+    Price,
+    ProviderName,
+)
 
 MAX_RUNS = 10_000
 

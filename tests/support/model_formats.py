@@ -1,4 +1,4 @@
-"""A scripted reply in each API's form. Each function returns a whole body, and a stream's events."""
+"""A scripted reply in each API's form. Each function returns a body and a stream's events."""
 
 import json
 import re
@@ -7,7 +7,11 @@ import uuid
 
 def chat(request, said, read, written):
     calls = [
-        {"id": _id("call"), "type": "function", "function": {"name": name, "arguments": _text(given)}}
+        {
+            "id": _id("call"),
+            "type": "function",
+            "function": {"name": name, "arguments": _text(given)},
+        }
         for name, given in said.calls
     ]
     usage = {
@@ -117,8 +121,16 @@ def messages(request, said, read, written):
         events.append({"type": "content_block_start", "index": index, "content_block": empty})
         events += [{"type": "content_block_delta", "index": index, "delta": one} for one in deltas]
         events.append({"type": "content_block_stop", "index": index})
-    last = {"type": "message_delta", "delta": end, "usage": {"output_tokens": usage["output_tokens"]}}
-    return head | end | {"content": blocks, "usage": usage}, [*events, last, {"type": "message_stop"}]
+    last = {
+        "type": "message_delta",
+        "delta": end,
+        "usage": {"output_tokens": usage["output_tokens"]},
+    }
+    return head | end | {"content": blocks, "usage": usage}, [
+        *events,
+        last,
+        {"type": "message_stop"},
+    ]
 
 
 def _id(kind):

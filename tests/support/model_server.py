@@ -140,7 +140,9 @@ class _Handler(BaseHTTPRequestHandler):
             "path": path,
             "headers": {name.lower(): value for name, value in self.headers.items()},
             "authorization": self.headers["Authorization"] or self.headers["X-Api-Key"],
-            "tool_names": [one.get("function", one).get("name") for one in request.get("tools") or ()],
+            "tool_names": [
+                one.get("function", one).get("name") for one in request.get("tools") or ()
+            ],
             "turn": sum(k in ("tool", "tool_result") or k.endswith("call_output") for k in kinds),
         }
 

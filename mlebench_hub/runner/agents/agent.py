@@ -12,9 +12,9 @@ from pydantic import JsonValue
 from mlebench_hub.common import secrets
 from mlebench_hub.common.wording import quote
 from mlebench_hub.errors import UsageError
+from mlebench_hub.groups.models import INSIDE_VARIABLES, PROVIDERS
 from mlebench_hub.runner.agents.config import Variant
 from mlebench_hub.runner.agents.overrides import with_settings
-from mlebench_hub.groups.models import INSIDE_VARIABLES, PROVIDERS
 
 ACCEPT_PRIVILEGED = "I_ACCEPT_RUNNING_PRIVILEGED_CONTAINERS"
 
@@ -102,7 +102,11 @@ class Agent:
     def secrets(self) -> list[str]:
         """The values to blank in logs, longest first."""
         from_host = {os.environ.get(name, "") for name in self.host_variables}
-        found = {*from_host, *self.model_keys} | self.keys_in_config | secrets.secrets_in_folder(self.folder)
+        found = (
+            {*from_host, *self.model_keys}
+            | self.keys_in_config
+            | secrets.secrets_in_folder(self.folder)
+        )
         return sorted(found - {""}, key=lambda text: (-len(text), text))
 
     def withheld_keys(self) -> list[str]:

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from mlebench_hub.catalog.lookup import Paths, as_paths
 from mlebench_hub.common.wording import did_you_mean, quote
-from mlebench_hub.groups.plan import Setup
 from mlebench_hub.errors import UsageError
+from mlebench_hub.groups.plan import Setup
 from mlebench_hub.runner.agents.agent import Agent
 from mlebench_hub.runner.agents.folder import AgentFolder, is_agent_folder
 from mlebench_hub.settings import PathLike

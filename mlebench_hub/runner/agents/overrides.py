@@ -19,7 +19,9 @@ _SECTIONS = {"kwargs": "kwargs", "env_vars": "env_vars", "env": "env_vars"}
 
 def parse_settings(given: Settings) -> dict[str, str]:
     """From a mapping, or from texts of the form KEY=VALUE. They are recorded, so none is secret."""
-    texts = [f"{k}={v}" for k, v in given.items()] if isinstance(given, Mapping) else as_names(given)
+    texts = (
+        [f"{k}={v}" for k, v in given.items()] if isinstance(given, Mapping) else as_names(given)
+    )
     keys = {os.environ.get(one.key_variable, "").strip() for one in PROVIDERS.values()}
     blanker = secrets.Blanker(secrets.without_placeholders(list(keys)))
     settings: dict[str, str] = {}

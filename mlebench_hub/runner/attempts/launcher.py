@@ -22,7 +22,6 @@ from mlebench_hub.groups.profile import deviations
 from mlebench_hub.groups.records import Conditions, DataUsed, Machine, RunRecord
 from mlebench_hub.runner.agents import Agent, agent_of
 from mlebench_hub.runner.attempts import task_data
-from mlebench_hub.runner.services.model_client import full_url, public_url
 from mlebench_hub.runner.attempts.model_watch import ModelGate, ModelWatch
 from mlebench_hub.runner.attempts.monitors import Monitor
 from mlebench_hub.runner.attempts.snapshots import CompletenessCheck
@@ -30,6 +29,7 @@ from mlebench_hub.runner.machine.hardware import this_machine
 from mlebench_hub.runner.sandboxes import find_engine
 from mlebench_hub.runner.sandboxes.base import EngineFault, RunSpec
 from mlebench_hub.runner.sandboxes.resources import describe_resources
+from mlebench_hub.runner.services.model_client import full_url, public_url
 from mlebench_hub.runner.services.proxy import Proxy
 from mlebench_hub.runner.services.validator import ValidatorServer
 

@@ -53,7 +53,8 @@ def model_fields(options: ModelOptions, earlier: Setup | None) -> dict[str, Any]
     return {
         "models": named or None,
         "model_servers": servers,
-        "model_prices": _prices(models, servers, as_names(options.get("model_price") or ())) or None,
+        "model_prices": _prices(models, servers, as_names(options.get("model_price") or ()))
+        or None,
         "model_patience": None if patience is None else parse_duration(patience),
         "max_cost": _budget("--max-cost", options.get("max_cost")),
         "max_tokens": None if tokens is None else math.ceil(_budget("--max-tokens", tokens) or 0),
@@ -65,10 +66,11 @@ def parse_model(text: str) -> Model:
     for provider in PROVIDERS:
         if typed.strip().lower() == provider and name.strip() and name.isprintable():
             return Model(provider=provider, name=name.strip())
-    meant = f"{'anthropic' if text.lower().startswith('claude') else 'openai'}/"
+    api = "anthropic" if text.lower().startswith("claude") else "openai"
+    meant = "NAME" if typed.lower() in (*PROVIDERS, "") else text.strip()
     raise UsageError(
         f"{quote(text)} is not of the form openai/NAME or anthropic/NAME.",
-        hint=f"Write it as in --model {meant}{text.strip() if typed.lower() not in (*PROVIDERS, '') else 'NAME'}. "
+        hint=f"Write it as in --model {api}/{meant}. "
         "The first part names the API, so use openai/ for vLLM, Ollama and most other servers.",
     )
 
@@ -120,7 +122,7 @@ def _check_price(setup: Setup, model: Model) -> None:
     if str(model) not in setup.model_prices and not _has_listed_price(model, setup.model_servers):
         raise UsageError(
             f"--max-cost needs the price of {model}, which is not known.",
-            hint="Add --model-price INPUT,OUTPUT in dollars per million tokens, or use --max-tokens.",
+            hint="Add --model-price INPUT,OUTPUT (dollars per million tokens), or --max-tokens.",
         )
 
 

@@ -16,12 +16,12 @@ from mlebench_hub.groups.plan import Network, Plan, Setup, plan_runs
 from mlebench_hub.groups.records import now
 from mlebench_hub.runner.agents import find_agent
 from mlebench_hub.runner.agents.overrides import Settings, parse_settings
-from mlebench_hub.runner.planning.models import ModelOptions, model_fields
 from mlebench_hub.runner.executors import choose_placement, executor_of
 from mlebench_hub.runner.executors.base import PlacementOptions
 from mlebench_hub.runner.planning import limits
 from mlebench_hub.runner.planning.container_config import ContainerConfig, read_container_config
 from mlebench_hub.runner.planning.edition import tasks_on_v1_data
+from mlebench_hub.runner.planning.models import ModelOptions, model_fields
 from mlebench_hub.runner.sandboxes import default_engine, find_engine
 from mlebench_hub.runner.sandboxes.mounts import parse_mount
 from mlebench_hub.runner.services.hosts import parse_host
@@ -116,7 +116,9 @@ def leaves_gpus_to_profile(options: RunOptions, plan: Plan) -> bool:
     return bool(plan.setup.profile) and asked is None and options.get("gpus") is None
 
 
-def _setup_fields(options: RunOptions, config: ContainerConfig, earlier: Setup | None = None) -> dict[str, Any]:
+def _setup_fields(
+    options: RunOptions, config: ContainerConfig, earlier: Setup | None = None
+) -> dict[str, Any]:
     """The fields of `Setup` that the options give directly. A new run option is added here."""
     edition, sandbox, profile = (
         options.get("edition"),

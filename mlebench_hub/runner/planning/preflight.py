@@ -99,7 +99,7 @@ def _check_api_is_reachable(agent: Agent, setup: Setup) -> None:
     if names and find_engine(setup.sandbox).is_isolated:
         raise UsageError(
             f"{agent.id} is given {', '.join(names)}, but could reach no host.",
-            hint="Name its model with --model PROVIDER/NAME or its server with --allow-host HOST, or "
+            hint="Name its model with --model or its server with --allow-host HOST, or "
             "add --network none if it needs neither.",
         )
 

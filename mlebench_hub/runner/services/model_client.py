@@ -116,7 +116,9 @@ class ModelClient:
                 f"{PROVIDERS[provider].key_variable} holds a character that no key has.",
                 hint="Copy the key again, and set the variable to it alone.",
             )
-        header = {"x-api-key": key} if provider == "anthropic" else {"authorization": f"Bearer {key}"}
+        header = (
+            {"x-api-key": key} if provider == "anthropic" else {"authorization": f"Bearer {key}"}
+        )
         self._credentials = header if key else {}
         secrets = [key, *typed_secrets(address.raw_path.decode())]
         if address.userinfo:

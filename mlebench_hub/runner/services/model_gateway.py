@@ -67,7 +67,10 @@ class ModelGateway:
         url, first = f"http://{LOOPBACK}:{loopback.listen(0, self)}", self._setup.models[0]
         variables = {"MODEL": first.name, "MODEL_PROVIDER": first.provider}
         for name, provider in PROVIDERS.items():
-            own = {provider.url_variable: url + provider.url_suffix, provider.key_variable: self.key}
+            own = {
+                provider.url_variable: url + provider.url_suffix,
+                provider.key_variable: self.key,
+            }
             if name in self._clients or not own.keys().isdisjoint(self._asked_for):
                 variables |= own
         return variables
@@ -157,7 +160,8 @@ class ModelGateway:
         options: dict[str, Any] = {
             "timeout": self._setup.model_patience,
             "headers": [
-                pair for pair in exchange.request.headers
+                pair
+                for pair in exchange.request.headers
                 if not _DROPPED_FROM_REQUEST.fullmatch(pair[0])
             ],
             "query": {
@@ -182,7 +186,9 @@ class ModelGateway:
         encoding = {b"content-encoding": exchange.header(b"content-encoding").encode("latin-1")}
         content = bytearray()
         try:
-            for block in httpx2.Response(200, headers=encoding, content=exchange.body()).iter_bytes():
+            for block in httpx2.Response(
+                200, headers=encoding, content=exchange.body()
+            ).iter_bytes():
                 if len(content) <= LARGE_REQUEST_BYTES < len(content) + len(block):
                     held.enter_context(self._large_requests)
                 content += block
@@ -256,7 +262,9 @@ class _Stream:
                 self._is_agent_gone = True
 
 
-def _read_reply(client: ModelClient, call: Call, status: int, content: bytes) -> ModelFailure | None:
+def _read_reply(
+    client: ModelClient, call: Call, status: int, content: bytes
+) -> ModelFailure | None:
     if status >= 400:
         return client.failure(status, content)
     if body := _json_object(content):
@@ -268,7 +276,11 @@ def _read_reply(client: ModelClient, call: Call, status: int, content: bytes) ->
 
 def _failure_inside(client: ModelClient, call: Call) -> ModelFailure | None:
     reply = call.reply
-    return client.failure(reply.error_status, json.dumps(reply.error).encode()) if reply.error else None
+    return (
+        client.failure(reply.error_status, json.dumps(reply.error).encode())
+        if reply.error
+        else None
+    )
 
 
 def _json_object(text: str | bytes) -> dict[str, Any] | None:
@@ -279,7 +291,9 @@ def _json_object(text: str | bytes) -> dict[str, Any] | None:
 
 def _check_size(size: int) -> None:
     if size > MAX_REQUEST_BYTES:
-        raise Refusal(413, f"The request is too large: the limit is {format_size(MAX_REQUEST_BYTES)}.")
+        raise Refusal(
+            413, f"The request is too large: the limit is {format_size(MAX_REQUEST_BYTES)}."
+        )
 
 
 def _error(status: int, message: str) -> bytes:

@@ -32,7 +32,7 @@ class Call:
     """A request that is under way."""
 
     request: ModelRequest
-    time: datetime = field(default_factory=now)
+    sent_at: datetime = field(default_factory=now)
     started: float = field(default_factory=time.monotonic)
     heard: float = field(default_factory=time.monotonic)  # when the server last sent anything
     status: int | None = None
@@ -133,7 +133,7 @@ class Ledger:
             self._outages.pop(model, None)
 
     def close(self, seconds: float) -> list[Call]:
-        """Wait for the usage of replies that are under way. Returns the calls that never got one."""
+        """Wait for the usage of replies under way. Returns those that no later reply overtook."""
         with self._changed:
             self.is_closed = True
             self._changed.wait_for(lambda: not self._calls, seconds)
@@ -170,7 +170,7 @@ class Ledger:
     def _add(self, call: Call, **fields: Any) -> None:
         request = call.request
         line = ModelCall.model_construct(
-            time=call.time,
+            time=call.sent_at,
             model=request.name,
             route=f"{request.method} {request.path}",
             seconds=round(time.monotonic() - call.started, 3),

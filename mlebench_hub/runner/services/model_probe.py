@@ -34,10 +34,16 @@ def probe(client: ModelClient, model: Model, patience: float) -> ModelFailure | 
     failures = []
     for route, body in _REQUESTS[model.provider]:
         try:
-            reply = client.post(route, {"model": model.name, **body}, min(patience, TIMEOUT_SECONDS))
+            reply = client.post(
+                route, {"model": model.name, **body}, min(patience, TIMEOUT_SECONDS)
+            )
         except ModelFailure as failure:
             failures.append(failure)
-            if failure.is_temporary or failure.status == 401 or UNKNOWN_MODEL.search(failure.reason):
+            if (
+                failure.is_temporary
+                or failure.status == 401
+                or UNKNOWN_MODEL.search(failure.reason)
+            ):
                 return failure
         else:
             return _failure_in(client, reply)

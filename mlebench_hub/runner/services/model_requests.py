@@ -44,6 +44,7 @@ _REROUTING = re.compile(
 _CHECKED_KEYS = frozenset(
     ["model", "tools", "type", "stream", "stream_options", "background", *_WEB_SETTINGS]
 )
+_CONTENT_KEYS = ("content", "output", "source", "file")
 _PLAIN_PATH = re.compile(r"(/[\w:-][\w.:-]*)+", re.ASCII)
 _LINK = re.compile(r"\s*(?!data:)[a-z][a-z0-9+.-]*:", re.IGNORECASE)
 
@@ -129,7 +130,9 @@ class ModelRequest:
             return None
         if options.get("include_usage") is True:
             return None
-        return json.dumps(self.body | {"stream_options": options | {"include_usage": True}}).encode()
+        return json.dumps(
+            self.body | {"stream_options": options | {"include_usage": True}}
+        ).encode()
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -192,7 +195,6 @@ def _has_link(content: object) -> bool:
             if (key.endswith("url") or key in ("file_id", "file_data")) and isinstance(value, str):
                 if _LINK.match(value):
                     return True
-            elif key.endswith("_url") or key in ("content", "output", "source", "file"):
-                if _has_link(value):
-                    return True
+            elif (key.endswith("_url") or key in _CONTENT_KEYS) and _has_link(value):
+                return True
     return False
