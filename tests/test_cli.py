@@ -1,6 +1,7 @@
 """The commands, as a person or a script meets them."""
 
 import json
+import os
 import subprocess
 import sys
 
@@ -173,9 +174,14 @@ def test_the_environment_names_the_repo_and_the_data_dir(cli, case, data_dir, tm
 
 
 def test_the_demo_ends_with_a_report(cli, tmp_path):
-    done = cli("demo", "--dir", "demo")
+    """In CI, the variable names the command of an environment that has only the wheel."""
+    from_wheel = os.environ.get("MLEBENCH_HUB_TEST_WHEEL_COMMAND")
+    program = [from_wheel] if from_wheel else [sys.executable, "-m", "mlebench_hub"]
+    demo = [*program, "demo", "--dir", "demo"]
 
-    assert done.returncode == 0, done.stderr
+    done = subprocess.run(demo, cwd=tmp_path, capture_output=True, text=True)
+
+    assert done.returncode == 0 and "Traceback" not in done.stderr, done.stderr
     for command in ("prepare", "push", "pull", "run", "grade", "report"):
         assert f"$ mlebench-hub {command} " in done.stdout
     assert "6 graded, 6 valid" in done.stdout and "reference models" in done.stdout
