@@ -49,6 +49,7 @@ def run_agent(agent: PathLike, tasks: Names = (), **options: Unpack[RunOptions])
         gpus_per_run: The number of GPUs for each run. Defaults to 1 if there are `gpus`.
         cpus: The number of CPUs for each run. Defaults to no limit.
         memory: Bytes, or text such as "64G", for each run. Defaults to no limit.
+        disk_limit: The most that each run may write, in the same form. Defaults to 4095 GiB.
         executor: "local", the default, or "slurm", which returns once the jobs are submitted.
         n_workers: The number of runs at a time. Defaults to one per GPU, and on Slurm to all.
         gpus: The GPUs to use, such as [0, 1], "0-3" or "all". On Slurm, the number for each run.
@@ -97,7 +98,7 @@ def resume_runs(
             `settings`, `models`, `model_price`, `max_cost`, `max_tokens`,
             `n_seeds`, `first_seed`, `agent_dirs`, `edition`, `sandbox`, `image`, `mounts`,
             `network`, `allow_hosts`, `container_config`, `retain`, `profile`, `time_limit`,
-            `gpus_per_run`, `cpus` and `memory`.
+            `gpus_per_run`, `disk_limit`, `cpus` and `memory`.
 
     Returns:
         The group's status. A run that fails does not raise; check `status.is_complete`.

@@ -51,6 +51,7 @@ def run(
     gpus_per_run: int | None = option("N", "Number of GPUs per run. Default: 1, if there are any."),
     cpus: float | None = option("N", "CPUs for each run.", "--cpus", "--cpus-per-task"),
     memory: str | None = option("SIZE", "Memory for each run, such as 64G.", "--memory", "--mem"),
+    disk_limit: str | None = option("SIZE", "The most that a run may write. Default: 4095G."),
     n_workers: int | None = option(
         "N", "Number of runs at a time. Default: one per GPU.", "--n-workers", "--max-jobs"
     ),

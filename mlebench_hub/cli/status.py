@@ -38,6 +38,8 @@ def print_status(group: "GroupStatus", as_json: bool) -> None:
 
 
 def _print_runs(group: "GroupStatus") -> None:
+    from mlebench_hub.groups.logs import format_refused_hosts  # pydantic would slow down --help
+
     header = ["Task", "Seed", "Attempt", "Status", "Time", "Score", "Medal", "Run", "Job", "Note"]
     rows = [_row(run) for run in sorted(group.runs, key=lambda run: (run.task, run.seed))]
     used = [at for at in range(len(header)) if any(row[at] is not None for row in rows)]
@@ -48,6 +50,8 @@ def _print_runs(group: "GroupStatus") -> None:
     )
     counts = ", ".join(f"{count} {name.replace('_', ' ')}" for name, count in group.counts.items())
     say(f"\n{pluralize(len(group.runs), 'run')} of {group.agent} in {group.sandbox}: {counts}.")
+    if refused := format_refused_hosts(run.refused_hosts for run in group.runs):
+        say(refused)
     say(f"The group is {group.path}")
     if group.html_report:
         say(f"The report is {group.html_report}")

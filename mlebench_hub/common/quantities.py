@@ -45,7 +45,7 @@ def parse_memory(size: str | int) -> int:
     count = float(found[1]) * 1024 ** " kmgt".index(found[2] or " ") if found else 0
     if count < 1 << 20:
         raise UsageError(
-            f"{quote(size)} is not a memory size of 1 MiB or more.",
+            f"{quote(size)} is not a size of 1 MiB or more.",
             hint="Write it with its unit, like 64G or 512M.",
         )
     return int(count)

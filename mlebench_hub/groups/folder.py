@@ -53,6 +53,11 @@ class RunFolder:
     def cancel_request(self) -> Path:
         return self.folder / ".cancel"
 
+    @property
+    def reserve(self) -> Path:
+        """Holds some room on the disk while the run goes on."""
+        return self.folder / ".reserve"
+
     def read_record(self) -> RunRecord:
         """Only the runs of our own groups have one."""
         path, hint = self.folder / RECORD, "Restore it, or run it again with --resume and --redo."
@@ -77,6 +82,11 @@ class RunGroup:
     def lock(self) -> Path:
         """Held while the group is run on a workstation, or while its jobs are submitted."""
         return self.folder / ".running.lock"
+
+    @property
+    def agent_copy(self) -> Path:
+        """Hidden, because scripts take each visible folder of a group for a run."""
+        return self.folder / ".agent"
 
     @property
     def html_report(self) -> Path:

@@ -27,7 +27,7 @@ from mlebench_hub.graders.records import Grade, GradingReport, NotGraded, RunFac
 from mlebench_hub.groups.agent_files import NotAPlainFile, open_agent_file
 from mlebench_hub.groups.folder import SUBMISSION, RunFolder, RunGroup, open_group, read_plan
 from mlebench_hub.groups.known_secrets import blanker_for
-from mlebench_hub.groups.logs import MAX_HOSTS_SHOWN, NETWORK_LOG, refused_hosts
+from mlebench_hub.groups.logs import NETWORK_LOG, most_refused_hosts
 from mlebench_hub.groups.methods import methods_paragraph
 from mlebench_hub.groups.plan import Setup
 from mlebench_hub.groups.records import LOST, RunRecord
@@ -253,7 +253,7 @@ def _run_facts(setup: Setup, run: RunFolder, record: RunRecord, blanker: Blanker
         input_tokens=usage.input_tokens if usage else None,
         output_tokens=usage.output_tokens if usage else None,
         cost_usd=usage.cost_usd if usage else None,
-        refused_hosts=dict(refused_hosts(run.folder / NETWORK_LOG).most_common(MAX_HOSTS_SHOWN)),
+        refused_hosts=most_refused_hosts(run.folder / NETWORK_LOG, blanker),
     )
 
 

@@ -33,7 +33,7 @@ def secrets_of(group: RunGroup, records: Iterable[RunRecord]) -> list[str]:
     """The records name the variables even if the agent's folder has changed or is gone."""
     found = {os.environ.get(name, "") for name in declared_names(records)}
     with suppress(MLEBenchHubError, OSError):
-        found |= secrets_in_folder(Path(read_plan(group).setup.agent.rpartition(":")[0]))
+        found |= secrets_in_folder(read_plan(group).setup.agent_folder)
     return without_placeholders(sorted(found))
 
 

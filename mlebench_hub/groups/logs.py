@@ -3,13 +3,15 @@
 import re
 import threading
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TypeVar
 
+from mlebench_hub.common.secrets import Blanker
 from mlebench_hub.common.versioned import Versioned
+from mlebench_hub.common.wording import pluralize, quote
 
 NETWORK_LOG = "network.jsonl"
 MAX_LOG_BYTES = 64 << 20
@@ -45,11 +47,20 @@ def read_lines(path: Path, kind: type[Line]) -> Iterator[Line]:
                 yield kind.parse(line, path, hint="Restore the file, or delete that line.")
 
 
-def refused_hosts(path: Path) -> Counter[str]:
-    """How often each host was refused. Parsing each line of a full log would take seconds."""
+def most_refused_hosts(path: Path, blanker: Blanker) -> dict[str, int]:
+    """With the number of refusals. Parsing each line of a full log would take seconds."""
+    counts = Counter[str]()
     with suppress(OSError), path.open(encoding="utf-8", errors="replace") as lines:
-        return Counter(found[1] for found in map(_REFUSAL.search, lines) if found)
-    return Counter()
+        counts.update(found[1] for found in map(_REFUSAL.search, lines) if found)
+    return {blanker.message(host): count for host, count in counts.most_common(MAX_HOSTS_SHOWN)}
+
+
+def format_refused_hosts(of_runs: Iterable[Mapping[str, int]]) -> str | None:
+    """A sentence for several runs, or None if nothing was refused."""
+    counts = sum(map(Counter, of_runs), Counter[str]()).most_common(MAX_HOSTS_SHOWN)
+    hosts = ", ".join(f"{quote(host)} ({pluralize(count, 'time')})" for host, count in counts)
+    advice = "If it needs pretrained weights, give them with --mount or --allow-host."
+    return f"The agent was refused access to {hosts}. {advice}" if counts else None
 
 
 class NetworkLog:

@@ -50,14 +50,23 @@ class Mount:
     target: str
 
 
+class AgentCopy(BaseModel, frozen=True):
+    """Describes the copy of the agent's folder that the group keeps."""
+
+    digest: str
+    files_with_keys: list[str] = []  # their keys are blanked in the copy
+
+
 class Setup(BaseModel, frozen=True):
     """What all runs of a group share, and keep however often it is resumed."""
 
     agent_id: str
     agent: str  # finds it again
     agent_config: dict[str, JsonValue] = {}  # with the names of secrets, never their values
+    agent_copy: AgentCopy | None = None
     sandbox: str
     image: str | None
+    image_digest: str | None = None
     limits: RunLimits
     profile: str | None = None
     network: Network = Network()
@@ -75,6 +84,10 @@ class Setup(BaseModel, frozen=True):
     task_dirs: list[Path]
     edition: str
     v1_data: list[str] = []  # the tasks that run on their published files although it is `fixed`
+
+    @property
+    def agent_folder(self) -> Path:
+        return Path(self.agent.removesuffix(f":{self.agent_id}"))
 
     def data_edition(self, task_id: str) -> str:
         return V1 if task_id in self.v1_data else self.edition

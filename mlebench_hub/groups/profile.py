@@ -8,7 +8,9 @@ from mlebench_hub.groups.plan import RunLimits
 
 log = logging.getLogger(__name__)
 
-STANDARD = RunLimits(time_limit_seconds=24 * 3600, gpus=1, cpus=36, memory=440 << 30)
+STANDARD = RunLimits(
+    time_limit_seconds=24 * 3600, gpus=1, cpus=36, memory=440 << 30, disk=4095 << 30
+)
 MEMORY_TOLERANCE = 0.05  # the kernel keeps some of a machine's memory for itself
 
 
@@ -29,6 +31,9 @@ def deviations(had: RunLimits) -> list[str]:
     if had.memory and STANDARD.memory and abs(had.memory / STANDARD.memory - 1) > MEMORY_TOLERANCE:
         standard = format_memory(STANDARD.memory)
         found.append(f"{format_memory(had.memory)} of memory instead of {standard}")
+    if had.disk and STANDARD.disk and had.disk != STANDARD.disk:
+        standard = format_memory(STANDARD.disk)
+        found.append(f"a disk limit of {format_memory(had.disk)} instead of {standard}")
     return found
 
 

@@ -50,7 +50,8 @@ class Machine(BaseModel, frozen=True):
 
 class DataUsed(BaseModel, frozen=True):
     version: DataVersion
-    content: str | None = None  # the public side's digest; the reference's trees have none
+    content: str | None = None  # the public side's digest
+    labels_digest: str | None = None  # of the answers file, if the runner could read it
     origin: Origin | None = None
     has_stand_in_description: bool = False  # it was prepared offline
 
@@ -60,6 +61,7 @@ class Conditions(BaseModel, frozen=True):
 
     agent_id: str
     agent_config: dict[str, JsonValue]  # with the names of secrets, never their values
+    agent_digest: str | None = None  # of the group's copy
     sandbox: str
     sandbox_version: str
     isolated: bool

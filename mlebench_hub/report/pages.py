@@ -5,7 +5,7 @@ from pathlib import Path
 
 from mlebench_hub.catalog.lookup import Paths, as_paths
 from mlebench_hub.common.files import write_atomically
-from mlebench_hub.errors import MLEBenchHubError
+from mlebench_hub.errors import MLEBenchHubError, explain
 from mlebench_hub.groups.folder import RunGroup, open_group
 from mlebench_hub.groups.grading import group_data_dir
 from mlebench_hub.report.analysis.scope import Scope
@@ -22,8 +22,8 @@ def update_page(group: RunGroup) -> None:
     if any(record.has_result for record in group.records()):
         try:
             write_page(group.folder)
-        except MLEBenchHubError as error:
-            log.error("The group has no new report. %s", error)
+        except (MLEBenchHubError, OSError) as error:
+            log.error("The group has no new report. %s", explain(error))
 
 
 def write_page(folder: Path, data_dir: PathLike | None = None, task_dirs: Paths = ()) -> Path:

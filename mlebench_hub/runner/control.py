@@ -3,8 +3,10 @@
 import logging
 import os
 import shutil
+import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import get_args
 
@@ -28,6 +30,8 @@ from mlebench_hub.groups.plan import Plan, PlannedRun
 from mlebench_hub.groups.profile import STANDARD
 from mlebench_hub.groups.records import RunRecord, Status, now
 from mlebench_hub.report.pages import update_page
+from mlebench_hub.runner.agents import agent_of
+from mlebench_hub.runner.attempts.agent_copy import kept_agent
 from mlebench_hub.runner.attempts.history import (
     begin_next_attempt,
     is_being_run,
@@ -42,6 +46,7 @@ from mlebench_hub.runner.planning.options import (
     make_plan,
     resume_plan,
 )
+from mlebench_hub.runner.planning.pinning import pin
 from mlebench_hub.runner.planning.preflight import check_plan, checks_of_new_group
 from mlebench_hub.runner.status import GroupStatus, planned_status, read_status
 from mlebench_hub.settings import PathLike
@@ -59,19 +64,18 @@ def start(agent: PathLike, tasks: Names, options: RunOptions) -> GroupStatus:
     warn_of_leaks(chosen, edition_name(options.get("edition")))
     run_dir = Path(options.get("run_dir") or RUN_DIR).expanduser().resolve()
     first = checks_of_new_group(plan, is_network_chosen=options.get("network") is not None)
-    check_plan(plan, run_dir, dry_run, first)
+    check_plan(plan, agent_of(plan.setup), run_dir, dry_run, first)
     if dry_run and leaves_gpus_to_profile(options, plan):
         # Hours are often counted on a laptop, for the machine that the profile describes.
         return planned_status(plan).model_copy(update={"gpus_per_run": STANDARD.gpus})
     if dry_run:
         return planned_status(plan)
     group = create_group(run_dir, plan)
-    try:
-        with exclusive(group.lock):
+    with exclusive(group.lock):
+        with _removed_on(BaseException, group):
+            write_plan(group, plan := pin(group, plan, has_results=False))
+        with _removed_on(NotSubmitted, group):
             _run_and_report(group, plan, plan.runs)
-    except NotSubmitted:
-        shutil.rmtree(group.folder)  # no job has it, so it holds nothing
-        raise
     return read_status(group)
 
 
@@ -88,7 +92,11 @@ def resume(
         raise UsageError("The group is being run.", hint="Wait for it or cancel it, then redo.")
     with exclusive(group.lock):
         if runs := unfinished_runs(group, plan, again):
-            check_plan(plan.model_copy(update={"runs": runs}), group.folder.parent, dry_run=False)
+            with tempfile.TemporaryDirectory() as scratch:
+                kept = kept_agent(group, plan.setup, Path(scratch))
+                left = plan.model_copy(update={"runs": runs})
+                check_plan(left, kept, group.folder.parent, dry_run=False)
+            plan = pin(group, plan, has_results=len(runs) < len(plan.runs))
             reset_runs(group, plan, runs, again)
         else:
             log.info("No run is left to start.")
@@ -139,6 +147,16 @@ def reset_runs(group: RunGroup, plan: Plan, runs: Sequence[PlannedRun], redo: se
             if run.id in redo or not record.has_result:
                 begin_next_attempt(run, record)
     update_metadata(group, plan, {planned.run_id: False for planned in runs})
+
+
+@contextmanager
+def _removed_on(error: type[BaseException], group: RunGroup) -> Iterator[None]:
+    """For a new group that holds nothing yet, as no run has started and no job has it."""
+    try:
+        yield
+    except error:
+        shutil.rmtree(group.folder, ignore_errors=True)
+        raise
 
 
 def _run_and_report(group: RunGroup, plan: Plan, runs: Sequence[PlannedRun]) -> None:

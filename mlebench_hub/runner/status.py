@@ -9,10 +9,13 @@ from typing import Literal
 from pydantic import BaseModel, computed_field
 
 from mlebench_hub.common.locks import is_locked
+from mlebench_hub.common.secrets import Blanker
 from mlebench_hub.errors import DataError, MLEBenchHubError
 from mlebench_hub.graders.records import Grade
 from mlebench_hub.groups.folder import RunFolder, RunGroup, read_plan
 from mlebench_hub.groups.grading import grades_by_attempt, newest_grading
+from mlebench_hub.groups.known_secrets import blanker_for
+from mlebench_hub.groups.logs import NETWORK_LOG, most_refused_hosts
 from mlebench_hub.groups.plan import Plan, PlannedRun
 from mlebench_hub.groups.records import RESULTS, RunRecord, Status, now
 from mlebench_hub.runner.attempts.history import KILLED, is_being_run
@@ -33,6 +36,7 @@ class RunStatus(BaseModel, frozen=True):
     detail: str | None = None
     elapsed_seconds: float | None = None
     slurm_job: str | None = None
+    refused_hosts: dict[str, int] = {}  # the most refused ones, with the number of refusals
     grade: Grade | None = None  # once the group has been graded
 
 
@@ -104,8 +108,8 @@ def read_status(group: RunGroup) -> GroupStatus:
         jobs = {}
     is_active = bool(jobs) or is_locked(group.lock)
     grading_report, report = newest_grading(group) or (None, None)
-    grades = grades_by_attempt(report)
-    runs = [_run_status(group, planned, jobs.get(planned.run_id)) for planned in plan.runs]
+    grades, blanker = grades_by_attempt(report), blanker_for([group.folder])
+    runs = [_run_status(group, planned, jobs.get(planned.run_id), blanker) for planned in plan.runs]
     runs = [run.model_copy(update={"grade": grades.get((run.run_id, run.attempt))}) for run in runs]
     return planned_status(plan).model_copy(
         update={
@@ -118,7 +122,9 @@ def read_status(group: RunGroup) -> GroupStatus:
     )
 
 
-def _run_status(group: RunGroup, planned: PlannedRun, job: Job | None) -> RunStatus:
+def _run_status(
+    group: RunGroup, planned: PlannedRun, job: Job | None, blanker: Blanker
+) -> RunStatus:
     run = group.run(planned.run_id)
     try:
         record = run.read_record()
@@ -135,6 +141,7 @@ def _run_status(group: RunGroup, planned: PlannedRun, job: Job | None) -> RunSta
         status=status,
         detail=detail,
         elapsed_seconds=elapsed,
+        refused_hosts=most_refused_hosts(run.folder / NETWORK_LOG, blanker),
         slurm_job=job.id if job else last_job,
     )
 

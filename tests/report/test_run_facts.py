@@ -15,7 +15,10 @@ def test_the_facts_of_a_run_reach_the_report_without_secrets(lab, no_page, monke
     lab.run("submit 3; exit 7", CONFIG)
     [(_, result)] = build_report(lab.group).runs
     settings = {"steps": "5", "env.MODE": "fast", "env.KEY": "${{ secrets.LAB_KEY }}"}
-    assert result.facts == RunFacts(agent="agent", settings=settings, status="crashed")
+    seconds = lab.records[0].elapsed_seconds
+    assert result.facts == RunFacts(
+        agent="agent", settings=settings, status="crashed", seconds=seconds
+    )
     assert lab.grades[0]["facts"] == result.facts.model_dump()
 
     # An earlier release could leave a secret's value in the record.

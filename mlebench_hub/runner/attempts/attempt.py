@@ -5,7 +5,9 @@ import os
 import secrets
 import socket
 import threading
+import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -15,14 +17,22 @@ from mlebench_hub.datadir.layout import TaskDir
 from mlebench_hub.datadir.staging import in_use
 from mlebench_hub.errors import UsageError, explain
 from mlebench_hub.groups.folder import RunFolder
+from mlebench_hub.groups.known_secrets import blanker_for
 from mlebench_hub.groups.records import RunRecord, Status, Worker, now
+from mlebench_hub.runner.attempts.disk import (
+    DiskMonitor,
+    cut_outputs_to,
+    is_disk_fault,
+    release_room,
+    reserve_room,
+)
 from mlebench_hub.runner.attempts.final_submission import (
     DeadlineCopy,
     choose_final_submission,
     set_aside_if_special,
 )
 from mlebench_hub.runner.attempts.kept_files import blank_kept_files
-from mlebench_hub.runner.attempts.launcher import Launcher
+from mlebench_hub.runner.attempts.launcher import Launch, Launcher
 from mlebench_hub.runner.attempts.monitors import Ending, Monitor
 from mlebench_hub.runner.attempts.snapshots import Snapshots, Watcher
 from mlebench_hub.runner.sandboxes import home
@@ -31,6 +41,7 @@ from mlebench_hub.runner.sandboxes.base import EngineFault, Exit, Sandbox
 log = logging.getLogger(__name__)
 
 POLL_SECONDS = 0.25
+ROOM_POLLS = 20
 GRACE_WHEN_STOPPED = 3  # Slurm kills a job 30 s after it says TERM
 # Slurm and a shutdown signal every process, so the agent may end just before we hear of it.
 SIGNAL_DELAY_SECONDS = 1
@@ -66,22 +77,24 @@ class Attempt:
         )
         self._update_record(status="running", started_at=now(), worker=worker)
         try:
+            reserve_room(self._run)
             folder = TaskDir(self._launcher.setup.data_dir, self._record.task)
             with in_use(folder, self._run.id, self._is_stopped):
                 ending = self._stopped() if self._is_stopped() else self._launch(scratch, gpus)
         except Exception as error:
             ending = self._failed(error)
         try:
+            release_room(self._run)
             set_aside_if_special(self._run)
             blank_kept_files(self._run, self._record, self._secrets, self._retained(scratch))
-            self._update_record(**asdict(ending), ended_at=now())
+            self._close_record(ending)
         finally:
             if not self._launcher.setup.retain:
                 home.remove(scratch)
         return self._record
 
     def _retained(self, scratch: Path) -> list[Path]:
-        return [scratch / "agent"] if self._launcher.setup.retain else []
+        return [scratch / "agent", scratch / "source"] if self._launcher.setup.retain else []
 
     def _scratch_root(self) -> Path:
         if chosen := self._launcher.placement.scratch_dir:
@@ -96,9 +109,12 @@ class Attempt:
             return self._stopped()
         self._update_record(conditions=launch.conditions)
         self._secrets = without_placeholders(launch.spec.secrets)
-        snapshots = Snapshots(self._run, launch.completeness)
+        return self._supervise(launch)
+
+    def _supervise(self, launch: Launch) -> Ending:
+        snapshots, limits = Snapshots(self._run, launch.completeness), launch.conditions.limits
         sandbox = self._launcher.engine.create(launch.spec)
-        time_limit = launch.conditions.limits.time_limit_seconds
+        disk, time_limit = DiskMonitor(sandbox, limits.disk), limits.time_limit_seconds
         grace: float = GRACE_WHEN_STOPPED
         deadline_copy = None
         watcher = Watcher(snapshots, lambda: self._update_record(snapshots=snapshots.kept))
@@ -107,25 +123,35 @@ class Attempt:
         try:
             sandbox.start()
             watcher.start()
-            exit, ending = self._wait(sandbox, snapshots, time_limit, launch.monitors)
+            with disk.watching():
+                exit, ending = self._wait(sandbox, snapshots, time_limit, [disk, *launch.monitors])
             watcher.done.set()
             elapsed = snapshots.elapsed
-            if exit is None and ending and ending.is_result:
+            if ending and ending.status in ("out_of_disk", "disk_fault"):
+                grace = 0  # it would go on filling the disk
+            elif exit is None and ending and ending.is_result:
                 deadline_copy = DeadlineCopy.capture(snapshots, min(elapsed, time_limit))
                 grace = grace_seconds(time_limit)
         finally:
             watcher.done.set()
             self._stop_sandbox(sandbox, grace)
             watcher.finish()
+            release_room(self._run)
             if launch.models:
                 launch.models.close()
-        self._update_record(elapsed_seconds=round(elapsed, 1))
+        self._record = self._record.model_copy(update={"elapsed_seconds": round(elapsed, 1)})
         if ending is None or (exit and self._is_signalled(exit)):
             return self._stopped()
         ending = launch.models.judge(ending, exit, elapsed) if launch.models else ending
-        note = self._choose_submission(snapshots, deadline_copy) if ending.is_result else None
-        detail = " ".join(filter(None, (ending.detail, note))) or None
-        return Ending(ending.status, detail, exit.code if exit else None)
+        notes = [ending.detail]
+        if ending.status == "out_of_disk" and limits.disk:
+            notes.append(cut_outputs_to(limits.disk, self._run))
+            deadline_copy = DeadlineCopy.capture(snapshots, elapsed)
+        if ending.is_result:
+            notes.append(self._choose_submission(snapshots, deadline_copy))
+        return Ending(
+            ending.status, " ".join(filter(None, notes)) or None, exit.code if exit else None
+        )
 
     def _wait(
         self, sandbox: Sandbox, snapshots: Snapshots, time_limit: float, monitors: Sequence[Monitor]
@@ -153,6 +179,8 @@ class Attempt:
         try:
             return choose_final_submission(self._run, snapshots, deadline_copy)
         except OSError as error:
+            if is_disk_fault(error):
+                raise
             return f"Its submission stays as the agent left it. {explain(error).message}"
         finally:
             self._update_record(snapshots=snapshots.kept)
@@ -175,8 +203,19 @@ class Attempt:
             return self._stopped()
         is_fault = isinstance(error, EngineFault) or self._record.conditions is not None
         is_fault &= not isinstance(error, UsageError)
-        message = self._launcher.without_secrets(str(explain(error)))
+        # An engine's error message may quote what it was given.
+        message = blanker_for([self._run.folder]).message(str(explain(error)))
+        if is_disk_fault(error):
+            return Ending("disk_fault", message)
         return Ending("engine_fault" if is_fault else "not_started", message)
+
+    def _close_record(self, ending: Ending) -> None:
+        """On a full disk, wait until the run that fills it has been stopped and has made room."""
+        for _ in range(ROOM_POLLS):
+            with suppress(OSError):
+                return self._update_record(**asdict(ending), ended_at=now())
+            time.sleep(POLL_SECONDS)
+        return self._update_record()
 
     def _update_record(self, **changes: Any) -> None:
         with self._writing:

@@ -13,6 +13,7 @@ from mlebench_hub.errors import MLEBenchHubError
 from mlebench_hub.groups.folder import ATTEMPTS, RECORD, RunFolder
 from mlebench_hub.groups.model_log import latest_usage
 from mlebench_hub.groups.records import EarlierAttempt, RunRecord
+from mlebench_hub.runner.attempts.disk import release_room
 from mlebench_hub.runner.attempts.kept_files import blank_left_files
 from mlebench_hub.runner.sandboxes import find_engine, home
 
@@ -38,6 +39,7 @@ def recover_killed_run(run: RunFolder, record: RunRecord) -> RunRecord:
         scratch = Path(record.worker.scratch)
         if scratch.name == record.worker.sandbox_name:
             home.remove(scratch)
+    release_room(run)
     blank_left_files(run, record)
     usage = record.usage and latest_usage(run.folder, record.usage)
     record = record.model_copy(update={"status": "interrupted", "detail": KILLED, "usage": usage})

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -11,17 +11,19 @@ from typing import NamedTuple
 import mlebench_hub
 from mlebench_hub.catalog import Catalog, Task
 from mlebench_hub.common.files import read_blocks
-from mlebench_hub.common.secrets import Blanker, without_placeholders
+from mlebench_hub.common.secrets import without_placeholders
 from mlebench_hub.common.wording import pluralize
-from mlebench_hub.errors import MLEBenchHubError, UsageError
+from mlebench_hub.errors import UsageError
 from mlebench_hub.graders.blind import BlindValidator
-from mlebench_hub.groups.folder import RunFolder
+from mlebench_hub.groups.folder import RunFolder, RunGroup
 from mlebench_hub.groups.logs import NETWORK_LOG
 from mlebench_hub.groups.plan import Network, Plan, RunLimits, Setup
 from mlebench_hub.groups.profile import deviations
 from mlebench_hub.groups.records import Conditions, DataUsed, Machine, RunRecord
-from mlebench_hub.runner.agents import Agent, agent_of
+from mlebench_hub.runner.agents import Agent
 from mlebench_hub.runner.attempts import task_data
+from mlebench_hub.runner.attempts.agent_copy import kept_agent
+from mlebench_hub.runner.attempts.disk import require_room
 from mlebench_hub.runner.attempts.model_watch import ModelGate, ModelWatch
 from mlebench_hub.runner.attempts.monitors import Monitor
 from mlebench_hub.runner.attempts.snapshots import CompletenessCheck
@@ -64,10 +66,6 @@ class Launcher:
         self._validating = threading.Semaphore(MAX_CONCURRENT_VALIDATIONS)
 
     @cached_property
-    def agent(self) -> Agent:
-        return agent_of(self.setup)
-
-    @cached_property
     def catalog(self) -> Catalog:
         return Catalog(self.setup.task_dirs)
 
@@ -81,22 +79,26 @@ class Launcher:
     ) -> Launch | None:
         """All that comes before the clock starts. None, if the run was stopped meanwhile."""
         setup, task = self.setup, self.catalog.get(record.task)
-        self.agent.require_runnable()
-        data = task_data.describe_data(task, setup)
-        version, digest = self.engine.check(), self.engine.image_digest(setup.image)
         if "$" in str(scratch) and self.placement.scratch_dir:
             raise UsageError(
                 f"A variable in the scratch dir {self.placement.scratch_dir} is not set here.",
                 hint="Resume with another --scratch-dir.",
             )
+        for folder in (run.folder, scratch):
+            require_room(folder)
         scratch.mkdir(0o700, parents=True)
+        agent = kept_agent(RunGroup(run.folder.parent), setup, scratch / "source")
+        agent.require_runnable()
+        data = task_data.describe_data(task, setup)
+        data_monitor = task_data.monitor(task, setup, data, self.engine.is_isolated)
+        version, digest = self.engine.check(), checked_image_digest(setup)
         (scratch / "agent").mkdir()
         public = task_data.stage(task, setup.data_dir, scratch, is_stopped)
         if is_stopped():
             return None
         validator = BlindValidator(task, setup.data_dir, setup.edition, public)
         validate, machine = partial(self._validate, validator), this_machine()
-        models = self._watch_models(run)
+        models = self._watch_models(agent, run)
         spec = RunSpec(
             name=scratch.name,
             setup=setup,
@@ -105,46 +107,41 @@ class Launcher:
                 Proxy(setup.network, run.folder / NETWORK_LOG),
                 *([models.gateway] if models else []),
             ],
-            agent_dir=self.agent.folder,
-            start_script=self.agent.start_script,
-            arguments=self.agent.arguments(),
-            environment=self._environment(record),
+            agent_dir=agent.folder,
+            start_script=agent.start_script,
+            arguments=agent.arguments(),
+            environment=self._environment(agent, record),
             data=public,
             run_dir=run.folder,
             scratch=scratch / "agent",
             hidden=paths_to_hide(setup, run.folder.parent.parent),
-            secrets=[*self.agent.secrets(), *(models.secrets if models else ())],
-            withheld_keys=self.agent.withheld_keys(),
+            secrets=[*agent.secrets(), *(models.secrets if models else ())],
+            withheld_keys=agent.withheld_keys(),
             limits=self._enforced_limits(machine),
             gpus=gpus,
-            privileged=self.agent.privileged,
+            privileged=agent.privileged,
         )
-        conditions = self._conditions(spec, machine, data, version, digest)
+        conditions = self._conditions(agent, spec, machine, data, version, digest)
         spec = replace(spec, resources=describe_resources(conditions))
         completeness = CompletenessCheck(
             _line_ends(task, public), validator.max_upload_size, validate
         )
-        return Launch(spec, conditions, completeness, [models] if models else [], models)
+        monitors = [data_monitor, *([models] if models else [])]
+        return Launch(spec, conditions, completeness, monitors, models)
 
-    def without_secrets(self, text: str) -> str:
-        """An engine's error message may quote what it was given."""
-        with suppress(MLEBenchHubError):
-            text = Blanker(self.agent.secrets()).message(text)
-        return text
-
-    def _watch_models(self, run: RunFolder) -> ModelWatch | None:
+    def _watch_models(self, agent: Agent, run: RunFolder) -> ModelWatch | None:
         if not self.setup.models:
             return None
-        secrets = without_placeholders(self.agent.secrets())
-        asked_for = self.agent.gateway_variables
+        secrets = without_placeholders(agent.secrets())
+        asked_for = agent.gateway_variables
         return ModelWatch(self.setup, self.model_gate, run.folder, secrets, asked_for)
 
     def _validate(self, validator: BlindValidator, path: Path) -> str | None:
         with self._validating:
             return validator.check(path)
 
-    def _environment(self, record: RunRecord) -> dict[str, str]:
-        environment, seconds = self.agent.environment(), self.setup.limits.time_limit_seconds
+    def _environment(self, agent: Agent, record: RunRecord) -> dict[str, str]:
+        environment, seconds = agent.environment(), self.setup.limits.time_limit_seconds
         if "TIME_LIMIT_HOURS" in environment:
             environment["TIME_LIMIT_HOURS"] = f"{seconds / 3600:g}"
         ours = {"COMPETITION_ID": record.task, "SEED": record.seed, "TIME_LIMIT_SECS": seconds}
@@ -162,15 +159,24 @@ class Launcher:
         return asked.model_copy(update=limits | dict.fromkeys(limits.keys() - self.engine.enforces))
 
     def _conditions(
-        self, spec: RunSpec, machine: Machine, data: DataUsed, version: str, digest: str | None
+        self,
+        agent: Agent,
+        spec: RunSpec,
+        machine: Machine,
+        data: DataUsed,
+        version: str,
+        digest: str | None,
     ) -> Conditions:
         setup, gpus = self.setup, self._seen_gpus(spec)
         held = self.node.allocation or spec.limits
-        limits = held.model_copy(update={"gpus": len(gpus), "shm": spec.limits.shm})
+        limits = held.model_copy(
+            update={"gpus": len(gpus), "shm": spec.limits.shm, "disk": setup.limits.disk}
+        )
         usable = {"cpus": held.cpus or machine.cpus, "memory": held.memory or machine.memory}
         return Conditions(
-            agent_id=self.agent.id,
-            agent_config=self.agent.public_config,
+            agent_id=agent.id,
+            agent_config=agent.public_config,
+            agent_digest=setup.agent_copy.digest if setup.agent_copy else None,
             sandbox=self.engine.name,
             sandbox_version=version,
             isolated=self.engine.is_isolated and not spec.privileged,
@@ -200,6 +206,16 @@ class Launcher:
                 hint="`mlebench-hub doctor` says what is missing.",
             )
         return seen
+
+
+def checked_image_digest(setup: Setup) -> str | None:
+    digest = find_engine(setup.sandbox).image_digest(setup.image, setup.image_digest)
+    if setup.image_digest and digest != setup.image_digest:
+        raise UsageError(
+            f"The image {setup.image} is no longer the one that the group began with.",
+            hint=f"Restore the image with the digest {setup.image_digest}, or start a new group.",
+        )
+    return digest
 
 
 def paths_to_hide(setup: Setup, run_dir: Path) -> list[Path]:

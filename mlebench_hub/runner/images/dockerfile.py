@@ -4,7 +4,7 @@ import io
 import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import NamedTuple, Self
 
 from docker.utils.build import exclude_paths
@@ -14,6 +14,7 @@ from mlebench_hub.common.files import link_or_copy, read_user_text
 from mlebench_hub.common.secrets import is_key_file
 from mlebench_hub.errors import UsageError
 from mlebench_hub.runner.sandboxes.home import blank_configs
+from mlebench_hub.runner.sandboxes.result_search import results_in
 
 MAX_DOCKERFILE_LENGTH = 1 << 18  # characters
 
@@ -69,9 +70,15 @@ class Dockerfile:
         lines = read_user_text(ignore_file).splitlines() if ignore_file.is_file() else []
         patterns = [line.strip() for line in lines if line.strip() and not line.startswith("#")]
         names = exclude_paths(str(self.context), patterns)
-        key_files = {name for name in names if is_key_file(self.context / name)}
-        prefixes = tuple(f"{name}/" for name in key_files)
-        return sorted(name for name in names - key_files if not name.startswith(prefixes))
+        kept, left_out = [], set[PurePath]()
+        for name in sorted(names):  # a folder comes before its files
+            path = self.context / name
+            if left_out.isdisjoint(path.parents):
+                if is_key_file(path) or results_in(path):
+                    left_out.add(path)
+                else:
+                    kept.append(name)
+        return kept
 
     def copy_context(self, copy: Path, scratch: Path) -> None:
         """`scratch` holds the copy, and may itself be inside the context."""

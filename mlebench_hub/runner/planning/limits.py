@@ -19,6 +19,7 @@ class LimitOptions(TypedDict, total=False):
     gpus_per_run: int | None
     cpus: float | None
     memory: str | int | None
+    disk_limit: str | int | None
 
 
 def default_limits(agent: Agent, has_profile: bool, options: LimitOptions) -> RunLimits:
@@ -26,7 +27,7 @@ def default_limits(agent: Agent, has_profile: bool, options: LimitOptions) -> Ru
         return STANDARD
     own = agent.variant.env_vars.get("TIME_LIMIT_SECS")
     time_limit = _first(options.get("time_limit"), own, STANDARD.time_limit_seconds)
-    return RunLimits(time_limit_seconds=parse_duration(str(time_limit)))
+    return RunLimits(time_limit_seconds=parse_duration(str(time_limit)), disk=STANDARD.disk)
 
 
 def gpus_asked_for(options: LimitOptions, config: ContainerConfig, cluster: Cluster) -> int | None:
@@ -43,12 +44,14 @@ def choose_limits(
         raise UsageError(f"A run cannot have {cpus:g} CPUs.", hint="Give --cpus 1 or more.")
     memory = _first(options.get("memory"), cluster.memory, config.mem_limit or None, default.memory)
     time_limit = _first(options.get("time_limit"), default.time_limit_seconds)
+    disk = _first(options.get("disk_limit"), default.disk)
     return RunLimits(
         time_limit_seconds=parse_duration(str(time_limit)),
         gpus=gpus,
         cpus=cpus,
         memory=None if memory is None else parse_memory(memory),
         shm=parse_memory(config.shm_size) if config.shm_size else default.shm,
+        disk=None if disk is None else parse_memory(disk),
     )
 
 

@@ -21,6 +21,7 @@ from mlebench_hub.datadir.staging import wait_for_update
 from mlebench_hub.errors import DataError, MLEBenchHubError, UsageError
 from mlebench_hub.groups.plan import Plan, Setup
 from mlebench_hub.runner.agents import Agent, agent_of
+from mlebench_hub.runner.attempts.disk import require_room
 from mlebench_hub.runner.attempts.launcher import paths_to_hide
 from mlebench_hub.runner.attempts.task_data import describe_data
 from mlebench_hub.runner.executors import executor_of
@@ -28,17 +29,19 @@ from mlebench_hub.runner.executors.base import Check
 from mlebench_hub.runner.planning.models import model_checks, try_models
 from mlebench_hub.runner.sandboxes import find_engine
 from mlebench_hub.runner.sandboxes.home import check_agent_folder
-from mlebench_hub.runner.sandboxes.mounts import check_mount
+from mlebench_hub.runner.sandboxes.mounts import check_mount, check_run_dir
 
 log = logging.getLogger(__name__)
 
 _API_SETTING = re.compile(r"API|_KEY$|(HF|HUB|AUTH|ACCESS)_TOKEN$", re.IGNORECASE)
 
 
-def check_plan(plan: Plan, run_dir: Path, dry_run: bool, first: Iterable[Check] = ()) -> None:
+def check_plan(
+    plan: Plan, agent: Agent, run_dir: Path, dry_run: bool, first: Iterable[Check] = ()
+) -> None:
     """A dry run is often made before all is in place, so there each obstacle is a warning."""
     obstacles = []
-    for check in (*first, *_checks(plan, run_dir)):
+    for check in (*first, *_checks(plan, agent, run_dir)):
         try:
             check()
         except MLEBenchHubError as obstacle:
@@ -55,14 +58,16 @@ def check_plan(plan: Plan, run_dir: Path, dry_run: bool, first: Iterable[Check] 
         )
 
 
-def _checks(plan: Plan, run_dir: Path) -> Iterator[Check]:
-    setup, agent = plan.setup, agent_of(plan.setup)
+def _checks(plan: Plan, agent: Agent, run_dir: Path) -> Iterator[Check]:
+    setup = plan.setup
     hidden = paths_to_hide(setup, run_dir)
     yield agent.require_runnable
     yield partial(_check_data, plan)
     yield partial(check_agent_folder, agent.folder, hidden)
     for mount in setup.mounts:
+        yield partial(check_run_dir, mount, run_dir)
         yield partial(check_mount, mount, hidden)
+    yield partial(require_room, run_dir)
     yield partial(find_engine(setup.sandbox).check_setup, setup)
     yield from executor_of(plan.placement).checks(plan)
     yield from model_checks(setup)

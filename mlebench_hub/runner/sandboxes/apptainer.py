@@ -100,7 +100,7 @@ class ApptainerEngine(ChildProcessEngine):
         super().check_setup(setup)
         _image_path(setup.image)
 
-    def image_digest(self, image: str | None) -> str | None:
+    def image_digest(self, image: str | None, pinned: str | None = None) -> str | None:
         path = _image_path(image)
         status = path.stat()
         return None if path.is_dir() else _digest(path, status.st_size, status.st_mtime_ns)

@@ -54,7 +54,12 @@ class Exit:
 class Sandbox(Protocol):
     """One run of an agent, with its validator and its proxy."""
 
+    disks: list[Path]  # a folder on each disk that the agent writes to
+
     def start(self) -> None: ...
+
+    def disk_used(self) -> int:
+        """The bytes that the agent has written, to its outputs and to anywhere else."""
 
     def wait(self, seconds: float) -> Exit | None:
         """None while the agent still runs."""
@@ -86,8 +91,11 @@ class Engine(Protocol):
                 "Only Docker uses %s of the container config.", quoted(setup.container_config)
             )
 
-    def image_digest(self, image: str | None) -> str | None:
-        """Identify the image's content. A missing image is an error."""
+    def image_digest(self, image: str | None, pinned: str | None = None) -> str | None:
+        """Identify the content that a run would get. A missing image is an error.
+
+        An engine that still has the content with the digest `pinned` prefers it to `image`.
+        """
         return None
 
     def base_image(self, image: str | None) -> str | None:

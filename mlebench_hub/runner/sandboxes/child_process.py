@@ -80,6 +80,9 @@ class ChildProcessSandbox(SupervisedSandbox):
         for folder in self.outputs:
             init_files.restore_ownership(os.fspath(folder))
 
+    def scratch_used(self) -> int:
+        return home.size_on_disk([self.home, *self.folder.glob("*tmp")])
+
     def error_output(self) -> str:
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(EXIT_TIMEOUT)

@@ -48,9 +48,9 @@ class DockerEngine(Engine):
     def check_setup(self, setup: Setup) -> None:
         docker_requests.require_isolation(setup.container_config)
 
-    def image_digest(self, image: str | None) -> str | None:
+    def image_digest(self, image: str | None, pinned: str | None = None) -> str | None:
         with docker_errors(), closing(connect()) as client:
-            return str(_inspect_image(client, image)["Id"])
+            return str(_inspect_image(client, image, pinned)["Id"])
 
     def base_image(self, image: str | None) -> str | None:
         with docker_errors(), closing(connect()) as client:
@@ -103,6 +103,13 @@ class DockerSandbox(SupervisedSandbox):
         with suppress(DockerException, RequestException):  # `_remove` reports a dead daemon
             _end(self._container, timeout=EXIT_TIMEOUT)
 
+    def scratch_used(self) -> int:
+        with docker_errors():
+            found = self._client.api.containers(
+                all=True, size=True, filters={"id": self._container.id}
+            )
+        return sum(container.get("SizeRw", 0) for container in found)
+
     def error_output(self) -> str:
         with docker_errors():
             _wait(self._container)
@@ -114,13 +121,15 @@ class DockerSandbox(SupervisedSandbox):
             return bool(_state(self._container)["OOMKilled"])
 
     def _create(self, command: list[str]) -> Container:
-        image = _inspect_image(self._client, self.spec.setup.image)
+        image = _inspect_image(self._client, self.spec.setup.image, self.spec.setup.image_digest)
         self._image = image.get("Config") or {}
         self.job_settings = {
             "users": [home.USER, self._image.get("User") or "0"],
             "read_only": [target for _, target, writable in home.binds(self.spec) if not writable],
         }
-        cpus = self._client.info()["NCPU"]
+        daemon = self._client.info()
+        cpus = daemon["NCPU"]
+        self.disks += filter(os.path.isdir, [Path(daemon["DockerRootDir"])])
         try:
             arguments = docker_requests.container_arguments(self.spec, self.runtime_dir, cpus)
             return self._client.containers.create(image["Id"], entrypoint=command, **arguments)
@@ -160,7 +169,12 @@ def _reason(error: Exception) -> str:
     return last_lines(str(getattr(error, "explanation", None) or error))
 
 
-def _inspect_image(client: docker.DockerClient, image: str | None) -> dict[str, Any]:
+def _inspect_image(
+    client: docker.DockerClient, image: str | None, pinned: str | None
+) -> dict[str, Any]:
+    with suppress(ImageNotFound):  # a rebuild moves the name, and keeps the earlier image
+        if pinned:
+            return dict(client.images.get(pinned).attrs)
     try:
         if image:
             return dict(client.images.get(image).attrs)

@@ -13,6 +13,7 @@ from mlebench_hub.errors import DataError, UsageError
 from mlebench_hub.groups.folder import OUTPUTS
 from mlebench_hub.runner.sandboxes.base import RunSpec
 from mlebench_hub.runner.sandboxes.label_search import LabelSearch
+from mlebench_hub.runner.sandboxes.result_search import results_in
 from mlebench_hub.runner.sandboxes.secret_paths import labels_by_name, paths_with_secrets
 from mlebench_hub.runner.services.hosts import VALIDATOR_PORT
 
@@ -64,6 +65,12 @@ def remove(folder: Path) -> None:
         _run_system_tool("rm", "-rf", folder)
 
 
+def size_on_disk(folders: Iterable[Path]) -> int:
+    """Bytes in use. Like `remove`, `du` handles any depth, and files that vanish meanwhile."""
+    lines = _run_system_tool("du", "-skc", "--", *folders).splitlines()
+    return int(lines[-1].split()[0]) << 10 if lines else 0
+
+
 def check_agent_folder(folder: Path, hidden: Sequence[Path]) -> None:
     """Refuse labels among the files that a sandbox would get."""
     excluded, search = set(paths_with_secrets(hidden)), LabelSearch(hidden)
@@ -82,26 +89,26 @@ def check_agent_folder(folder: Path, hidden: Sequence[Path]) -> None:
 
 def _is_excluded(path: Path, excluded: set[Path]) -> bool:
     is_special = not (path.is_symlink() or path.is_file() or path.is_dir())
-    return is_special or path in excluded or is_key_file(path) or labels_by_name(path) is not None
+    is_secret = path in excluded or is_key_file(path) or labels_by_name(path) is not None
+    return is_special or is_secret or results_in(path) is not None
 
 
-def copy_agent(spec: RunSpec, into: Path) -> None:
-    """Copy the agent's folder, except for any data, runs or credentials in it."""
-    excluded = {*paths_with_secrets(spec.hidden), real_path(spec.scratch), real_path(spec.run_dir)}
+def copy_agent(source: Path, into: Path, hidden: Sequence[Path]) -> None:
+    """Copy the agent's folder, except for any data, runs, reports or credentials in it."""
+    excluded = set(paths_with_secrets(hidden))
 
     def ignore(folder: str, names: list[str]) -> list[str]:
         return [name for name in names if _is_excluded(Path(folder, name), excluded)]
 
     try:
-        shutil.copytree(real_path(spec.agent_dir), into, symlinks=True, ignore=ignore)
+        shutil.copytree(real_path(source), into, symlinks=True, ignore=ignore)
     except shutil.Error as error:
         _, _, reason = error.args[0][0]
         raise DataError(
             f"Cannot copy the agent's folder: {reason}.",
-            hint="Check its permissions, and the space in scratch.",
+            hint="Check its permissions, and the free disk space.",
         ) from None
     _run_system_tool("chmod", "-R", "u+rwX", into)  # an installed agent may be read-only
-    blank_configs(into, spec.withheld_keys)
 
 
 def blank_configs(copy: Path, keys: Iterable[str]) -> None:
@@ -113,6 +120,8 @@ def blank_configs(copy: Path, keys: Iterable[str]) -> None:
             write_atomically(path, b"".join(blanker.blocks(read_blocks(path))))
 
 
-def _run_system_tool(program: str, *arguments: str | Path) -> None:
+def _run_system_tool(program: str, *arguments: str | Path) -> bytes:
     command = [shutil.which(program, path=os.defpath) or program, *arguments]
-    subprocess.run(command, stderr=subprocess.DEVNULL, check=False, start_new_session=True)
+    return subprocess.run(
+        command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, start_new_session=True
+    ).stdout

@@ -12,6 +12,7 @@ from mlebench_hub.groups.folder import OUTPUTS
 from mlebench_hub.groups.plan import Mount
 from mlebench_hub.runner.sandboxes.base import RUNTIME_DIR
 from mlebench_hub.runner.sandboxes.label_search import LabelSearch
+from mlebench_hub.runner.sandboxes.result_search import results_in
 from mlebench_hub.runner.sandboxes.secret_paths import labels_by_name, paths_with_secrets
 
 RESERVED_TREES = (
@@ -55,7 +56,7 @@ def check_mount(mount: Mount, hidden: Sequence[Path] = ()) -> None:
         child = folder.name
     for entry in _entries_below(source):
         path = Path(entry.path)
-        if what := labels_by_name(path) or search.find(path):
+        if what := labels_by_name(path) or results_in(path) or search.find(path):
             raise _exposure_error(source, f"{what}, {path}")
         if entry.is_symlink():
             if not (destination := real_path(path)).is_relative_to(source):
@@ -63,6 +64,12 @@ def check_mount(mount: Mount, hidden: Sequence[Path] = ()) -> None:
         elif not entry.is_file() and not entry.is_dir():
             # Read-only or not, a socket such as Docker's is a way out of the sandbox.
             raise _exposure_error(source, f"the socket, pipe or device {path}")
+
+
+def check_run_dir(mount: Mount, run_dir: Path) -> None:
+    """The group's folder does not exist yet when `check_mount` looks for results."""
+    if real_path(run_dir).is_relative_to(source := real_path(mount.source)):
+        raise _exposure_error(source, f"the other runs, in {run_dir}")
 
 
 def _check_target(target: Path) -> None:
@@ -82,7 +89,7 @@ def _check_path(source: Path, place: Path, secret: Sequence[Path]) -> None:
             raise _exposure_error(source, f"{hidden}, where private labels or credentials may be")
     below = filter(os.path.isdir, (place / "private", place / "prepared" / "private"))
     for path in (place, *place.parents, *below):
-        if what := labels_by_name(path):
+        if what := labels_by_name(path) or results_in(path):
             raise _exposure_error(source, f"{what}, {path}")
 
 

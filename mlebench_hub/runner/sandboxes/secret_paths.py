@@ -54,8 +54,6 @@ def labels_by_name(path: Path) -> str | None:
     is_task = path.stem in _task_ids() or (path.stem == parent.name and _is_task_folder(parent))
     if path.suffix == ".zip" and is_task:
         return "a task's zip"
-    if "_run-group_" in name:
-        return "a run group"
     if name.startswith("datasets--"):
         return "a dataset in a Hub cache"
     if name.endswith(SUFFIXES["private"]):

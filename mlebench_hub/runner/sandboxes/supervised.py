@@ -38,6 +38,7 @@ class SupervisedSandbox(ABC):
         self.home = self.folder / "home"
         self.runtime_dir = self.folder / "runtime"
         self.outputs = [real_path(spec.run_dir) / name for name in OUTPUTS]
+        self.disks = [spec.run_dir, spec.scratch]
         self.job_settings: dict[str, Any] = {}  # what else `init` needs to start the agent
         self.cleanup = ExitStack()
         self._exit_pipe: int | None = None  # `init` writes the agent's exit code to it
@@ -59,6 +60,10 @@ class SupervisedSandbox(ABC):
 
     @abstractmethod
     def ran_out_of_memory(self, code: int) -> bool: ...
+
+    @abstractmethod
+    def scratch_used(self) -> int:
+        """The bytes in the sandbox's /home and /tmp, and wherever else it is writable."""
 
     def agent_environment(self) -> dict[str, str]:
         return dict(self.spec.environment)
@@ -90,6 +95,9 @@ class SupervisedSandbox(ABC):
                     self._control.send(init.TERMINATE)
                 _is_readable(self._exit_pipe, grace_seconds)
 
+    def disk_used(self) -> int:
+        return home.size_on_disk(self.outputs) + max(0, self.scratch_used() - self._size_at_start)
+
     def kill(self) -> None:
         hang_up(self._control)
 
@@ -108,7 +116,8 @@ class SupervisedSandbox(ABC):
         (hooks := self.runtime_dir / init.HOOKS).mkdir()
         hooks.chmod(0o755)
         shutil.copyfile(crash_hook.__file__, hooks / "sitecustomize.py").chmod(0o644)
-        home.copy_agent(spec, self.home / "agent")
+        home.copy_agent(spec.agent_dir, self.home / "agent", [*spec.hidden, *self.disks])
+        home.blank_configs(self.home / "agent", spec.withheld_keys)
         home.write_templates(self.home, spec.resources)
         console = ConsoleLog(spec.run_dir / CONSOLE_LOG, spec.secrets)
         self.cleanup.callback(console.close)
@@ -122,6 +131,7 @@ class SupervisedSandbox(ABC):
             loopback = Loopback(spec.services, self.folder / "uploads", make_socket)
             services.callback(loopback.close)
             self.before_run(loopback.variables)
+            self._size_at_start = home.size_on_disk([self.home])
             self._run_agent(loopback.variables, console)
         except (ConnectionError, TimeoutError):
             raise self.engine_fault("The sandbox did not start") from None

@@ -34,7 +34,10 @@ class XetHandler(Handler):
         if int(re.match(r"bytes=(\d+)", self.headers.get("Range", "bytes=0"))[1]) >= size:
             raise HubError(416, "Past the end")
         url = f"{self.server.url}/_xorb/{name}?Signature=MADE-UP-SECRET"
-        span, whole = {"start": 0, "end": len(chunks)}, {"start": 0, "end": sum(map(len, chunks)) - 1}
+        span, whole = (
+            {"start": 0, "end": len(chunks)},
+            {"start": 0, "end": sum(map(len, chunks)) - 1},
+        )
         return {
             "offset_into_first_range": 0,
             "terms": [{"hash": name, "unpacked_length": size, "range": span}],
