@@ -136,3 +136,20 @@ def test_an_agent_with_a_key_and_no_host_does_not_start(lab, monkeypatch):
 
     assert "--allow-host" in refusal.value.hint and lab.groups == []
     assert lab.run("submit 3", config, sandbox="bubblewrap", network="none").is_complete
+
+
+def test_status_names_the_most_refused_hosts(lab, no_page, cli):
+    require_engine("bubblewrap")
+    script = """
+    proxy=${http_proxy#*//}; proxy=${proxy%/}
+    for host in other.invalid weights.invalid weights.invalid; do
+      (exec 3<>/dev/tcp/${proxy%:*}/${proxy#*:}
+       printf 'CONNECT %s:443 HTTP/1.1\\r\\n\\r\\n' $host >&3; cat <&3)
+    done
+    """
+    [run] = lab.run(script, sandbox="bubblewrap", allow_hosts="model.invalid").runs
+
+    assert run.refused_hosts == {"weights.invalid": 2, "other.invalid": 1}
+    assert run.grade.facts.refused_hosts == run.refused_hosts
+    shown = " ".join(cli("status", lab.group).stdout.split())
+    assert "'weights.invalid' (2 times), 'other.invalid' (1 time)" in shown

@@ -14,7 +14,7 @@ log = logging.getLogger(__name__)
 
 
 def pin(group: RunGroup, plan: Plan, has_results: bool) -> Plan:
-    """Until some run has a result that stays, an image that was rebuilt replaces the earlier one."""
+    """Until a run has a result that stays, an image that was rebuilt replaces the earlier one."""
     setup = plan.setup
     if setup.agent_copy is None:
         copy = keep_agent(group, setup, paths_to_hide(setup, group.folder.parent))
