@@ -5,13 +5,13 @@ that falls between two blocks. So the blocks are cut here, always at the end of 
 """
 
 import csv
-from collections.abc import Iterator
 from typing import IO
 
 import pyarrow as pa
 import pyarrow.csv as pcsv
 
 from mlebench_hub.common.parallel import core_count, thread_map
+from mlebench_hub.formats.csv_quoting import row_blocks, with_quoted_returns
 from mlebench_hub.loaders.columns import TEXT, Batches
 
 BLOCK_SIZE = 4 << 20
@@ -31,20 +31,10 @@ def stream_csv(stream: IO[bytes], separator: str = ",") -> Batches:
     as_text = pcsv.ConvertOptions(column_types=types, null_values=[""], strings_can_be_null=True)
 
     def parse(block: bytes) -> pa.Table:
+        if not header.endswith("\r\n"):  # Arrow would end a row at a bare carriage return
+            block = with_quoted_returns(block, separator)
+        block = b"\n" + block  # Arrow refuses empty input, and drops a leading BOM
         whole = pcsv.ReadOptions(column_names=names, block_size=len(block) + 1, use_threads=False)
         return pcsv.read_csv(pa.py_buffer(block), whole, parsing, as_text)
 
-    return thread_map(parse, _whole_rows(stream), min(core_count(), MAX_THREADS))
-
-
-def _whole_rows(stream: IO[bytes]) -> Iterator[bytes]:
-    # Each block starts with a blank line: Arrow refuses empty input, and drops a leading BOM.
-    while True:
-        pieces = [b"\n", stream.read(BLOCK_SIZE), stream.readline()]
-        quotes = sum(piece.count(b'"') for piece in pieces)
-        while quotes % 2 and pieces[-1]:
-            pieces.append(stream.readline())
-            quotes += pieces[-1].count(b'"')
-        yield b"".join(pieces)
-        if not pieces[-1]:
-            return
+    return thread_map(parse, row_blocks(stream, BLOCK_SIZE), min(core_count(), MAX_THREADS))

@@ -166,6 +166,9 @@ class Preparer:
             raw, out = Source(location, scratch), Output(tree, scratch)
             with progress.bar(f"Splitting {task.id}"):
                 _run(recipe, raw, out)
+                for path, md5 in task.published.md5s.items():
+                    side, _, name = path.partition("/")
+                    (out.public if side == "public" else out.private).quote_as_published(name, md5)
             if not (tree.side("public") / DESCRIPTION).exists():  # a custom recipe may have its own
                 out.public.write_bytes(DESCRIPTION, texts.description)
             texts.write_extras(tree)

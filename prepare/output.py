@@ -20,6 +20,7 @@ from mlebench_hub.common.parallel import for_each_file
 from mlebench_hub.common.progress import Advance
 from mlebench_hub.common.space import Space
 from mlebench_hub.datadir.layout import FILE_MODE, Side, Tree
+from mlebench_hub.formats import csv_quoting
 from mlebench_hub.prepare.archives import new_archive
 from mlebench_hub.prepare.destination import Destination
 
@@ -65,6 +66,17 @@ class SideFolder(Destination):
             yield archive
             archive.write_copies(place)
         self._written[path] = FileRecord(path, place.stat().st_size, digest_of(place))
+
+    def quote_as_published(self, path: str, md5: str) -> None:
+        """Write a table's carriage returns without quotes, if only that gives its published MD5."""
+        table, bare = self._root / path, csv_quoting.with_bare_returns
+        if not (path.endswith(".csv") and path in self._written and csv_quoting.has_return(table)):
+            return
+        if digest_of(table, "md5") != md5 and csv_quoting.has_md5(table, bare, md5):
+            quoted = table.rename(self._scratch / "quoted.csv")
+            with self.open(path) as stream:
+                stream.writelines(csv_quoting.requoted(quoted, bare))
+            quoted.unlink()
 
     def space_for_copies(self) -> Space:
         folders = {path.rpartition("/")[0] for path in self._copies}

@@ -23,7 +23,7 @@ from mlebench_hub.datadir.staging import is_half_installed
 from mlebench_hub.datadir.stamps import ContentDigest, Stamp, read_listing, read_stamp
 from mlebench_hub.datadir.versions import version_on_disk
 from mlebench_hub.errors import DataError
-from mlebench_hub.formats.csv_writer import has_unquoted_return
+from mlebench_hub.formats import csv_quoting
 from mlebench_hub.store.packed import packed_records
 
 log = logging.getLogger(__name__)
@@ -186,8 +186,11 @@ def _wrong_md5s(task: Task, tree: Tree, sides: Sequence[Side], found: _Findings)
 
 def _known_reason(task: Task, tree: Tree, path: str) -> str | None:
     """The known reason, if any, why an intact file does not have its published MD5."""
-    if path.endswith(".csv") and has_unquoted_return(tree.root / path):
-        return "This table has a lone carriage return, which Python versions quote differently."
+    table, md5 = tree.root / path, task.published.md5s[path]
+    if path.endswith(".csv") and csv_quoting.has_return(table):
+        forms = csv_quoting.with_quoted_returns, csv_quoting.with_bare_returns
+        if any(csv_quoting.has_md5(table, form, md5) for form in forms):
+            return "It has the published rows, but quotes a carriage return in the other way."
     return task.published.unreproducible.get(path)
 
 

@@ -1,11 +1,10 @@
-"""Writing CSV with the bytes of pandas 2.2's `to_csv` on Python 3.11, whatever is installed.
+"""Writing CSV with the bytes of pandas 2.2's `to_csv` on Python 3.11.9, whatever is installed.
 
 Arrow formats and joins the cells, with one batch of rows per core.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -65,8 +64,7 @@ class CsvStyle:
 
     def _quoted(self, cells: pa.Array) -> pa.Array:
         cells = cells.fill_null("")
-        # A lone CR is no reason to quote: Python 3.11.7, which the reference ran on, did not.
-        pattern = "" if self.quote_text else f'[{self.sep}"\n]'
+        pattern = "" if self.quote_text else f'[{self.sep}"\r\n]'
         needs_quotes = pc.match_substring_regex(cells, pattern)
         if not pc.any(needs_quotes).as_py():
             return cells
@@ -80,20 +78,6 @@ class CsvStyle:
         lines = _joined(*others, _joined(last, "\n"), separator=self.sep)
         _, offsets, data = lines.buffers()
         return memoryview(data)[: np.frombuffer(offsets, np.int64)[len(lines)]]
-
-
-def has_unquoted_return(path: Path) -> bool:
-    """Whether a cell holds a carriage return that later Pythons would have put in quotes."""
-    with path.open("rb") as file:
-        if file.readline(BATCH_BYTES).endswith(b"\r\n"):  # so it was not written here
-            return False
-        quotes = 0
-        while block := file.read(BATCH_BYTES):
-            pieces = block.split(b'"')
-            if any(b"\r" in piece for piece in pieces[quotes % 2 :: 2]):
-                return True
-            quotes += len(pieces) - 1
-    return False
 
 
 def _cells(column: pd.Series) -> Any:

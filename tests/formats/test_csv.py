@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mlebench_hub.formats import csv_arrow, csv_writer
+from mlebench_hub.formats import csv_arrow, csv_quoting
 from mlebench_hub.formats.csv_arrow import read_plain_csv
 from mlebench_hub.formats.csv_reader import parse_legacy_float, read_csv, read_with_pandas
 from mlebench_hub.formats.csv_writer import CsvStyle
@@ -146,20 +146,25 @@ def test_floats_of_every_size_are_spelt_as_python_spells_them():
 
 def test_what_changed_since_the_reference_is_written_as_it_was():
     table = pd.DataFrame({"a": np.float32([1e7, 0.1, 3.1e-5]), "b": ["x\ry", None, True]})
-    assert written(table) == "a,b\n10000000.0,x\ry\n0.1,\n3.1e-05,True\n"
+    assert written(table) == 'a,b\n10000000.0,"x\ry"\n0.1,\n3.1e-05,True\n'
 
 
-@pytest.mark.parametrize("block_size", [5, 6, 1_000])
-@pytest.mark.parametrize(
-    ("content", "found"),
-    [
-        (b'a,b\n"x,""y""",1\n2,x\ry\n', True),
-        (b"a,b\n1,x\r\n", True),
-        (b'a,b\n1,"x ""y""\r\nz\r"\n', False),
-        (b"a,b\r\n1,2\r\n", False),
-    ],
-)
-def test_a_carriage_return_outside_quotes(content, found, block_size, tmp_path, monkeypatch):
-    monkeypatch.setattr(csv_writer, "BATCH_BYTES", block_size)
-    (tmp_path / "table.csv").write_bytes(content)
-    assert csv_writer.has_unquoted_return(tmp_path / "table.csv") == found
+@given(st.lists(st.tuples(*[st.text('a,"\r\n', max_size=3)] * 2), max_size=5), st.integers(1, 30))
+def test_both_ways_to_quote_a_carriage_return_convert_into_each_other(rows, block_size):
+    def cell(text, special):
+        return '"{}"'.format(text.replace('"', '""')) if set(text) & set(special) else text
+
+    rows = [("a", "b"), *rows, *[("c", "d")] * len(rows)]
+    bare, quoted = (
+        "".join(f"{cell(a, special)},{cell(b, special)}\n" for a, b in rows).encode()
+        for special in (',"\n', ',"\n\r')
+    )
+    assert written(pd.DataFrame(rows[1:], columns=rows[0], dtype=TEXT)).encode() == quoted
+    for content in (bare, quoted):
+        blocks = csv_quoting.row_blocks(io.BytesIO(content), block_size)
+        assert b"".join(map(csv_quoting.with_bare_returns, blocks)) == bare
+        assert csv_quoting.with_quoted_returns(content) == quoted
+
+
+def test_the_ends_of_lines_are_not_taken_for_cells():
+    assert csv_quoting.with_quoted_returns(b"1,x\r\n2,y\r\n") == b"1,x\r\n2,y\r\n"

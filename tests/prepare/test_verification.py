@@ -1,7 +1,9 @@
+import csv
 import hashlib
 import json
 import shutil
 
+import pandas as pd
 import pytest
 
 import mlebench_hub
@@ -196,12 +198,47 @@ def test_kaggles_own_zip_meets_every_published_md5(data_dir):
     assert "4 published MD5s" in verify(data_dir).message
 
 
-@pytest.mark.parametrize(("row", "status"), [(b"a\rb\n", "done"), (b'"a\rb"\n', "failed")])
-def test_only_a_bare_carriage_return_excuses_a_table(row, status, reference_tree, data_dir):
-    with (reference_tree / "public" / "train.csv").open("ab") as table:
-        table.write(row)
+BARE, QUOTED = b"a,b\n1,x\ry\n", b'a,b\n1,"x\ry"\n'
+
+
+@pytest.mark.parametrize(
+    ("published", "found", "status"),
+    [
+        (QUOTED, BARE, "done"),
+        (BARE, QUOTED, "done"),
+        (QUOTED, BARE.replace(b"1", b"2"), "failed"),
+        (BARE, QUOTED.replace(b"1", b"2"), "failed"),
+        (b"a,b\n1,x\n", BARE, "failed"),
+    ],
+)
+def test_a_carriage_return_excuses_only_the_same_rows(
+    published, found, status, reference_tree, data_dir, monkeypatch
+):
+    md5s = {"private/test.csv": hashlib.md5(published).hexdigest()}
+    publish(monkeypatch, TITANIC, md5s=mlebench_hub.get_task(TITANIC).published.md5s | md5s)
+    (reference_tree / "private" / "test.csv").write_bytes(found)
 
     outcome = verify(data_dir)
 
-    assert outcome.status == status
+    assert outcome.status == status, outcome.message
     assert any("carriage return" in warning for warning in outcome.warnings) == (status == "done")
+
+
+@pytest.mark.parametrize("quote", ['"', ""])
+def test_a_carriage_return_is_quoted_as_published_and_loads(quote, case, data_dir, monkeypatch):
+    task, comments = "jigsaw-unintended-bias-in-toxicity-classification", ["a\rb", "c\r", "d", "e"]
+    raw = shutil.copytree(case(task).raw, data_dir / task / "raw")
+    test = pd.read_csv(raw / "test_private_expanded.csv", nrows=4).assign(
+        id=range(4), comment_text=comments
+    )
+    test.to_csv(raw / "test_private_expanded.csv", index=False, quoting=csv.QUOTE_NONNUMERIC)
+    wanted = f"id,comment_text\n0,{quote}a\rb{quote}\n1,{quote}c\r{quote}\n2,d\n3,e\n".encode()
+    if not quote:
+        publish(monkeypatch, task, md5s={"public/test.csv": hashlib.md5(wanted).hexdigest()})
+
+    [outcome] = mlebench_hub.prepare_tasks(task, data_dir=data_dir, skip_verification=bool(quote))
+
+    assert outcome.status == "done" and not any("MD5" in warning for warning in outcome.warnings)
+    assert (data_dir / task / "prepared/public/test.csv").read_bytes() == wanted
+    assert verify(data_dir, skip_published=bool(quote)).status == "done"
+    assert list(mlebench_hub.load(task, data_dir=data_dir)["test"]["comment_text"]) == comments
