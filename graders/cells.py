@@ -101,15 +101,21 @@ def within(low: float, high: float) -> Callable[[pd.Series], Floats]:
 probabilities = within(0, 1)
 
 
-def whole_numbers(column: pd.Series) -> Floats:
+def whole_numbers(column: pd.Series, wanted: str = "a whole number") -> NDArray[Any]:
     """Whole numbers, such as `3` or `3.0`, in a column that was read as numeric."""
+    if column.dtype.kind == "i":  # as floats, large neighbours would be one class
+        return column.to_numpy()
     values = floats(column)
     if column.dtype.kind == "f":  # scikit-learn takes floats for classes only if they fit 64 bits
-        refuse(column, (values != np.trunc(values)) | (np.abs(values) >= 2**63), "a whole number")
+        refuse(column, (values != np.trunc(values)) | beyond_int64(values), wanted)
     return values
 
 
-def class_numbers(column: pd.Series) -> Floats:
+def beyond_int64(values: NDArray[Any]) -> Flags:
+    return np.asarray((values < -(2**63)) | (values >= 2**63), dtype=bool)
+
+
+def class_numbers(column: pd.Series) -> NDArray[Any]:
     """Whole numbers, for accuracy. A column read as text is accepted, and matches no answer."""
     if is_numeric(column):
         return whole_numbers(column)

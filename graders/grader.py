@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from mlebench_hub.common.wording import quote, quoted
 from mlebench_hub.errors import InvalidSubmission
@@ -12,6 +14,7 @@ from mlebench_hub.formats.csv_reader import read_csv
 from mlebench_hub.graders.caching import scoped_cache
 
 OTHER_SEPARATORS = {";": "semicolons", "\t": "tabs", "|": "bars"}
+_ROW_LABELS = "row_labels"
 
 
 class MissingColumns(InvalidSubmission):
@@ -46,6 +49,24 @@ def score_with(grader: Grader, submission: pd.DataFrame, answers: Any) -> float:
 def read_answers(path: Path, columns: tuple[str, ...] | None) -> pd.DataFrame:
     """Read those of the columns that the file has. None reads all columns."""
     return read_csv(path.read_bytes(), columns=columns)
+
+
+def set_index_aside(table: pd.DataFrame) -> pd.DataFrame:
+    """Number the rows from 0, and keep for `row_labels` an index that the file had unnamed."""
+    rows = pd.RangeIndex(len(table))
+    if table.index.identical(rows):
+        return table
+    numbered = table.reset_index(drop=True)
+    # As bytes, because pandas copies and compares `attrs` in many operations.
+    numbered.attrs[_ROW_LABELS] = rows.get_indexer(table.index.to_flat_index()).tobytes()
+    return numbered
+
+
+def row_labels(submission: pd.DataFrame) -> NDArray[np.intp]:
+    """The row number by which the reference knows each row, or -1 if it has another label."""
+    if _ROW_LABELS in submission.attrs:
+        return np.frombuffer(submission.attrs[_ROW_LABELS], np.intp)
+    return np.arange(len(submission))
 
 
 def require_columns(submission: pd.DataFrame, names: Sequence[str], *, only: bool = False) -> None:

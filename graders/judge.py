@@ -17,10 +17,12 @@ from mlebench_hub.datadir.versions import require_pair
 from mlebench_hub.errors import DataError, InvalidSubmission, MLEBenchHubError
 from mlebench_hub.graders.caching import cache_scope
 from mlebench_hub.graders.grader import Grader
+from mlebench_hub.graders.limits import SubmissionLimits
 from mlebench_hub.graders.records import Grade, RepairStatus, score_fields
 from mlebench_hub.graders.repaired import MissingRepairColumns, find_repair
-from mlebench_hub.graders.scorer import MetricFailed, Scorer, ScoreResult, rounded
-from mlebench_hub.graders.submission import Submission, SubmissionLimits, check_file
+from mlebench_hub.graders.rounding import rounded
+from mlebench_hub.graders.scorer import MetricFailed, Scorer, ScoreResult
+from mlebench_hub.graders.submission import Submission, check_file
 
 
 def find_grader(task: Task, edition: str) -> Grader:
@@ -63,12 +65,12 @@ class Judge:
             require_edition(task, tree, V1)
         require_pair(task, tree)
         self._labels_sha256 = checked_labels_digest(task, tree)
-        self._limits = SubmissionLimits.of(task, path.stat().st_size)
         self._second: Scorer | ScoreResult | None = None
         with cache_scope():
             self._scorer = Scorer.load(task, find_grader(task, edition), path)
             if self._has_reference and find_repair(task) and not only_result:
                 self._second = _load_second(task, FIXED if edition == V1 else V1, path)
+        self._limits = SubmissionLimits.of(self._scorer)
 
     def grade(self, path: Path | None, *, raise_on_crash: bool = False) -> Grade:
         """The grade records a grader's crash, unless `raise_on_crash` asks for `MetricFailed`."""
@@ -94,7 +96,7 @@ class Judge:
             return ScoreResult(score(self._scorer.score))
         except InvalidSubmission as error:
             if isinstance(error, MissingRepairColumns) and self._data_edition == V1:
-                return ScoreResult(rounded(error.score), note=error.note)
+                return ScoreResult(rounded(error.score, self.task), note=error.note)
             return ScoreResult.refused(error)
 
     def _second_result(self, submission: Submission) -> ScoreResult | None:

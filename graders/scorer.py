@@ -13,8 +13,7 @@ import pandas as pd
 from mlebench_hub.catalog import Task
 from mlebench_hub.errors import DataError, InvalidSubmission, MLEBenchHubError, explain
 from mlebench_hub.graders.grader import Grader, load_answers, score_with
-
-SCORE_DECIMALS = 5
+from mlebench_hub.graders.rounding import rounded
 
 
 class MetricFailed(InvalidSubmission):
@@ -81,7 +80,7 @@ class Scorer:
         """Raises `InvalidSubmission` if there is no score."""
         try:
             with without_warnings:  # NumPy and SciPy warn of scores that are refused below
-                score = float(score_with(self.grader, submission, self.answers))
+                score = rounded(score_with(self.grader, submission, self.answers), self.task)
         except (MLEBenchHubError, MemoryError):
             raise
         except Exception as error:  # its message may quote labels
@@ -94,8 +93,4 @@ class Scorer:
                 f"The score is not a finite number: {self.task.metric} is undefined here.",
                 hint="Look for empty cells, infinities, or a column that is constant.",
             )
-        return rounded(score)
-
-
-def rounded(score: float) -> float:
-    return round(float(score), SCORE_DECIMALS) + 0.0  # or a rounding error could leave -0.0
+        return score

@@ -2,30 +2,19 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
-from typing import Self
 
 import pandas as pd
 
-from mlebench_hub.catalog import Task
-from mlebench_hub.common.wording import format_size, quote
+from mlebench_hub.common.wording import quote
 from mlebench_hub.errors import InvalidSubmission
 from mlebench_hub.formats.csv_reader import read_csv
-from mlebench_hub.graders.grader import OTHER_SEPARATORS, MissingColumns
+from mlebench_hub.graders.grader import OTHER_SEPARATORS, MissingColumns, set_index_aside
+from mlebench_hub.graders.limits import SubmissionLimits, count_columns
 from mlebench_hub.graders.scorer import ScoreResult, without_warnings
 from mlebench_hub.graders.tidying import refuse_decimal_commas, tidy
 
 Score = Callable[[pd.DataFrame], float]
-
-MB = MILLION = 1_000_000
-MAX_COLUMNS = 10_000
-TASKS_WITH_LARGE_FILES = (
-    "h-and-m-personalized-fashion-recommendations",  # it lists all customers, not just the buyers
-    "hubmap-kidney-segmentation",  # a row is a mask of tens of millions of pixels, or more
-    "vesuvius-challenge-ink-detection",  # the same
-)
 
 _SIGNATURES = {
     b"\x1f\x8b": "gzip-compressed",
@@ -35,9 +24,6 @@ _SIGNATURES = {
     b"\xfe\xff": "UTF-16",
 }
 _CSV_HINT = "Save it as plain comma-separated text in UTF-8."
-_ROW = re.compile(rb'(?=[^ \t\r\n])(?:"[^"]*+"|[^"\r\n]++|")++')
-_QUOTED = re.compile(rb'"[^"]*+"')
-_SIZE_HINT = "Write only the rows and columns of the sample submission."
 
 
 def check_file(path: Path | None) -> Path:
@@ -52,60 +38,6 @@ def check_file(path: Path | None) -> Path:
     if path.suffix.lower() != ".csv":
         raise InvalidSubmission(f"{quote(path.name)} does not end in .csv.", hint=_CSV_HINT)
     return path
-
-
-@dataclass(frozen=True)
-class SubmissionLimits:
-    """How large a submission may be. Past these limits it is refused before it is parsed."""
-
-    size: int
-    line_length: int
-    lines: int
-    cells: int
-
-    @classmethod
-    def of(cls, task: Task, answers_size: int) -> Self:
-        is_large = task.id in TASKS_WITH_LARGE_FILES
-        return cls(
-            size=(1000 if is_large else 300) * MB + 10 * answers_size,
-            line_length=(250 if is_large else 25) * MB,
-            lines=3 * MILLION + answers_size,
-            cells=20 * MILLION + 10 * answers_size,
-        )
-
-    def check_size(self, size: int) -> None:
-        if size > self.size:
-            found, limit = format_size(size), format_size(self.size)
-            message = f"The file is {found}, over this task's limit of {limit}."
-            raise InvalidSubmission(message, hint=_SIZE_HINT)
-
-    def check_content(self, content: bytes, separator: str = ",") -> None:
-        self._check_line_lengths(content)
-        columns = _count_columns(content, separator.encode())
-        if columns > MAX_COLUMNS:
-            raise InvalidSubmission(
-                f"The file is over the limit of {MAX_COLUMNS:,} columns.",
-                hint="Write each prediction on a line of its own.",
-            )
-        # pandas pads short rows, so a small file with a wide header can make a huge table.
-        max_lines = min(self.lines, self.cells // columns)
-        if len(content) > max_lines and max(map(content.count, (b"\n", b"\r"))) > max_lines:
-            message = f"The file is over this task's limit of {max_lines:,} lines of this width."
-            raise InvalidSubmission(message, hint=_SIZE_HINT)
-
-    def _check_line_lengths(self, content: bytes) -> None:
-        start = 0
-        while (reach := start + self.line_length + 1) <= len(content):
-            last_break = content.rfind(b"\n", start, reach)
-            if last_break < 0:
-                last_break = content.rfind(b"\r", start, reach)
-            if last_break < 0:
-                line = content.count(b"\n", 0, start) + 1
-                raise InvalidSubmission(
-                    f"Line {line:,} is over this task's limit of {format_size(self.line_length)}.",
-                    hint="Write each row of the sample submission on a line of its own.",
-                )
-            start = last_break + 1
 
 
 class Submission:
@@ -127,7 +59,7 @@ class Submission:
             raise
         except InvalidSubmission as refusal:
             # pandas accepts both mistakes silently, and the grader sees only their effects.
-            if _count_columns(self._content) > len(table.columns):
+            if count_columns(self._content) > len(table.columns):
                 cause = "Row 1 has more cells than the header, perhaps from a decimal comma."
                 refusal.message = f"{cause} {refusal.message}"
             elif len(empty := table.index[table.isna().all(axis="columns")]):
@@ -163,7 +95,7 @@ def _required_columns(score: Score) -> Sequence[str]:
 def _parse(content: bytes, separator: str = ",") -> pd.DataFrame:
     try:
         with without_warnings:
-            return read_csv(content, sep=separator)
+            return set_index_aside(read_csv(content, sep=separator, keep_index=True))
     except pd.errors.EmptyDataError:
         raise InvalidSubmission("The file is empty.", hint="Write a header and the rows.") from None
     except (UnicodeDecodeError, pd.errors.ParserError) as error:
@@ -203,9 +135,3 @@ def _syntax_error(content: bytes, message: str, separator: str) -> InvalidSubmis
             hint="Close it, and double any quote inside a cell.",
         )
     return InvalidSubmission(f"The file is not valid CSV: {message.strip()}", hint=_CSV_HINT)
-
-
-def _count_columns(content: bytes, separator: bytes = b",") -> int:
-    """The header or the first row sets the table's width. A later, wider row is an error."""
-    rows = islice(_ROW.finditer(content), 2)
-    return max((_QUOTED.sub(b"", row[0]).count(separator) for row in rows), default=0) + 1

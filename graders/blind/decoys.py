@@ -26,15 +26,13 @@ class PublicData:
 
     folder: Path
     sample: pd.DataFrame
-    sample_size: int = 0  # in bytes, if the file is public
 
     @classmethod
     def read(cls, task: Task, tree: Tree, folder: Path | None) -> Self:
         folder = folder or tree.side("public")
         side, _, name = task.sample_submission.partition("/")
         if side == "public":
-            content = (folder / name).read_bytes()
-            return cls(folder, read_csv(content), len(content))
+            return cls(folder, read_csv((folder / name).read_bytes()))
         return cls(folder, _ids_only(task, (tree.root / task.sample_submission).read_bytes()))
 
     def table(self, name: str, columns: Sequence[str]) -> pd.DataFrame:

@@ -176,6 +176,3 @@ RULES = {
     "jigsaw-toxic-comment-classification-challenge": _each_comment_once,
     "osic-pulmonary-fibrosis-progression": _any_week_may_be_scored,
 }
-
-# The answers list only some of the sample's rows, so its size says nothing about theirs.
-SECRET_ROW_COUNT = ("h-and-m-personalized-fashion-recommendations",)

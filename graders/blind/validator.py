@@ -13,11 +13,12 @@ from mlebench_hub.datadir.layout import TaskDir
 from mlebench_hub.errors import DataError, InvalidSubmission
 from mlebench_hub.graders.blind.custom import custom_scorer
 from mlebench_hub.graders.blind.decoys import PublicData, write_decoy
-from mlebench_hub.graders.blind.tasks import DECOYS, RULES, SECRET_ROW_COUNT, made_up_labels
+from mlebench_hub.graders.blind.tasks import DECOYS, RULES, made_up_labels
 from mlebench_hub.graders.judge import find_grader
+from mlebench_hub.graders.limits import SubmissionLimits
 from mlebench_hub.graders.repaired import MissingRepairColumns
 from mlebench_hub.graders.scorer import Scorer, without_warnings
-from mlebench_hub.graders.submission import Submission, SubmissionLimits
+from mlebench_hub.graders.submission import Submission
 
 
 class BlindValidator:
@@ -41,9 +42,8 @@ class BlindValidator:
                     self._scorer = _decoy_scorer(task, edition, data, decoy)
             except (FileNotFoundError, KeyError, ValueError, InvalidSubmission) as error:
                 raise _startup_error(task, error) from None
-            likely_size = max(decoy.stat().st_size, data.sample_size)
-        self._limits = SubmissionLimits.of(task, 0 if task.id in SECRET_ROW_COUNT else likely_size)
-        self.max_upload_size = self._limits.size  # in bytes, estimated from public data
+        self._limits = SubmissionLimits.of(self._scorer)
+        self.max_upload_size = self._limits.size  # in bytes
         self._rule = partial(RULES[task.id], data.sample) if task.id in RULES else None
 
     def check(self, path: Path) -> str | None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from statistics import fmean
 
+import numpy as np
 import pandas as pd
 
 
@@ -39,10 +40,10 @@ def _hits_and_totals(truth: pd.Series, predicted: pd.Series) -> Iterator[tuple[i
 def mean_average_precision(truth: pd.Series, predicted: pd.Series, *, k: int) -> float:
     """MAP@k. Cells are cut at every single space, so an empty guess or a repeat takes a rank."""
     pairs = zip(truth.tolist(), predicted.tolist(), strict=True)
-    total = sum(
+    precisions = [
         _average_precision(set(true.split(" ")), cell.split(" ", k)[:k], k) for true, cell in pairs
-    )
-    return total / len(truth)
+    ]
+    return float(np.mean(precisions))  # `sum` gives other last bits, and they can tip a half
 
 
 def _average_precision(labels: set[str], guesses: list[str], k: int) -> float:

@@ -57,6 +57,13 @@ def _require_every_week(submission: pd.DataFrame, answers: pd.DataFrame) -> pd.D
     return submission
 
 
+def _without_row_labels(submission: pd.DataFrame, _: object) -> pd.DataFrame:
+    if submission.attrs:
+        submission = submission.copy()
+        submission.attrs.clear()
+    return submission
+
+
 def _score_organs(submission: pd.DataFrame, answers: gi_tract.Segmentation) -> float:
     return gi_tract.score_masks(submission, answers, _distance_along_rows)
 
@@ -111,7 +118,10 @@ def _as_arrays(images: list[BoxesByClass], classes: dict[str, int]) -> tuple[Box
     return Boxes(table[:, 0].astype(np.intp), table[:, 1], table[:, 3:]), table[:, 2]
 
 
-COVID_VACCINE = repairs.with_aligned_rows(v1.COVID_VACCINE, (v1.RNA_ID,), v1.RNA_ANSWER_COLUMNS)
+COVID_VACCINE = repairs.with_precheck(
+    repairs.with_aligned_rows(v1.COVID_VACCINE, (v1.RNA_ID,), v1.RNA_ANSWER_COLUMNS),
+    _without_row_labels,
+)
 GI_TRACT = repairs.with_aligned_rows(
     repairs.with_score(v1.GI_TRACT, _score_organs), ("id", "class"), gi_tract.ANSWER_COLUMNS
 )

@@ -8,7 +8,7 @@ import pandas as pd
 
 from mlebench_hub.errors import InvalidSubmission
 from mlebench_hub.graders import cells
-from mlebench_hub.graders.grader import read_answers, require_columns
+from mlebench_hub.graders.grader import read_answers, require_columns, row_labels
 from mlebench_hub.graders.metrics.classification import grouped_log_loss, probabilistic_f1, roc_auc
 from mlebench_hub.graders.metrics.edit_distance import mean_edit_distance
 from mlebench_hub.graders.metrics.regression import laplace_log_likelihood, rmse
@@ -96,6 +96,7 @@ class DegradationGrader:
     """Picks the measured positions of RNA by their place in the file, and only then sorts by id.
 
     As in the reference, rows that are not in the sample's order are paired with the wrong answers.
+    If the file has an unnamed index, that gives each row's place.
     """
 
     def load(self, path: Path) -> RnaMeasurements:
@@ -106,7 +107,14 @@ class DegradationGrader:
     def score(self, submission: pd.DataFrame, answers: RnaMeasurements) -> float:
         require_columns(submission, [RNA_ID, *RNA_TARGETS])
         by_id(submission[RNA_ID], answers.ids)
-        return rmse(answers.values, _kept_values(submission, answers.is_kept))
+        places = row_labels(submission)
+        is_kept = answers.is_kept[places]
+        if (places < 0).any() or is_kept.sum() != len(answers.values):
+            raise InvalidSubmission(
+                "The file's unnamed index does not number its rows from 0.",
+                hint="Write the file without its index (index=False).",
+            )
+        return rmse(answers.values, _kept_values(submission, is_kept))
 
 
 def _kept_values(table: pd.DataFrame, is_kept: cells.Flags) -> cells.Floats:

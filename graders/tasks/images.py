@@ -24,15 +24,18 @@ from mlebench_hub.graders.table import TableGrader, rows_sum_to_one
 
 def _truncated_classes(column: pd.Series) -> NDArray[Any]:
     """What Python's `int` makes of each cell, so `7.75` is the class 7."""
-    if column.dtype.kind in "biu":
+    if column.dtype.kind in "bi":
         return column.to_numpy()
     if cells.is_numeric(column):
-        classes = np.trunc(cells.numbers(column))
-    else:
-        classes = np.array(list(cells.parse_each(column, int, "a class number")))
-    # scikit-learn takes no integer that NumPy cannot hold.
-    cells.refuse(column, (classes < -(2**63)) | (classes >= 2**64), "a class number")
-    return classes
+        return _as_int64(column, np.trunc(cells.numbers(column)))
+    return _as_int64(column, list(cells.parse_each(column, int, "a class number")))
+
+
+def _as_int64(column: pd.Series, classes: cells.Floats | list[int]) -> NDArray[np.int64]:
+    """NumPy turns larger integers into floats or objects, which scikit-learn refuses as classes."""
+    values = np.array(classes, dtype=object) if isinstance(classes, list) else classes
+    cells.refuse(column, cells.beyond_int64(values), "a class number that fits in 64 bits")
+    return values.astype(np.int64)
 
 
 def _first_guesses(column: pd.Series) -> NDArray[Any]:
@@ -42,7 +45,7 @@ def _first_guesses(column: pd.Series) -> NDArray[Any]:
     wanted = "one or more class numbers, with no decimal point"
     if cells.is_numeric(cells.filled(column, wanted)):  # name the float that made all cells floats
         cells.refuse(column, column % 1 != 0, wanted)
-    return np.array(list(cells.parse_each(column, _first_integer, wanted)))
+    return _as_int64(column, list(cells.parse_each(column, _first_integer, wanted)))
 
 
 def _first_integer(cell: object) -> int:
@@ -53,7 +56,7 @@ def _first_integer(cell: object) -> int:
 def _names_or_anything(column: pd.Series) -> pd.Series:
     """Class names. Other cells are just wrong, unless all are numbers and some are not whole."""
     if cells.is_numeric(column) and not column.hasnans:
-        cells.refuse(column, column % 1 != 0, "the name of a class")
+        cells.whole_numbers(column, "the name of a class")
     return cells.strings(column)
 
 

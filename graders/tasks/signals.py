@@ -30,7 +30,7 @@ def _refuse_booleans(tags: pd.DataFrame) -> None:
 def _words(column: pd.Series) -> pd.Series:
     """Text. A column of whole numbers is accepted too, and matches no word."""
     if cells.is_numeric(column):
-        cells.refuse(column, column.astype(float) % 1 != 0, "a word")
+        cells.whole_numbers(column, "a word")
         return cells.strings(column)
     return cells.text(column)
 
@@ -86,6 +86,7 @@ BRAIN_ACTIVITY = BrainActivityGrader()
 FREESOUND = TableGrader(
     id="fname",
     targets=None,
+    cells=cells.finite_floats,
     checks=[_refuse_booleans],
     extra_columns=False,
     ordered_columns=None,

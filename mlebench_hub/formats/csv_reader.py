@@ -28,15 +28,21 @@ def read_csv(
     columns: Collection[str] | None = None,
     sep: str = ",",
     legacy_floats: bool = False,
+    keep_index: bool = False,
 ) -> pd.DataFrame:
     """Parse a table with pandas' type inference and NA values.
 
     Columns named in `text` are not inferred. With `columns`, the others are left out. Floats are
     exact, unless `legacy_floats` asks for the rounding of pandas 2.2's default parser.
+
+    If the rows have more cells than the header, pandas makes the first ones an index. That is
+    dropped, unless `keep_index` is set.
     """
     table = read_plain_csv(content, text=text, columns=columns, sep=sep)
     if table is None:
         table = read_with_pandas(content, text=text, sep=sep)
+        if not keep_index:
+            table = table.reset_index(drop=True)
         if columns is not None:
             table = table[[name for name in table.columns if name in columns]]
     if legacy_floats and (floats := list(table.select_dtypes("float").columns)):
@@ -59,8 +65,7 @@ def read_with_pandas(content: bytes, *, text: Collection[str] = (), sep: str = "
     for name in table.columns:
         if name in text or _holds_only_strings(table[name]):
             table[name] = table[name].astype(TEXT)
-    # With one more cell in each row than in the header, pandas makes the first an index.
-    return table.reset_index(drop=True)
+    return table
 
 
 def _parse(content: bytes, sep: str, types: dict[str, Any]) -> pd.DataFrame:

@@ -32,7 +32,7 @@ class Runs:
             raise ValueError("not all of it is whole numbers") from None
         if numbers and min(numbers) < 1:
             raise ValueError("a start or a length is below 1")
-        if numbers and max(numbers) >= 2**62:
+        if numbers and max(numbers) >= 2**63:
             raise ValueError("a number is too large")
         starts, lengths = np.array(numbers[::2], np.int64) - 1, np.array(numbers[1::2], np.int64)
         # With one number or three, the reference's arrays broadcast: no run, or one length for two.
@@ -42,7 +42,8 @@ class Runs:
         if (np.diff(starts) < 0).any():
             raise ValueError("the starts are not in ascending order")
         inside = starts < pixel_count
-        starts, stops = starts[inside], np.minimum(starts + lengths, pixel_count)[inside]
+        starts = starts[inside]
+        stops = starts + np.minimum(lengths[inside], pixel_count - starts)
         if (starts[1:] < stops[:-1]).any():
             raise ValueError("two runs overlap")
         return cls(starts, stops)

@@ -8,12 +8,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import mlebench_hub
+from mlebench_hub import grade_submission
 from mlebench_hub.catalog import Catalog
 from mlebench_hub.catalog.custom import NAMED_METRICS
+from mlebench_hub.common.wording import format_size
 from mlebench_hub.errors import DataError
 from mlebench_hub.graders.blind import BlindValidator
 from mlebench_hub.graders.judge import Judge
-from mlebench_hub.graders.submission import SubmissionLimits
 from support.blind import lay_out_tables
 from support.custom_tasks import make_task
 
@@ -61,18 +62,27 @@ def test_a_file_past_the_largest_upload_is_refused(data_dir, tmp_path):
     assert "over this task's limit" in validator.check(tmp_path / "sparse.csv")
 
 
-def test_the_largest_upload_follows_a_wide_sample_but_not_a_longer_one(data_dir):
-    keywords, recorded = lay_out_tables("facebook-recruiting-iii-keyword-extraction", data_dir)
-    fashion, _ = lay_out_tables("h-and-m-personalized-fashion-recommendations", data_dir)
-    sample_size = (recorded.prepared / keywords.sample_submission).stat().st_size
+@pytest.mark.parametrize(
+    ("task_id", "needed"),
+    [
+        (TITANIC, 10**6),
+        ("3d-object-detection-for-autonomous-vehicles", 357 * 10**6),  # 500 boxes in each sample
+        ("facebook-recruiting-iii-keyword-extraction", 10**9),
+        ("h-and-m-personalized-fashion-recommendations", 10**9),
+    ],
+)
+def test_the_validator_and_grading_have_one_limit(task_id, needed, data_dir, tmp_path):
+    task, recorded = lay_out_tables(task_id, data_dir)
+    limit = BlindValidator(task, data_dir, "fixed").max_upload_size
+    answers = data_dir / task_id / "prepared" / task.answers
+    answers.parent.mkdir(exist_ok=True)
+    answers.write_bytes((recorded.prepared / task.answers).read_bytes() + b"\n" * 100_000)
+    with (file := tmp_path / "sparse.csv").open("wb") as sparse:
+        sparse.truncate(limit + 1)
 
+    assert limit > needed
     assert (
-        BlindValidator(keywords, data_dir, "fixed").max_upload_size
-        == SubmissionLimits.of(keywords, sample_size).size
-    )
-    assert (
-        BlindValidator(fashion, data_dir, "fixed").max_upload_size
-        == SubmissionLimits.of(fashion, 0).size
+        f"limit of {format_size(limit)}" in grade_submission(file, task_id, data_dir=data_dir).error
     )
 
 

@@ -55,7 +55,7 @@ def test_weighted_auc_is_the_area_summed_in_thin_strips(rows):
         (images.HERBARIUM_2020, [1, 0], ["True", "False"], 1),
         (images.HERBARIUM_2020, [10, 7], ["1_0", "+7"], 1),
         (images.HERBARIUM_2020, [1, 1], [1, -5], (2 / 3 + 0) / 2),
-        (images.INATURALIST, [7, 7, 7, 7], ["007 x", " +7\t1", "1 7", "9" * 30], 0.5),
+        (images.INATURALIST, [7, 7, 7, 7], ["007 x", " +7\t1", "1 7", "9" * 18], 0.5),
         (images.INATURALIST, [1, 1], ["True", "False"], 0.5),
         (images.PADDY, ["blast", "hispa"], ["blast", "Hispa"], 0.5),
         (images.PADDY, ["blast", "hispa"], ["0.5", ""], 0),

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import mlebench_hub
 from mlebench_hub.errors import InvalidSubmission
-from mlebench_hub.graders.submission import SubmissionLimits
+from mlebench_hub.graders.limits import SubmissionLimits
 
 TASK = "histopathologic-cancer-detection"
 GOOD = "id,label\na,0.1\nb,0.9\nc,0.2\nd,0.7\n"
@@ -69,8 +69,8 @@ def test_harmless_ways_of_saving_score_the_same(grade, content):
         ),
         pytest.param("," * 20_000, "10,000 columns", id="a wide header"),
         pytest.param("id,label\n \n" + "," * 20_000, "10,000 columns", id="a wide row"),
-        pytest.param("a," * 9_000 + "\n1" * 3_000, "2,222 lines", id="short rows, a wide header"),
-        pytest.param(GOOD + "a,1\n" * 3_100_000, "3,000,025 lines", id="endless rows"),
+        pytest.param("a," * 9_000 + "\n1" * 3_000, "2,221 lines", id="short rows, a wide header"),
+        pytest.param(GOOD + "a,1\n" * 3_100_000, "3,000,000 lines", id="endless rows"),
         pytest.param(GOOD.replace("0.1", f'"{"," * 20_000}"'), "Row 1 of", id="quoted commas"),
     ],
 )

@@ -4,6 +4,7 @@ import tempfile
 from pathlib import Path
 
 from mlebench_hub.formats.csv_reader import read_csv
+from mlebench_hub.graders.grader import set_index_aside
 
 
 def score_text(grader, answers, submission):
@@ -11,4 +12,5 @@ def score_text(grader, answers, submission):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "answers.csv")
         path.write_text(answers)
-        return grader.score(read_csv(submission.encode()), grader.load(path))
+        table = set_index_aside(read_csv(submission.encode(), keep_index=True))
+        return grader.score(table, grader.load(path))
