@@ -63,7 +63,10 @@ def read_plain_csv(
                 return _to_numpy(cells)
             return from_arrow(cells) if name in text else _infer(cells, block_rows)
 
-        return pd.DataFrame(dict(zip(wanted, thread_map(convert, wanted), strict=True)), copy=False)
+        # For a small file, starting the threads would take longer than the work.
+        is_small = len(content) < BLOCK_SIZE
+        converted = map(convert, wanted) if is_small else thread_map(convert, wanted)
+        return pd.DataFrame(dict(zip(wanted, converted, strict=True)), copy=False)
     except (NeedsPandas, pa.ArrowInvalid, UnicodeDecodeError, csv.Error):
         return None
 
