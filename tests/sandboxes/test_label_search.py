@@ -1,12 +1,11 @@
 """Labels are known by what they hold, in a mounted folder and in an agent's."""
 
 import gzip
+import re
 import shutil
-import tarfile
 import zipfile
 
 import pytest
-import zstandard
 
 import mlebench_hub
 from mlebench_hub.catalog.builtin import builtin_tasks
@@ -16,7 +15,7 @@ from mlebench_hub.runner.sandboxes import label_search
 from mlebench_hub.runner.sandboxes.home import check_agent_folder
 from mlebench_hub.runner.sandboxes.label_search import LabelSearch
 from mlebench_hub.runner.sandboxes.mounts import check_mount
-from support.cases import CASES, SHARED, needs_shared
+from support.cases import CASES, SHARED, needs_shared, unpack
 from support.runs import TASK
 
 
@@ -39,17 +38,9 @@ def shown(tmp_path):
 
 @pytest.mark.parametrize("task", [task.id for task in builtin_tasks()])
 def test_each_task_s_download_is_known_under_any_name(task, tmp_path):
-    with (
-        zstandard.open(CASES / task / "case.tar.zst") as stream,
-        tarfile.open(fileobj=stream, mode="r|") as archive,
-    ):
-        for member in archive:  # the top of raw/ is enough, and much quicker
-            match member.name.split("/"):
-                case ["raw", name] if member.isfile():
-                    (tmp_path / name).write_bytes(archive.extractfile(member).read())
-                case ["raw", name, *_]:
-                    (tmp_path / name).mkdir(exist_ok=True)
-    assert LabelSearch([]).find(tmp_path)
+    top_of_raw = re.compile(r"raw/[^/]+/?")  # which is enough, and much quicker
+    unpack(CASES / task / "case.tar.zst", tmp_path, top_of_raw.fullmatch)
+    assert LabelSearch([]).find((tmp_path / "raw").rename(tmp_path / "downloads"))
 
 
 @needs_shared

@@ -4,7 +4,7 @@ import json
 import os
 import random
 import shutil
-import tarfile
+import subprocess
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,9 +24,17 @@ needs_shared = pytest.mark.skipif(
 )
 
 
-def unpack(path, into):
-    with zstandard.open(path) as stream, tarfile.open(fileobj=stream, mode="r|") as archive:
-        archive.extractall(into)
+def unpack(path, into, is_wanted=None):
+    """Unpack a .tar.zst file, or only the members whose names `is_wanted` accepts."""
+    with zstandard.open(path) as stream:
+        archive = stream.read()
+
+    def tar(*arguments):  # many times faster than `tarfile`, on tens of thousands of files
+        return subprocess.check_output(["tar", "-f", "-", *arguments], input=archive)
+
+    Path(into).mkdir(parents=True, exist_ok=True)
+    names = filter(is_wanted, tar("-t").decode().splitlines()) if is_wanted else ()
+    tar("-x", "-C", into, "--no-recursion", *names)
 
 
 @dataclass(frozen=True)
