@@ -72,15 +72,19 @@ def require_replaceable(path: Path, option: str) -> None:
     hint = f"Give {option} another name, or move the file away."
     if not path.is_file():
         raise UsageError(f"{path} is not a plain file.", hint=hint)
-    with path.open("rb") as file:
-        start = file.read(_SAMPLE_SIZE)
-        file.seek(max(0, path.stat().st_size - _SAMPLE_SIZE))
-        end = file.read()
-    if start and not (_is_plot if option == "--figures" else _is_document)(start, end):
+    start, end = read_ends(path)
+    if start and not (_is_plot if option == "--figures" else is_document)(start, end):
         raise UsageError(
             f"{path} is not an earlier output of `report` or `compare`, and is not overwritten.",
             hint=hint,
         )
+
+
+def read_ends(path: Path) -> tuple[bytes, bytes]:
+    with path.open("rb") as file:
+        start = file.read(_SAMPLE_SIZE)
+        file.seek(max(0, path.stat().st_size - _SAMPLE_SIZE))
+        return start, file.read()
 
 
 def _as_page(result: Report | Comparison) -> str:
@@ -99,7 +103,7 @@ def _plots(result: Report | Comparison) -> list["Plot"]:
     return [replace(plot, warning=warning) for plot in plots]
 
 
-def _is_document(start: bytes, end: bytes) -> bool:
+def is_document(start: bytes, end: bytes) -> bool:
     return bool(re.match(b"|".join(_STARTS), start) or re.search(_END_OF_TABLES, end))
 
 

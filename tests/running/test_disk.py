@@ -92,7 +92,7 @@ def test_a_run_past_its_limit_leaves_room_for_the_others(lab, small_runs):
 
 def test_nothing_starts_without_room(lab, small_runs):
     (small_runs / "other").write_bytes(bytes(38 << 20))
-    with pytest.raises(DataError, match="needs about .* free"):
+    with pytest.raises(DataError, match=r"needs about .* free"):
         lab.run("submit 3")
     assert not lab.groups
 

@@ -6,6 +6,7 @@ import pytest
 
 import mlebench_hub
 from mlebench_hub.errors import UsageError
+from mlebench_hub.report.output import WRITERS
 from mlebench_hub.runner.images.dockerfile import Dockerfile
 
 pytestmark = pytest.mark.usefixtures("no_page")
@@ -32,9 +33,8 @@ def test_results_under_any_name_stay_out_of_sandboxes_images_and_mounts(lab):
     (kept / "grade.json").write_text(first.runs[0].grade.model_dump_json())
     (kept / "status.json").write_text(first.model_dump_json(indent=2))
     report = mlebench_hub.build_report(first.path)
-    for suffix in ("json", "csv", "md", "tex"):
-        report.save(kept / f"table.{suffix}")
-    (kept / "page.html").write_text(report.render("html"))
+    for format in WRITERS:
+        (kept / f"{format}.txt").write_text(report.render(format))
 
     lab.run('cd "$AGENT_DIR"; find . -type f | cut -c3- > "$LOGS_DIR/seen"')
 
@@ -46,10 +46,10 @@ def test_results_under_any_name_stay_out_of_sandboxes_images_and_mounts(lab):
         (folder := lab.root / f"weights-{number}").mkdir()
         path.rename(folder / path.name)
         with pytest.raises(UsageError, match=r"would expose .*(runs|test scores)"):
-            lab.run("", mounts=str(folder))
+            lab.run("", mounts=f"{folder}:/weights")
 
 
 def test_a_mount_may_not_hold_the_run_dir(lab):
     (work := lab.root / "work").mkdir()
     with pytest.raises(UsageError, match="the other runs"):
-        lab.run("submit 3", mounts=str(work), run_dir=work / "runs")
+        lab.run("submit 3", mounts=f"{work}:/work", run_dir=work / "runs")

@@ -69,7 +69,7 @@ def test_the_copy_holds_no_key_and_the_agent_still_gets_it(lab):
     assert rotated.runs[0].grade.score == lab.score_of(len(KEY) + 1)
 
     lab.agent(script, {"env_vars": {"API_KEY": KEY}, "kwargs": {"steps": 2}})
-    with pytest.raises(DataError, match="config.yaml has changed"):
+    with pytest.raises(DataError, match=r"config\.yaml has changed"):
         mlebench_hub.resume_runs(lab.group, redo="all")
 
 

@@ -144,7 +144,7 @@ def test_status_names_the_most_refused_hosts(lab, no_page, cli):
     proxy=${http_proxy#*//}; proxy=${proxy%/}
     for host in other.invalid weights.invalid weights.invalid; do
       (exec 3<>/dev/tcp/${proxy%:*}/${proxy#*:}
-       printf 'CONNECT %s:443 HTTP/1.1\\r\\n\\r\\n' $host >&3; cat <&3)
+       printf 'CONNECT %s:443 HTTP/1.0\\r\\n\\r\\n' $host >&3; cat <&3)
     done
     """
     [run] = lab.run(script, sandbox="bubblewrap", allow_hosts="model.invalid").runs

@@ -8,18 +8,15 @@ from itertools import islice
 from pathlib import Path
 
 from mlebench_hub.groups.folder import RECORD, RUN_NAME, is_group
+from mlebench_hub.report.output import is_document, read_ends
 
-HEAD_BYTES = 1 << 15
 MAX_ARCHIVE_MEMBERS = 50
 
 _TEXT = (".json", ".jsonl", ".csv", ".html", ".htm", ".md", ".tex", ".txt", ".bak", "")
 _ARCHIVE = (".zip", ".tar", ".tgz", ".gz", ".xz", ".bz2")
 _RESULTS = re.compile(
     rb'"any_medal": ?(true|false),[^{}]*"valid_submission": ?(true|false)'  # a grade
-    rb'|\A\{\s*"format_version": \d+,\s*"(kind|run_id)"'  # a report, an audit or a run's record
-    rb"|\A(\w+,)*(subset,(scope,)?measure|task,seed),.*(medal|interval)"  # a report's CSV
-    rb"|(\A# |^% |<title>)(Medal report|Comparison of A and B)",
-    re.MULTILINE,
+    rb'|\A\{\s*"format_version": \d+,\s*"(kind|run_id)"'  # an audit or a run's record
 )
 
 
@@ -43,8 +40,8 @@ def results_in(path: Path) -> str | None:
 def _is_report(path: Path) -> bool:
     if path.suffix.lower() not in _TEXT or not path.is_file():
         return False
-    with path.open("rb") as file:
-        return bool(_RESULTS.search(file.read(HEAD_BYTES)))
+    start, end = read_ends(path)
+    return bool(_RESULTS.search(start)) or is_document(start, end)
 
 
 def _member_names(path: Path) -> list[str]:
