@@ -25,14 +25,17 @@ from mlebench_hub.datadir.staging import (
     install,
     is_half_installed,
     locked,
+    remove_tree,
     scratch_in,
     updating,
 )
+from mlebench_hub.datadir.stamps import DataVersion
 from mlebench_hub.datadir.versions import check_ids, check_versions, version_on_disk
 from mlebench_hub.errors import DataError, RepoError
 from mlebench_hub.loaders.pull_side import SidePull
 from mlebench_hub.store.base import Revision
-from mlebench_hub.store.remote import RemoteSide, find_remote_side
+from mlebench_hub.store.packed import packed_data_digest
+from mlebench_hub.store.remote import FINISH_THE_PUSH, RemoteSide, find_remote_side
 
 
 @dataclass(frozen=True)
@@ -61,7 +64,7 @@ class Puller:
         folder = TaskDir(self.data_dir, task.id)
         remotes = [find_remote_side(self.revisions[side], task.id, side) for side in self.revisions]
         versions = {remote.side: remote.version for remote in remotes}
-        check_versions(task, versions)
+        self._check_pair(task, versions)
         edition = remotes[0].version.edition
         if task.fixed_data and self.edition not in (None, edition):
             raise RepoError(
@@ -82,12 +85,49 @@ class Puller:
                 return up_to_date
             with updating(folder, [side.remote.side for side in needed]):
                 built = {side.remote.side: side.build() for side in needed}
-                _check_result(task, built, tree)
+                self._check_result(task, built, folder, scratch)
                 install(_merge_sides(built, folder.root / WORK_FOLDER, scratch), folder)
-        sizes = [file.size for side in needed for file in side.downloaded]
-        amount = f"{pluralize(len(sizes), 'file')}, {format_size(sum(sizes))}"
-        message = f"Pulled {amount}, into {tree.root}."
-        return Outcome(task.id, "done", message, warnings, len(sizes), sum(sizes))
+        files = sum(side.totals.files for side in needed)
+        size = sum(side.totals.size for side in needed)
+        downloads = [file.size for side in needed for file in side.downloaded]
+        message = (
+            f"Pulled {pluralize(files, 'file')}, {format_size(size)}, into {tree.root}, "
+            f"with {pluralize(len(downloads), 'download')} of {format_size(sum(downloads))} in all."
+        )
+        return Outcome(task.id, "done", message, warnings, files, size)
+
+    def _check_pair(self, task: Task, versions: Mapping[Side, DataVersion]) -> None:
+        """A push changes the labels repo first, and then the data repo."""
+        if len(self.revisions) < len(SIDES):
+            check_versions(task, versions)
+        elif why := versions["public"].difference(versions["private"], task):
+            raise RepoError(
+                f"The labels belong to another version of the data ({why}), so a push of this "
+                "task is unfinished, or the two repos are not a pair.",
+                hint=FINISH_THE_PUSH,
+            )
+
+    def _check_result(
+        self, task: Task, built: Mapping[Side, Tree], folder: TaskDir, scratch: Path
+    ) -> None:
+        for side, tree in built.items():
+            if not has_side(task, tree, side):
+                wanted = task.answers if side == "private" else task.sample_submission
+                hint = "Have it pushed again."
+                raise RepoError(f"The repo's {side} side lacks {wanted}.", hint=hint)
+        trees = dict.fromkeys(sides_on_disk(task, folder.prepared), folder.prepared) | dict(built)
+        if len(trees) < len(SIDES):
+            return
+        data, labels = (version_on_disk(task, trees[side], side) for side in SIDES)
+        if labels.data_digest and not data.data_digest and trees["public"].packed.is_dir():
+            digest = packed_data_digest(trees["public"], task.id, scratch / "shard")
+            data = data.model_copy(update={"data_digest": digest})
+        if data.difference(labels, task):  # nothing of this pull is worth resuming
+            remove_tree(folder.root / WORK_FOLDER)
+        self._check_pair(task, {"public": data, "private": labels})
+        if labels.test_ids is None:
+            sample = trees["public"].root / task.sample_submission
+            check_ids(sample, trees["private"].root / task.answers)
 
     def _is_up_to_date(self, task: Task, folder: TaskDir, remotes: list[RemoteSide]) -> bool:
         """Look without the lock, which a read-only or full disk cannot give."""
@@ -109,8 +149,11 @@ class Puller:
         # Before any download: what is pulled must match a side that stays on disk.
         local = {side: version_on_disk(task, tree, side) for side in sides_on_disk(task, tree)}
         check_versions(task, local | {remote.side: remote.version for remote in remotes})
-        sides = (SidePull(remote, folder, scratch, self.packed) for remote in remotes)
-        return [side for side in sides if self.force or side.is_needed(task)]
+        needed: list[SidePull] = []
+        for side in (SidePull(remote, folder, scratch, self.packed) for remote in remotes):
+            if self.force or side.is_needed(task, is_update=bool(needed)):
+                needed.append(side)
+        return needed
 
     def _warnings(self, task: Task, remotes: list[RemoteSide]) -> Iterator[str]:
         if any(remote.manifest and remote.manifest.description == "catalog" for remote in remotes):
@@ -132,19 +175,6 @@ class Puller:
                 f"{tree.root} holds edition {found}, and the repo holds {edition}.",
                 hint=f"Choose another --data-dir, or replace it with --edition {edition} --force.",
             )
-
-
-def _check_result(task: Task, built: Mapping[Side, Tree], earlier: Tree) -> None:
-    for side, tree in built.items():
-        if not has_side(task, tree, side):
-            wanted = task.answers if side == "private" else task.sample_submission
-            raise RepoError(f"The repo's {side} side lacks {wanted}.", hint="Have it pushed again.")
-    trees = dict.fromkeys(sides_on_disk(task, earlier), earlier) | dict(built)
-    versions = {side: version_on_disk(task, tree, side) for side, tree in trees.items()}
-    check_versions(task, versions)
-    if len(trees) == len(SIDES) and versions["private"].test_ids is None:
-        sample = trees["public"].root / task.sample_submission
-        check_ids(sample, trees["private"].root / task.answers)
 
 
 def _merge_sides(built: Mapping[Side, Tree], work: Path, scratch: Path) -> Tree:

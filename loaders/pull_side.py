@@ -43,6 +43,7 @@ class SidePull:
     def __init__(self, remote: RemoteSide, folder: TaskDir, scratch: Path, packed: bool) -> None:
         self.remote = remote
         self.downloaded: list[RepoFile] = []
+        self.totals = ContentDigest()  # of the side's files, once it is built
         self._scratch = scratch
         self._earlier = folder.prepared
         self._on_disk = Inventory.of(folder.prepared, remote.side)
@@ -52,8 +53,11 @@ class SidePull:
         self._work = folder.root / WORK_FOLDER / f"{remote.side}-{form}-{remote.stored_digest[:16]}"
         self._tree = Tree(self._work / "tree")
 
-    def is_needed(self, task: Task) -> bool:
-        """Whether to replace the side. Raises `DataError` if that would lose anything for good."""
+    def is_needed(self, task: Task, is_update: bool) -> bool:
+        """Whether to replace the side. Raises `DataError` if that would lose anything for good.
+
+        In an update of the other side, a stamp is also renewed if it only records less.
+        """
         remote, tree, inventory = self.remote, self._earlier, self._on_disk
         is_packed = remote.side == "public" and tree.packed.exists()
         if not (inventory.files or is_packed):
@@ -64,6 +68,8 @@ class SidePull:
         has_extras = all(file.is_at(tree.extras / name) for name, file in remote.extras.items())
         # The same files may have a new version, such as labels that now belong to other data.
         has_version = not (stamp and stamp.version.difference(remote.version, task))
+        if is_update and stamp and origin:
+            has_version = stamp.version == remote.version
         if is_packed:
             return not (has_same_origin and has_extras and has_version and self._keeps_packed)
 
@@ -95,6 +101,7 @@ class SidePull:
             remote.task_id, remote.version, digest, description=source, origin=remote.origin
         )
         write_stamp(self._tree, remote.side, stamp)
+        self.totals = digest
         return self._tree
 
     def _build_unpacked(self) -> ContentDigest:

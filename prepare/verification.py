@@ -144,12 +144,10 @@ def _check_files(root: Path, records: integrity.Records, found: _Findings) -> No
 
 def _check_stamps(task: Task, tree: Tree, stamps: dict[Side, Stamp], found: _Findings) -> None:
     public, private = stamps.get("public"), stamps.get("private")
-    if (
-        public
-        and private
-        and version_on_disk(task, tree, "public").difference(private.version, task)
-    ):
-        found.errors.append("public/ and private/ come from different splits.")
+    if public and private:
+        data = version_on_disk(task, tree, "public")
+        if why := data.difference(private.version, task):
+            found.errors.append(f"public/ and private/ come from different splits ({why}).")
     if public and public.description == "catalog":
         found.warnings.append(
             "Its description.md is a short placeholder. Run prepare online or with --reference-dir."

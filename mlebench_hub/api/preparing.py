@@ -8,7 +8,7 @@ from mlebench_hub import settings
 from mlebench_hub.catalog import Catalog
 from mlebench_hub.catalog.batch import Outcome, for_each_task
 from mlebench_hub.catalog.editions import edition_name, warn_of_leaks
-from mlebench_hub.catalog.lookup import Names, Paths, as_names
+from mlebench_hub.catalog.lookup import Names, Paths
 from mlebench_hub.datadir.layout import TaskDir
 from mlebench_hub.prepare.engine import Preparer
 from mlebench_hub.prepare.raw_data import RawData
@@ -90,7 +90,8 @@ def verify_tasks(
     Files are compared with the published MD5s, and with the SHA-256s that prepare or pull recorded.
 
     Args:
-        tasks: Task ids, such as "spaceship-titanic". With no tasks or subsets, all on disk.
+        tasks: Task ids, such as "spaceship-titanic". With no tasks or subsets, those in
+            `task_dirs`, or else all on disk.
         subsets: Names of subsets, such as "bio8", whose tasks are added.
         data_dir: Where the tasks are. Defaults to MLEBENCH_HUB_DATA_DIR, then to the user's cache.
         task_dirs: Folders of custom tasks. Defaults to MLEBENCH_HUB_TASK_DIR.
@@ -106,8 +107,7 @@ def verify_tasks(
     """
     edition = edition_name(edition)
     catalog, root = Catalog(task_dirs), settings.data_dir(data_dir)
-    tasks, subsets = as_names(tasks), as_names(subsets)
-    chosen = catalog.select(tasks, subsets) if tasks or subsets else tasks_on_disk(catalog, root)
+    chosen = catalog.select(tasks, subsets) or tasks_on_disk(catalog, root)
     return for_each_task(
         lambda task: verify(task, TaskDir(root, task.id), skip_published, edition), chosen
     )

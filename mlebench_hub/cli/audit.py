@@ -22,6 +22,9 @@ def audit(
     runs: Path = argument("GROUP", "A run group, or JSON Lines with code_path and logs_path."),
     tasks: options.Tasks = None,
     subsets: options.Subsets = None,
+    task_list: options.TaskList = None,
+    all_tasks: options.AllTasks = False,
+    lite: options.Lite = False,
     notebooks: Path | None = option("DIR", "Compare the code with the notebooks in DIR/TASK/."),
     fetch_notebooks: bool = flag("First download Kaggle's top notebooks.", "--fetch-notebooks"),
     notebook_count: int = option(

@@ -13,6 +13,9 @@ def compare(
     b: Path = argument("B", "The same for the other agent."),
     tasks: options.Tasks = None,
     subsets: options.Subsets = None,
+    task_list: options.TaskList = None,
+    all_tasks: options.AllTasks = False,
+    lite: options.Lite = False,
     format: results.FormatOption = None,
     output: results.Output = None,
     figures: results.FigureDir = None,
@@ -27,5 +30,6 @@ def compare(
     Gives A minus B with its interval, and the tasks that A won and lost.
     """
     format = results.choose_format(format, as_json, output)
-    result = mlebench_hub.compare_runs(**keywords(context, "format", "output", "figures"))
-    results.show(result, format, output, figures, every_subset=bool(tasks or subsets))
+    given = keywords(context, "format", "output", "figures")
+    result = mlebench_hub.compare_runs(**given)
+    results.show(result, format, output, figures, every_subset=options.chooses_tasks(given))

@@ -24,6 +24,8 @@ TaskList = Annotated[
     Path | None,
     shared("FILE", "A file with one task id per line.", "--list", "-l", "--competition-set"),
 ]
+AllTasks = Annotated[bool, typer.Option("--all", "-a", help="All 82 tasks: --subset all.")]
+Lite = Annotated[bool, typer.Option("--lite", help="The 22 tasks of Lite: --subset lite.")]
 TaskArgument = Annotated[str, typer.Argument(metavar="TASK", help="The task's id.")]
 _TASK_DIRS = "A custom task, or a folder of them. Repeatable. Also: MLEBENCH_HUB_TASK_DIR."
 TaskDirs = Annotated[list[Path] | None, shared("DIR", _TASK_DIRS, "--task-dir")]
@@ -59,7 +61,8 @@ def keywords(context: typer.Context, *own: str) -> dict[str, Any]:
     """A command's parameters, as the keywords of the same names for its function.
 
     Left out are those that were not given, `as_json`, and those that are the command's `own`.
-    `task_list` is added to `tasks`, and each `cluster_KEY` becomes a key of `slurm`.
+    `task_list` is added to `tasks`, `all_tasks` and `lite` to `subsets`, and each `cluster_KEY`
+    becomes a key of `slurm`.
     """
     given: dict[str, Any] = {}
     for name, value in context.params.items():
@@ -71,7 +74,15 @@ def keywords(context: typer.Context, *own: str) -> dict[str, Any]:
             given[name] = value
     if path := given.pop("task_list", None):
         given["tasks"] = [*given.get("tasks", ()), *_read_task_list(Path(path))]
+    for name, subset in (("all_tasks", "all"), ("lite", "lite")):
+        if given.pop(name, False):
+            given["subsets"] = [*given.get("subsets", ()), subset]
     return given
+
+
+def chooses_tasks(given: dict[str, Any]) -> bool:
+    """Whether a command's `keywords` name any task or subset."""
+    return "tasks" in given or "subsets" in given
 
 
 def _read_task_list(path: Path) -> list[str]:

@@ -12,9 +12,9 @@ def prepare(
     context: typer.Context,
     tasks: options.Tasks = None,
     subsets: options.Subsets = None,
-    everything: bool = flag("All 82 tasks.", "--all", "-a"),
-    lite: bool = flag("The 22 tasks of Lite.", "--lite"),
     task_list: options.TaskList = None,
+    all_tasks: options.AllTasks = False,
+    lite: options.Lite = False,
     edition: options.Edition = None,
     data_dir: options.DataDir = None,
     task_dirs: options.TaskDirs = None,
@@ -36,6 +36,4 @@ def prepare(
     as_json: options.Json = False,
 ) -> None:
     """Download tasks from Kaggle and split them."""
-    given = keywords(context, "everything", "lite")
-    given["subsets"] = [*(subsets or ()), *["all"] * everything, *["lite"] * lite]
-    finish_batch(mlebench_hub.prepare_tasks(**given), as_json)
+    finish_batch(mlebench_hub.prepare_tasks(**keywords(context)), as_json)

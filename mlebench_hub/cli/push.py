@@ -10,6 +10,9 @@ def push(
     context: typer.Context,
     tasks: options.Tasks = None,
     subsets: options.Subsets = None,
+    task_list: options.TaskList = None,
+    all_tasks: options.AllTasks = False,
+    lite: options.Lite = False,
     repo: options.Repo = None,
     public: bool = flag("The data repo's visibility. Labels stay private.", "--public/--private"),
     i_have_redistribution_rights: bool = flag(

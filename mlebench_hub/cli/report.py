@@ -12,6 +12,9 @@ def report(
     paths: list[Path] = argument("PATH", "One agent's grading reports, folders or run groups."),
     tasks: options.Tasks = None,
     subsets: options.Subsets = None,
+    task_list: options.TaskList = None,
+    all_tasks: options.AllTasks = False,
+    lite: options.Lite = False,
     format: results.FormatOption = None,
     output: results.Output = None,
     figures: results.FigureDir = None,
@@ -27,5 +30,6 @@ def report(
     grade, the runs mix editions, or a subset that you named has no figures.
     """
     format = results.choose_format(format, as_json, output)
-    result = mlebench_hub.build_report(**keywords(context, "format", "output", "figures"))
-    results.show(result, format, output, figures, every_subset=bool(tasks or subsets))
+    given = keywords(context, "format", "output", "figures")
+    result = mlebench_hub.build_report(**given)
+    results.show(result, format, output, figures, every_subset=options.chooses_tasks(given))

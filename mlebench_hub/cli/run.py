@@ -30,6 +30,8 @@ def run(
     tasks: options.Tasks = None,
     subsets: options.Subsets = None,
     task_list: options.TaskList = None,
+    all_tasks: options.AllTasks = False,
+    lite: options.Lite = False,
     n_seeds: int | None = option("N", "Number of runs per task. Default: 1."),
     first_seed: int | None = option("N", "The first seed, to extend an earlier group."),
     edition: options.Edition = None,

@@ -2,8 +2,11 @@ from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
+import typer
+
 import mlebench_hub
 from mlebench_hub.api.catalog import edition_on_disk
+from mlebench_hub.catalog import Catalog
 from mlebench_hub.catalog.editions import edition_name, in_edition
 from mlebench_hub.cli import options
 from mlebench_hub.cli.console import print_json, print_table, say
@@ -17,17 +20,22 @@ ShownEdition = Annotated[str | None, options.shared("v1|fixed", _EDITION)]
 
 
 def tasks(
-    task: options.Tasks = None,
-    subset: options.Subsets = None,
+    context: typer.Context,
+    tasks: options.Tasks = None,
+    subsets: options.Subsets = None,
+    task_list: options.TaskList = None,
+    all_tasks: options.AllTasks = False,
+    lite: options.Lite = False,
     edition: ShownEdition = None,
     data_dir: options.DataDir = None,
-    task_dir: options.TaskDirs = None,
+    task_dirs: options.TaskDirs = None,
     as_json: options.Json = False,
 ) -> None:
     """List the tasks, and what is on disk."""
-    found = mlebench_hub.list_tasks(
-        task or (), subsets=subset or (), task_dirs=task_dir or (), edition=edition
-    )
+    given = options.keywords(context, "data_dir")
+    if task_dirs and not options.chooses_tasks(given):
+        given["tasks"] = [task.id for task in Catalog(task_dirs).select()]
+    found = mlebench_hub.list_tasks(**given)
     if as_json:
         print_json([as_dict(in_shown_edition(one, edition, data_dir), data_dir) for one in found])
         return

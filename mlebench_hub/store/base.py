@@ -1,6 +1,6 @@
 """What pushing and pulling need from a repo, on the Hub or in a folder."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -75,6 +75,9 @@ class Revision(Protocol):
 
     def read(self, file: RepoFile) -> bytes: ...
 
+    def at(self, commit: str) -> "Revision":
+        """The same repo at another commit."""
+
     def fetch(
         self, file: RepoFile, scratch: Path, advance: Advance
     ) -> AbstractContextManager[Path]:
@@ -92,6 +95,7 @@ class Upload(Protocol):
     """One task on its way into a repo. Readers see none of it before `commit`."""
 
     scratch: Path  # a folder for this task alone; it may still hold what a killed push left
+    max_files: int  # that one commit may add or delete
 
     def add(self, files: Mapping[str, Path]) -> None:
         """Send files, by their path in the repo. Those in `scratch` are moved or deleted."""
@@ -99,8 +103,11 @@ class Upload(Protocol):
     def add_if_uploaded(self, file: StoredFile) -> bool:
         """Add a file that a killed push sent, if it is known to have arrived."""
 
-    def commit(self, message: str, edit: Edit) -> None:
-        """Publish the added files and the edit in one step."""
+    def waiting(self) -> list[str]:
+        """The paths that were added and are not committed yet, in the order of adding."""
+
+    def commit(self, message: str, edit: Edit, paths: Sequence[str]) -> None:
+        """Publish these waiting files and the edit in one step."""
 
 
 class Store(Protocol):

@@ -8,7 +8,8 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Iterator, Mapping
+import sys
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -150,6 +151,9 @@ class FolderRevision:
     def read(self, file: RepoFile) -> bytes:
         return (self.root / file.path).read_bytes()
 
+    def at(self, commit: str) -> "FolderRevision":
+        return self.store.revision(commit)
+
     @contextmanager
     def fetch(self, file: RepoFile, scratch: Path, advance: Advance) -> Iterator[Path]:
         path = self.root / file.path
@@ -164,6 +168,8 @@ class FolderRevision:
 
 
 class FolderUpload:
+    max_files = sys.maxsize
+
     def __init__(self, store: FolderStore, staging: Path) -> None:
         self._store = store
         self._staging = staging
@@ -188,14 +194,17 @@ class FolderUpload:
             self._paths.append(file.path)
         return has_arrived
 
-    def commit(self, message: str, edit: Edit) -> None:
+    def waiting(self) -> list[str]:
+        return list(self._paths)
+
+    def commit(self, message: str, edit: Edit, paths: Sequence[str]) -> None:
         with self._store.locked():
             wanted = edit(self._store.revision())
             if wanted is None:
                 return
             for path, content in wanted.writes.items():
                 write_atomically(self._staging / "files" / path, content)
-            journal = {"deletes": wanted.deletes, "moves": [*self._paths, *wanted.writes]}
+            journal = {"deletes": wanted.deletes, "moves": [*paths, *wanted.writes]}
             write_atomically(self._staging / "journal.json", json.dumps(journal).encode())
             share_tree(self._staging, group_rights(self._store.root))
             self._staging.rename(self._store.root / ".committing")

@@ -1,7 +1,7 @@
 """A dataset repo on the Hugging Face Hub."""
 
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -38,7 +38,7 @@ class HubStore:
                 return "missing"
             return "private" if info.private else "public"
 
-        return call(self.name, request)
+        return call(self.name, request, is_read=True)
 
     def make_writable(self, private: bool) -> None:
         def request() -> None:
@@ -51,7 +51,7 @@ class HubStore:
 
     def revision(self, name: str | None = None) -> "HubRevision":
         request = partial(self.api.dataset_info, self.name, revision=name, expand=["sha"])
-        return HubRevision(self, str(call(self.name, request).sha))
+        return HubRevision(self, str(call(self.name, request, is_read=True).sha))
 
     @contextmanager
     def upload(self, task_id: str, scratch_parent: Path) -> Iterator["HubUpload"]:
@@ -78,7 +78,8 @@ class HubRevision:
 
     def files(self, prefix: str = "", recursive: bool = False) -> dict[str, RepoFile]:
         if (prefix, recursive) not in self._listings:
-            files = call(self.repo, lambda: list(self._list(prefix.rstrip("/"), recursive)))
+            folder = prefix.rstrip("/")
+            files = call(self.repo, lambda: list(self._list(folder, recursive)), is_read=True)
             self._listings[prefix, recursive] = {file.path: file for file in files}
         return self._listings[prefix, recursive]
 
@@ -102,11 +103,14 @@ class HubRevision:
             self._store.cache[file.path] = file, content
         return content
 
+    def at(self, commit: str) -> "HubRevision":
+        return self._store.revision(commit)
+
     @contextmanager
     def fetch(self, file: RepoFile, scratch: Path, advance: Advance) -> Iterator[Path]:
         """Download to a folder of its own: the client's cache would keep a second copy."""
         with tempfile.TemporaryDirectory(dir=scratch) as folder:
-            yield transfer(self.repo, lambda: self._download(file, folder, advance))
+            yield transfer(self.repo, lambda: self._download(file, folder, advance), is_read=True)
 
     def _download(self, file: RepoFile, folder: str, advance: Advance) -> Path:
         downloaded = self._store.api.hf_hub_download(
@@ -126,16 +130,18 @@ class HubRevision:
 
 
 class HubUpload:
+    max_files = 100  # as the Hub advises: a larger commit may time out every time
+
     def __init__(self, store: HubStore, scratch: Path) -> None:
         self._store = store
-        self._additions: list[CommitOperationAdd] = []
+        self._additions: dict[str, CommitOperationAdd] = {}
         self.scratch = scratch
 
     def add(self, files: Mapping[str, Path]) -> None:
         repo, api = self._store.name, self._store.api
         additions = [CommitOperationAdd(path, local) for path, local in files.items()]
         transfer(repo, lambda: api.preupload_lfs_files(repo, additions, repo_type="dataset"))
-        self._additions += additions
+        self._additions.update(zip(files, additions, strict=True))
         for addition, local in zip(additions, files.values(), strict=True):
             # The client clears the path of a file it has uploaded. Small files go in the commit.
             if addition.path_or_fileobj == b"" and local.is_relative_to(self.scratch):
@@ -145,16 +151,21 @@ class HubUpload:
         """Not needed here: adding a file again sends none of the bytes that the Hub has."""
         return False
 
-    def commit(self, message: str, edit: Edit) -> None:
+    def waiting(self) -> list[str]:
+        return list(self._additions)
+
+    def commit(self, message: str, edit: Edit, paths: Sequence[str]) -> None:
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception_type(CommitConflict),
             wait=tenacity.wait_random(0, 1),
             stop=tenacity.stop_after_attempt(COMMIT_ATTEMPTS),
             reraise=True,
         )
-        retrying(call, self._store.name, lambda: self._commit_on_head(message, edit))
+        retrying(call, self._store.name, lambda: self._commit_on_head(message, edit, paths))
+        for path in paths:
+            del self._additions[path]
 
-    def _commit_on_head(self, message: str, edit: Edit) -> None:
+    def _commit_on_head(self, message: str, edit: Edit, paths: Sequence[str]) -> None:
         """A commit can succeed and still report an error, so each attempt checks the head first."""
         head = self._store.revision()
         if wanted := edit(head):
@@ -162,7 +173,7 @@ class HubUpload:
             deletes = [CommitOperationDelete(path, is_folder=False) for path in wanted.deletes]
             self._store.api.create_commit(
                 self._store.name,
-                [*deletes, *self._additions, *writes],
+                [*deletes, *(self._additions[path] for path in paths), *writes],
                 commit_message=message,
                 repo_type="dataset",
                 parent_commit=head.commit,

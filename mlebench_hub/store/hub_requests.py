@@ -1,11 +1,13 @@
 """Calling the Hub: with retries, a timeout, waits for its rate limits, and errors for users."""
 
 import logging
+import os
 import re
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Future, InvalidStateError, wait
 from contextlib import suppress
+from functools import partial
 from json import JSONDecodeError
 from typing import TypeVar
 
@@ -39,15 +41,15 @@ class CommitConflict(RepoError):
     """Someone else committed first."""
 
 
-def call(repo: str, request: Callable[[], Result]) -> Result:
-    """Run a request that is safe to repeat."""
+def call(repo: str, request: Callable[[], Result], *, is_read: bool = False) -> Result:
+    """Run a request that is safe to repeat. A refused read is explained as one."""
     if settings.is_offline() or constants.HF_HUB_OFFLINE:
         raise RepoError(
             f"{repo} is on the Hub, but offline mode is on.",
             hint="Unset MLEBENCH_HUB_OFFLINE and HF_HUB_OFFLINE, or give --repo a folder.",
         )
     retrying = tenacity.Retrying(
-        retry=tenacity.retry_if_exception(_is_retryable),
+        retry=tenacity.retry_if_exception(partial(_is_retryable, is_read=is_read)),
         wait=_seconds_to_wait,
         stop=_should_stop,
         before=_set_timeout,
@@ -58,18 +60,20 @@ def call(repo: str, request: Callable[[], Result]) -> Result:
     except MLEBenchHubError:
         raise
     except Exception as error:
-        if repo_error := _as_repo_error(repo, error):
+        if repo_error := _as_repo_error(repo, error, is_read):
             raise repo_error from None
+        if code := re.search(r"\(os error (\d+)\)", str(error)):  # Xet could not use our disk
+            raise OSError(int(code[1]), os.strerror(int(code[1]))) from None
         raise
 
 
-def transfer(repo: str, request: Callable[[], Result]) -> Result:
+def transfer(repo: str, request: Callable[[], Result], *, is_read: bool = False) -> Result:
     """`call` for an upload or a download, which Ctrl-C need not wait for.
 
     The client can be interrupted only on the main thread, so a worker uses a daemon thread.
     """
     if threading.current_thread() is threading.main_thread():
-        return call(repo, request)
+        return call(repo, request, is_read=is_read)
     outcome = Future[Result]()
 
     def unless_cancelled() -> Result:
@@ -80,7 +84,7 @@ def transfer(repo: str, request: Callable[[], Result]) -> Result:
     def run() -> None:
         with suppress(InvalidStateError):  # nobody waits any more
             try:
-                outcome.set_result(call(repo, unless_cancelled))
+                outcome.set_result(call(repo, unless_cancelled, is_read=is_read))
             except BaseException as error:
                 outcome.set_exception(error)
 
@@ -124,7 +128,9 @@ def _should_stop(state: tenacity.RetryCallState) -> bool:
     return state.attempt_number > 2 and (state.seconds_since_start or 0) > MAX_RETRY_SECONDS
 
 
-def _is_retryable(error: BaseException) -> bool:
+def _is_retryable(error: BaseException, is_read: bool) -> bool:
+    if is_read and _is_refused_link(error):
+        return True
     if (response := _response_of(error)) is not None:
         is_corrupt_upload = (response.request.method, response.status_code) == ("PUT", 400)
         return response.status_code in RETRY_STATUSES or is_corrupt_upload
@@ -133,7 +139,17 @@ def _is_retryable(error: BaseException) -> bool:
     return isinstance(error, ChecksumMismatch) or _is_network_error(error)
 
 
-def _as_repo_error(repo: str, error: Exception) -> RepoError | None:
+def _is_refused_link(error: BaseException) -> bool:
+    """A download's signed link can expire, and the next attempt gets a new one."""
+    if (response := _response_of(error)) is not None:
+        is_file = not response.request.url.path.startswith("/api/")
+        return (
+            response.status_code == 403 and is_file and not isinstance(error, errors.GatedRepoError)
+        )
+    return (answer := _xet_status(error)) is not None and answer[0] in (401, 403)
+
+
+def _as_repo_error(repo: str, error: Exception, is_read: bool) -> RepoError | None:
     """None for an error that is not the Hub's. The client's own text can hold signed addresses."""
     if isinstance(error, errors.RevisionNotFoundError):
         return NoRevision(f"{repo} has no such revision.", hint="Check --revision.")
@@ -142,10 +158,12 @@ def _as_repo_error(repo: str, error: Exception) -> RepoError | None:
         return NoAccess(message, hint=f"Check --repo. {_LOG_IN}")
     if (response := _response_of(error)) is not None:
         reason = response.headers.get("X-Error-Message") or response.reason_phrase
-        return _http_error(repo, response.status_code, reason)
+        return _http_error(repo, response.status_code, reason, is_read)
     if answer := _xet_status(error):
         status, reason = answer
-        return _http_error(repo, status, _XET_FORBIDDEN if status == 403 else reason)
+        return _http_error(
+            repo, status, _XET_FORBIDDEN if status == 403 and not is_read else reason, is_read
+        )
     if isinstance(error, UnicodeEncodeError) and "authorization" in str(error):
         return NoAccess("Your token has a stray character, such as a curly quote.", hint=_LOG_IN)
     if _is_network_error(error):
@@ -175,26 +193,31 @@ def _xet_status(error: BaseException) -> tuple[int, str] | None:
 
 
 def _is_network_error(error: BaseException) -> bool:
-    if "Consistency check failed" in str(error):  # a download that ended early
+    # A download that ended early, and a failed request of Xet, have no error classes.
+    if re.search("Consistency check failed|CAS Client Error", str(error)):
         return True
     return any(isinstance(link, _NETWORK_ERRORS) for link in _chain(error))
 
 
-def _http_error(repo: str, status: int, reason: str) -> RepoError:
+def _http_error(repo: str, status: int, reason: str, is_read: bool) -> RepoError:
     answer = f"{status}: {reason.rstrip('.')}"
     if status in (409, 412):
         return CommitConflict(f"Others keep committing to {repo} ({answer}).", hint="Push again.")
-    if status in (402, 403, 413) and re.search("storage|quota", reason.lower()):
+    if not is_read and status in (402, 403, 413) and re.search("storage|quota", reason.lower()):
         return RepoError(
             f"The Hub refuses {repo} for its storage quota ({answer}).",
-            hint="Free accounts get 100 GB of private storage. Buy more, push fewer tasks, "
-            "or give --repo a folder on a shared disk.",
+            hint="Free accounts get 100 GB of private storage, and replaced shards count until "
+            "the repo's history is squashed. Squash it, buy more storage, push fewer tasks, or "
+            "give --repo a folder on a shared disk.",
         )
     if status == 401:
         return NoAccess(f"The Hub does not accept your token ({answer}).", hint=_LOG_IN)
     if status == 403:
         message = f"The Hub denies your token access to {repo} ({answer})."
-        return NoAccess(message, hint=f"Pushing needs a token that may write. {_LOG_IN}")
+        advice = "Pushing needs a token that may write."
+        if is_read:
+            advice = "Check that the token may read it, and run the command again; it resumes."
+        return NoAccess(message, hint=f"{advice} {_LOG_IN}")
     if status == 429:
         message = f"The Hub's rate limit is reached ({answer})."
         return RepoError(message, hint="Try again later; it resumes.")

@@ -1,9 +1,14 @@
-"""The files that describe a repo as a whole: manifests, SHA256SUMS and the card."""
+"""The files that describe a repo: manifests, unfinished pushes, SHA256SUMS and the card."""
 
+import hashlib
 import re
 from collections.abc import Mapping
+from typing import Annotated, NamedTuple
+
+from pydantic import Field
 
 from mlebench_hub.cards.render import CARD_MARK, Pair, render_card
+from mlebench_hub.common.versioned import Versioned
 from mlebench_hub.datadir.layout import Side
 from mlebench_hub.datadir.manifest import (
     MANIFESTS,
@@ -19,6 +24,50 @@ from mlebench_hub.store.base import CommitChanges, RepoFile, Revision
 CARD = "README.md"
 CARD_BY_HAND = "README.by-hand.md"
 MAX_METADATA_SIZE = 256 << 20  # a manifest, a card or SHA256SUMS
+
+
+class UnfinishedPush(Versioned, frozen=True):
+    """It lies beside a task's manifest while a push takes several commits."""
+
+    whole_at: Annotated[str, Field(pattern="^[0-9a-f]{40,64}$")] | None  # None if the head is whole
+    manifest: str | None  # the SHA-256 of the task's manifest at that commit, if it had one
+    nonce: str  # new in each commit, so that a push notices the commits of another
+
+
+class TaskState(NamedTuple):
+    """Every commit of a task's files changes this, unless it only repairs them."""
+
+    manifest: str | None = None  # its SHA-256
+    unfinished: bytes | None = None
+
+    @classmethod
+    def of(cls, manifest: Manifest) -> "TaskState":
+        return cls(_sha256(manifest.as_bytes()))
+
+    @property
+    def whole_at(self) -> str | None:
+        """The commit to read the task from, if a push has begun to replace its files."""
+        if self.unfinished is None:
+            return None
+        hint = "Delete that file in the repo's manifests/, and push the task with --force."
+        push = UnfinishedPush.parse(self.unfinished, "The record of an unfinished push", hint)
+        # An earlier release may have pushed the task since, and left the record in place.
+        return push.whole_at if push.manifest == self.manifest else None
+
+    def after(self, changes: CommitChanges, task_id: str) -> "TaskState":
+        manifest = _sha256(changes.writes.get(manifest_path(task_id)))
+        return TaskState(manifest or self.manifest, changes.writes.get(unfinished_path(task_id)))
+
+
+def unfinished_path(task_id: str) -> str:
+    return f"{MANIFESTS}/{task_id}.unfinished"
+
+
+def read_state(revision: Revision, task_id: str) -> TaskState:
+    files = revision.files(f"{MANIFESTS}/")
+    paths = manifest_path(task_id), unfinished_path(task_id)
+    manifest, record = (_read(revision, files[path]) if path in files else None for path in paths)
+    return TaskState(_sha256(manifest), record)
 
 
 def read_manifest(revision: Revision, task_id: str, side: Side) -> Manifest | None:
@@ -70,8 +119,16 @@ def changes_to_publish(head: Revision, manifest: Manifest, pair: Pair) -> Commit
     card = head.files().get(CARD)
     if card and CARD_MARK.encode() not in (earlier := _read(head, card)):
         writes[CARD_BY_HAND] = earlier
-    stale = [path for path in files_of_task(head, task_id, side) if path not in sums]
-    return CommitChanges(writes, stale)
+    return CommitChanges(writes, stale_files(head, manifest))
+
+
+def stale_files(head: Revision, manifest: Manifest) -> list[str]:
+    listed = {file.path for file in manifest.stored}
+    return sorted(files_of_task(head, manifest.task, manifest.side).keys() - listed)
+
+
+def _sha256(content: bytes | None) -> str | None:
+    return None if content is None else hashlib.sha256(content).hexdigest()
 
 
 def _read(revision: Revision, file: RepoFile) -> bytes:

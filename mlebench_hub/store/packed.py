@@ -21,7 +21,7 @@ from mlebench_hub.common.space import Space
 from mlebench_hub.common.wording import quote
 from mlebench_hub.datadir.layout import FILE_MODE, Tree
 from mlebench_hub.datadir.manifest import SUMS, manifest_path
-from mlebench_hub.datadir.stamps import ContentDigest
+from mlebench_hub.datadir.stamps import DESCRIPTION, ContentDigest, data_digest
 from mlebench_hub.errors import DataError, RepoError
 from mlebench_hub.store.base import ChecksumMismatch
 from mlebench_hub.store.folder import FolderStore
@@ -74,6 +74,18 @@ def write_packed_index(
 
 def open_packed(tree: Tree, task_id: str) -> RemoteSide:
     return find_remote_side(FolderStore(tree.packed).revision(), task_id, "public")
+
+
+def packed_data_digest(tree: Tree, task_id: str, scratch: Path) -> str | None:
+    """Compute what an earlier release did not record, by unpacking the description's shard."""
+    remote = open_packed(tree, task_id)
+    if remote.manifest is None:
+        return None
+    records = []
+    for number, shard in enumerate(remote.manifest.shards):
+        if shard.first <= DESCRIPTION <= shard.last:
+            records += unpack_shard(remote, number, tree.packed / shard.path, scratch)
+    return remote.version.data_digest or data_digest(remote.manifest.content, records)
 
 
 def unpack_packed(tree: Tree, task_id: str, into: Path, is_stopped: Callable[[], bool]) -> None:

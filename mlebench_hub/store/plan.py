@@ -18,8 +18,8 @@ DEFAULT_SHARD_SIZE = 1_000_000_000
 SMALL_TASK_FILES = 500
 SMALL_TASK_SIZE = 500_000_000
 
-# A task goes in one commit. The Hub allows 10,000 files per folder. Small files are sent inside the
-# commit as base64, up to 1 GB per commit.
+# The Hub allows 10,000 files per folder. Small files are sent inside a commit as base64, up to 1 GB
+# per commit.
 HUB_MAX_FILES = 10_000
 HUB_INLINE_BELOW = 10_000_000
 HUB_MAX_INLINE_SIZE = 700_000_000

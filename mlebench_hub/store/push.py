@@ -22,12 +22,21 @@ from mlebench_hub.datadir.integrity import (
     require_unchanged,
 )
 from mlebench_hub.datadir.layout import SIDES, Side, TaskDir, Tree
+from mlebench_hub.datadir.manifest import Manifest
 from mlebench_hub.datadir.presence import require_open_labels, sides_on_disk
 from mlebench_hub.datadir.staging import locked, scratch_in
-from mlebench_hub.datadir.stamps import DataVersion, read_stamp, stamped_version
+from mlebench_hub.datadir.stamps import (
+    DESCRIPTION,
+    DataVersion,
+    data_digest,
+    read_stamp,
+    stamped_version,
+)
 from mlebench_hub.errors import DataError, RepoError
 from mlebench_hub.store.base import Store
+from mlebench_hub.store.index import read_manifest
 from mlebench_hub.store.inventory import Inventory
+from mlebench_hub.store.publishing import pushed_meanwhile
 from mlebench_hub.store.push_side import PushOptions, SidePush
 
 log = logging.getLogger(__name__)
@@ -74,12 +83,21 @@ class Pusher:
         self._check_visibility()  # again, as a push can take all night
         with _locked_scratch(TaskDir(self.data_dir, task.id)) as scratch:
             labels, data = self._sides(task, tree)
-            results = [labels.run(scratch), data.run(scratch)]
+            # Both are sent before either is published, so that the repos disagree only briefly.
+            with labels.send(scratch) as sent_labels, data.send(scratch) as sent_data:
+                version = _with_data_digest(data.version, sent_data.manifest, data.inventory)
+                changed = [sent_labels.publish(version), sent_data.publish(version)]
+        if any(changed):
+            self._check_pair(task, version)
         warnings = labels.plan.warnings + data.plan.warnings
-        if results == [None, None]:
+        if not any(changed):
             return Outcome(task.id, "skipped", "The repos have it already.", warnings, 0, 0)
-        sizes = [file.size for sent in results for file in sent or []]
-        message = f"Pushed {pluralize(len(sizes), 'file')}, {format_size(sum(sizes))}."
+        sizes = [file.size for file in sent_labels.files + sent_data.files]
+        count = len(labels.inventory.files) + len(data.inventory.files)
+        message = (
+            f"Pushed {pluralize(count, 'file')}, "
+            f"with {pluralize(len(sizes), 'upload')} of {format_size(sum(sizes))} in all."
+        )
         if not sizes:
             message = "Pushed its manifests; the repos had all of its files."
         return Outcome(task.id, "done", message, warnings, len(sizes), sum(sizes))
@@ -97,6 +115,13 @@ class Pusher:
         for store in self.stores.values():
             store.tag(name)
         log.info("Tagged both repos as %s.", name)
+
+    def _check_pair(self, task: Task, version: DataVersion) -> None:
+        """Two repos cannot change in one step, so another push may have replaced one side."""
+        for side, store in self.stores.items():
+            manifest = read_manifest(store.revision(), task.id, side)
+            if manifest and manifest.version.difference(version, task):
+                raise pushed_meanwhile(task.id, store.name)
 
     def _check_visibility(self) -> None:
         """Asking the Hub for a private repo leaves an existing public one public, so we look."""
@@ -167,8 +192,7 @@ def _version_of(task: Task, tree: Tree) -> DataVersion:
     """The stamps' version, or the published benchmark's for a tree that the reference prepared."""
     data, labels = (stamped_version(task, read_stamp(tree, side)) for side in SIDES)
     if data.difference(labels, task):
-        hint = "Prepare it again with --force."
-        raise DataError("Its data and its labels are of different versions.", hint=hint)
+        raise _not_a_pair()
     return DataVersion(
         edition=data.edition if task.fixed_data else V1,
         recipe_revision=data.recipe_revision,
@@ -176,6 +200,20 @@ def _version_of(task: Task, tree: Tree) -> DataVersion:
         data_digest=labels.data_digest or data.data_digest,
         unverified=data.unverified or labels.unverified,
     )
+
+
+def _with_data_digest(version: DataVersion, data: Manifest, files: Inventory) -> DataVersion:
+    """A tree may not record the digest. Sending its data gives it without a second read."""
+    description = files.records(file for file in files.files if file.path == DESCRIPTION)
+    digest = data_digest(data.content, list(description))
+    if version.data_digest not in (None, digest):
+        raise _not_a_pair()
+    return version.model_copy(update={"data_digest": digest})
+
+
+def _not_a_pair() -> DataError:
+    hint = "Prepare it again with --force."
+    return DataError("Its data and its labels are of different versions.", hint=hint)
 
 
 @contextmanager

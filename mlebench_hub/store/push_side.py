@@ -2,7 +2,8 @@
 
 import logging
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,10 +25,11 @@ from mlebench_hub.datadir.manifest import (
 )
 from mlebench_hub.datadir.stamps import ContentDigest, DataVersion, read_stamp
 from mlebench_hub.errors import DataError, RepoError, explain
-from mlebench_hub.store.base import CommitChanges, Revision, Store, Upload
-from mlebench_hub.store.index import changes_to_publish, files_of_task, read_manifest
+from mlebench_hub.store.base import Revision, Store, Upload
+from mlebench_hub.store.index import TaskState, files_of_task, read_manifest, read_state
 from mlebench_hub.store.inventory import Inventory
 from mlebench_hub.store.plan import Layout, make_plan
+from mlebench_hub.store.publishing import Publisher
 from mlebench_hub.store.sending import ReusableFiles, Sender
 
 log = logging.getLogger(__name__)
@@ -63,38 +65,40 @@ class SidePush:
         self._stamp = read_stamp(self.tree, self.side)
         self._prefix = side_prefix(self.task.id, self.side)
         earlier, present, options = None, {}, self.options
+        self._state = TaskState()
         if self.store.visibility() != "missing":
             head = self.store.revision()
+            self._state = read_state(head, self.task.id)
             stored = self._check_replacement(head)
-            if stored and not options.force:
+            if (stored or self._state.unfinished) and not options.force:
                 earlier, present = stored, files_of_task(head, self.task.id, self.side)
-        self._earlier, self._reusable = earlier, ReusableFiles(earlier, present)
+        self._earlier, self._reusable = earlier, ReusableFiles(self.task.id, earlier, present)
         self.plan = make_plan(
             self.inventory, options.layout, options.shard_size, earlier, self.store.on_hub
         )
 
     def pending(self) -> list[int]:
-        """The size of each data file that `run` would send. A shard's is before compression."""
+        """The size of each data file that `send` would send. A shard's is before compression."""
         loose = self.inventory.as_stored(self.plan.loose, self._prefix)
-        sizes = [file.size for file in loose if not self._reusable.has(file)]
+        paths = (self.inventory.root / file.path for file in self.plan.loose)
+        pairs = zip(loose, paths, strict=True)
+        sizes = [file.size for file, path in pairs if not self._reusable.has(file, path)]
         for members in self.plan.shards:
             if not self._reusable.shard_of(self.inventory, members):
                 sizes.append(sum(file.size for file in members))
         return sizes
 
-    def run(self, scratch: Path) -> list[StoredFile] | None:
-        """Returns the files that were sent, or None if the repo needed no change."""
-        title = f"Pushing {self.task.id} ({self.side})"
-        with (
-            self.store.upload(self.task.id, scratch) as upload,
-            progress.bar(title, self.inventory.size) as advance,
-        ):
-            sender = Sender(upload, self._reusable, advance)
-            manifest = self._send(sender, upload)
-            if manifest == self._earlier and not sender.sent:
-                return None
-            upload.commit(f"Push {self.task.id}", lambda head: self._edit(head, manifest))
-        return sender.sent
+    @contextmanager
+    def send(self, scratch: Path) -> Iterator["SentSide"]:
+        """Send the side's files. Readers see none of them before `SentSide.publish`."""
+        task, title = self.task, f"Pushing {self.task.id} ({self.side})"
+        with self.store.upload(task.id, scratch) as upload:
+            publisher = Publisher(upload, task.id, self.side, self._state, self.options.force)
+            with progress.bar(title, self.inventory.size) as advance:
+                sender = Sender(upload, self._reusable, advance, publisher.commit_full_batches)
+                manifest = self._send(sender, upload)
+            current = None if sender.sent or self._state.unfinished else self._earlier
+            yield SentSide(manifest, sender.sent, current, publisher, self.options.pair)
 
     def _check_replacement(self, head: Revision) -> Manifest | None:
         """Returns the manifest that this push will replace."""
@@ -106,7 +110,12 @@ class SidePush:
                 return None
             raise
         theirs = stored.version.edition if stored else V1  # an upload by hand is as published
-        if task.fixed_data and theirs != ours and (stored or _has_files(head, task.id)):
+        may_be_by_hand = not self._state.unfinished
+        if (
+            task.fixed_data
+            and theirs != ours
+            and (stored or (may_be_by_hand and _has_files(head, task.id)))
+        ):
             if not force or (ours == V1 and self.options.edition != V1):
                 raise RepoError(
                     f"{head.repo} holds its edition {theirs}, and the one here is {ours}.",
@@ -215,17 +224,21 @@ class SidePush:
             for split, count in rows.items()
         ]
 
-    def _edit(self, head: Revision, manifest: Manifest) -> CommitChanges | None:
-        if not self.options.force:
-            current = read_manifest(head, self.task.id, self.side)
-            if current == manifest != self._earlier:
-                return None  # an earlier attempt succeeded, although it reported an error
-            if current != self._earlier:  # the parts that we left in place may be gone
-                raise RepoError(
-                    f"Someone else pushed {self.task.id} to {head.repo} meanwhile.",
-                    hint="Push again if yours is to replace theirs.",
-                )
-        return changes_to_publish(head, manifest, self.options.pair)
+
+@dataclass(frozen=True)
+class SentSide:
+    manifest: Manifest
+    files: list[StoredFile]  # those that the repo lacked
+    current: Manifest | None  # the repo's manifest, if its files need no commit
+    publisher: Publisher
+    pair: Pair
+
+    def publish(self, version: DataVersion) -> bool:
+        """Returns whether the repo needed a change."""
+        manifest = self.manifest.model_copy(update={"version": version})
+        if manifest != self.current:
+            self.publisher.publish(manifest, self.pair)
+        return manifest != self.current
 
 
 def _has_files(head: Revision, task_id: str) -> bool:

@@ -6,15 +6,21 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from mlebench_hub.common.files import safe_path
+from mlebench_hub.common.files import FileRecord, safe_path
 from mlebench_hub.datadir.layout import Side
 from mlebench_hub.datadir.manifest import Manifest, StoredFile, extras_prefix, shard_path
-from mlebench_hub.datadir.stamps import DataVersion, Origin
+from mlebench_hub.datadir.stamps import DESCRIPTION, DataVersion, Origin, data_digest
 from mlebench_hub.errors import RepoError
 from mlebench_hub.store.base import NoAccess, NoRevision, RepoFile, Revision, Store
-from mlebench_hub.store.index import read_manifest, read_sums
+from mlebench_hub.store.index import read_manifest, read_state, read_sums
 
 log = logging.getLogger(__name__)
+
+FINISH_THE_PUSH = "Try again when it has ended. If it failed, have the task pushed again."
+
+
+class NoTask(RepoError):
+    """The repo has neither a manifest of the task, nor files that were uploaded by hand."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +36,14 @@ class RemoteSide:
     @property
     def version(self) -> DataVersion:
         """A repo made by hand counts as the published benchmark."""
-        return self.manifest.version if self.manifest else DataVersion()
+        if not self.manifest:
+            return DataVersion()
+        version, text = self.manifest.version, self.loose.get(DESCRIPTION)
+        if self.side == "public" and version.data_digest is None and text and text.sha256:
+            record = FileRecord(DESCRIPTION, text.size, text.sha256)
+            digest = data_digest(self.manifest.content, [record])
+            return version.model_copy(update={"data_digest": digest})
+        return version
 
     @property
     def stored_size(self) -> int:
@@ -81,6 +94,17 @@ def pin_commits(
 
 
 def find_remote_side(revision: Revision, task_id: str, side: Side) -> RemoteSide:
+    """During a push of several commits, this is the side as it was before that push."""
+    if not (commit := read_state(revision, task_id).whole_at):
+        return _side_at(revision, task_id, side)
+    try:
+        return _side_at(revision.at(commit), task_id, side)
+    except (NoRevision, NoTask):
+        message = f"A push of this task to {revision.repo} is unfinished."
+        raise RepoError(message, hint=FINISH_THE_PUSH) from None
+
+
+def _side_at(revision: Revision, task_id: str, side: Side) -> RemoteSide:
     manifest = read_manifest(revision, task_id, side)
     if manifest is None:
         by_hand = _made_by_hand(revision, task_id, side)
@@ -115,7 +139,7 @@ def _made_by_hand(revision: Revision, task_id: str, side: Side) -> RemoteSide:
                 )
             loose = {safe_path(path.removeprefix(prefix)): with_sum(files[path]) for path in files}
             return RemoteSide(revision, task_id, side, loose, [], {})
-    raise RepoError(
+    raise NoTask(
         f"{revision.repo} does not have this task.",
         hint=f"Check --repo, or have it pushed: `mlebench-hub push --task {task_id}`.",
     )

@@ -1,11 +1,12 @@
 """Sending one side's files to a repo, except those that it already has."""
 
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Callable, Mapping
+from contextlib import closing, suppress
+from pathlib import Path
 
 from pydantic import ValidationError
 
-from mlebench_hub.common.files import write_atomically
+from mlebench_hub.common.files import FileRecord, write_atomically
 from mlebench_hub.common.parallel import thread_map
 from mlebench_hub.common.progress import Advance
 from mlebench_hub.datadir.manifest import Manifest, Shard, StoredFile, shard_path
@@ -19,28 +20,61 @@ PART_DIGITS = 16
 
 
 class ReusableFiles:
-    """The parts of a task's earlier push that are still in the repo, and so can stay."""
+    """The files of earlier pushes, finished or not, that are in the repo and so can stay."""
 
-    def __init__(self, earlier: Manifest | None, present: Mapping[str, RepoFile]) -> None:
+    def __init__(
+        self, task_id: str, earlier: Manifest | None, present: Mapping[str, RepoFile]
+    ) -> None:
+        self._task_id = task_id
+        self._present = present
+        listed = {file.path: file for file in (earlier.stored if earlier else [])}
         self._files = {
-            file.path: file
-            for file in (earlier.stored if earlier else [])
-            if (there := present.get(file.path))
+            path: file
+            for path, file in listed.items()
+            if (there := present.get(path))
             and there.size == file.size
             and there.sha256 in (None, file.sha256)
         }
         self._shards = {one.first: one for one in self._files.values() if isinstance(one, Shard)}
+        self._unlisted_shards = {
+            path: present[path]
+            for path in present.keys() - listed
+            if "/" not in path and present[path].sha256
+        }
 
-    def has(self, file: StoredFile) -> bool:
+    def has(self, file: StoredFile, local: Path | None = None) -> bool:
+        """The repo's own digest counts first, as an unfinished push may have replaced the file."""
+        there = self._present.get(file.path)
+        if there and there.sha256:
+            return there.sha256 == file.sha256
+        if there and there.git_id and local:
+            return there.is_at(local)
         return file.path in self._files and self._files[file.path].sha256 == file.sha256
 
     def shard_of(self, inventory: Inventory, members: list[LocalFile]) -> Shard | None:
         shard = self._shards.get(members[0].path)
-        return shard if shard and _has_members(shard, inventory, members) else None
+        if shard and _has_members(shard, inventory, members):
+            return shard
+        if not self._unlisted_shards:
+            return None
+        content = inventory.content(members)  # an unfinished push's shards are known by their names
+        there = self._unlisted_shards.get(shard_path(self._task_id, content[:PART_DIGITS]))
+        if there and there.sha256:
+            return _shard(FileRecord(there.path, there.size, there.sha256), members, content)
+        return None
 
 
 class Sender:
-    def __init__(self, upload: Upload, reusable: ReusableFiles, advance: Advance) -> None:
+    """`checkpoint` is called as files arrive, so that a push that fails can keep them."""
+
+    def __init__(
+        self,
+        upload: Upload,
+        reusable: ReusableFiles,
+        advance: Advance,
+        checkpoint: Callable[[], None],
+    ) -> None:
+        self._checkpoint = checkpoint
         self._upload = upload
         self._reusable = reusable
         self._advance = advance
@@ -53,7 +87,8 @@ class Sender:
         new = [
             (local, file)
             for local, file in zip(files, stored, strict=True)
-            if not (self._reusable.has(file) or self._upload.add_if_uploaded(file))
+            if not self._reusable.has(file, inventory.root / local.path)
+            and not self._upload.add_if_uploaded(file)
         ]
         self._advance(sum(file.size for file in files) - sum(local.size for local, _ in new))
         for start in range(0, len(new), FILES_PER_REQUEST):
@@ -63,6 +98,7 @@ class Sender:
                 check_unchanged(inventory.root, local, found)
             self._upload.add({file.path: inventory.root / local.path for local, file in batch})
             self._advance(sum(local.size for local in members))
+            self._checkpoint()
         self.sent += [file for _, file in new]
         return stored
 
@@ -84,16 +120,7 @@ class Sender:
             packed = receipt.with_suffix(".tar.zst")
             folders = inventory.empty_folders if number == 0 else []
             record, digest = pack(inventory.root, members, folders, prefix, packed, self._advance)
-            shard = Shard(
-                path=name_for(digest.content),
-                size=record.size,
-                sha256=record.sha256,
-                first=members[0].path,
-                last=members[-1].path,
-                file_count=digest.files,
-                unpacked_size=digest.size,
-                content=digest.content,
-            )
+            shard = _shard(record._replace(path=name_for(digest.content)), members, digest.content)
             self._upload.add({shard.path: packed})
             write_atomically(receipt, shard.model_dump_json().encode())
             self.sent.append(shard)
@@ -103,7 +130,25 @@ class Sender:
             # Named by content, so that a shard keeps its name when others come or go.
             return shard_path(task_id, content[:PART_DIGITS] if len(groups) > 1 else None)
 
-        return list(thread_map(send, range(len(groups)), MAX_CONCURRENT_SHARDS))
+        shards = []
+        with closing(thread_map(send, range(len(groups)), MAX_CONCURRENT_SHARDS)) as sent:
+            for shard in sent:
+                shards.append(shard)
+                self._checkpoint()
+        return shards
+
+
+def _shard(stored: FileRecord, members: list[LocalFile], content: str) -> Shard:
+    return Shard(
+        path=stored.path,
+        size=stored.size,
+        sha256=stored.sha256,
+        first=members[0].path,
+        last=members[-1].path,
+        file_count=len(members),
+        unpacked_size=sum(file.size for file in members),
+        content=content,
+    )
 
 
 def _has_members(shard: Shard, inventory: Inventory, members: list[LocalFile]) -> bool:

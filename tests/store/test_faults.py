@@ -13,7 +13,7 @@ import pytest
 from mlebench_hub import MLEBenchHubError
 from mlebench_hub.store import hub_requests
 from mlebench_hub.store.base import RepoFile
-from support.trees import TASK, contents, make_tree
+from support.trees import TASK, contents, downloads, make_tree
 
 SMALL_SHARDS = {"layout": "archive", "shard_size": "12kB"}
 
@@ -118,7 +118,7 @@ def test_a_refusal_for_quota_is_explained(on_hub):
 
     message = on_hub.push(**SMALL_SHARDS).message
 
-    assert "100 GB" in message and "folder" in message
+    assert "100 GB" in message and "folder" in message and "squashed" in message
 
 
 @pytest.mark.parametrize(
@@ -250,7 +250,7 @@ def test_a_killed_pull_does_not_fetch_finished_shards_again(lab):
 
     outcome = lab.pull(side="public")
 
-    assert outcome.files <= len(lab.shards()) - 10
+    assert downloads(outcome) <= len(lab.shards()) - 10
     assert contents(lab.target) == contents(lab.source, sides=["public"])
 
 

@@ -12,7 +12,7 @@ import zstandard
 import mlebench_hub
 from mlebench_hub import MLEBenchHubError
 from mlebench_hub.runner.executors import slurm_commands
-from support.trees import OTHER_TASK, TASK, contents, files_by_hand, make_tree, tar_zst
+from support.trees import OTHER_TASK, TASK, contents, downloads, files_by_hand, make_tree, tar_zst
 
 SMALL_SHARDS = {"layout": "archive", "shard_size": "12kB"}
 MANIFEST = f"manifests/{TASK}.json"
@@ -33,6 +33,16 @@ def test_odd_names_and_empty_things_survive(lab, options):
     private = lab.target / TASK / "prepared/private"
     assert not any(path.stat().st_mode & stat.S_IRWXO for path in (private, private / "test.csv"))
     assert mlebench_hub.verify_tasks(TASK, data_dir=lab.target, skip_published=True)[0].ok
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_the_files_of_the_tree_are_counted_and_not_its_shards(in_folder, packed):
+    make_tree(in_folder.source, images=40)
+    assert "Pushed 43 files" in in_folder.push(layout="archive").message
+
+    outcome = in_folder.pull(packed=packed)
+
+    assert "Pulled 43 files" in outcome.message and outcome.files == 43
 
 
 def test_sides_can_be_pulled_one_at_a_time(lab):
@@ -63,7 +73,7 @@ def test_an_update_fetches_only_what_changed(lab):
     (prepared / "public/images/021.jpg").unlink()
     lab.push()
 
-    assert lab.pull().files <= 2
+    assert downloads(lab.pull()) <= 2
     assert contents(lab.target) == contents(lab.source)
 
 
@@ -111,7 +121,7 @@ def test_a_pulled_tree_is_mended(lab):
     (lab.target / TASK / "prepared/public/images/004.jpg").unlink()
     (lab.target / TASK / "prepared/private/test.csv").unlink()
 
-    assert lab.pull().files == 2
+    assert downloads(lab.pull()) == 2
     assert contents(lab.target) == contents(lab.source)
 
 
@@ -222,7 +232,7 @@ def test_packed_data_stays_in_checked_shards_until_it_is_wanted(lab):
     assert mlebench_hub.verify_tasks(TASK, data_dir=lab.target, skip_published=True)[0].ok
     assert lab.pull(packed=True).status == "skipped"
 
-    assert lab.pull().files == 0
+    assert downloads(lab.pull()) == 0
     assert contents(lab.target) == contents(lab.source)
     assert not packed.exists()
 

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import random
+import re
 import tarfile
 
 import zstandard
@@ -42,6 +43,11 @@ def contents(data_dir, task=TASK, sides=("public", "private")):
         for side in sides
         for path in (prepared / side).rglob("*")
     }
+
+
+def downloads(outcome):
+    """How many of the repo's files a pull fetched."""
+    return int(re.search(r"with (\d+) download", outcome.message)[1])
 
 
 def tar_zst(members):
