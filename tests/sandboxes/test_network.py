@@ -1,9 +1,12 @@
 """The validator and the proxy, spoken to by real clients on loopback."""
 
 import base64
+import os
 import socket
+import subprocess
 from contextlib import contextmanager
 
+import psutil
 import pytest
 import requests
 from hypothesis import given
@@ -17,6 +20,7 @@ from mlebench_hub.runner.services import validator
 from mlebench_hub.runner.services.hosts import Address, parse_address, parse_host
 from mlebench_hub.runner.services.loopback import Loopback
 from mlebench_hub.runner.services.site_proxy import site_proxy
+from support.engines import require
 from support.sandboxes import LABEL, Bench, loopback_server
 
 
@@ -162,6 +166,41 @@ def test_the_site_s_proxy_gets_the_allowed_requests_and_no_others(serve, monkeyp
         ("badmodel.invalid", False, False),
         ("labels.invalid", False, False),
     ]
+
+
+def test_node_s_fetch_goes_through_the_proxy(serve):
+    node = os.environ.get("MLEBENCH_HUB_TEST_NODE")
+    require(node, "Node.js 24 or later, named by MLEBENCH_HUB_TEST_NODE")
+    with loopback_server() as server, serve(f"127.0.0.1:{server.server_port}") as loopback:
+        script = (
+            f"fetch('http://127.0.0.1:{server.server_port}').then(r => r.text()).then(console.log)"
+        )
+        printed = subprocess.check_output([node, "-e", script], env=loopback.variables, text=True)
+
+    assert printed.startswith("hello") and loopback.attempts() == [("127.0.0.1", True, True)]
+
+
+@pytest.mark.parametrize("through_site", [False, True])
+def test_a_silent_call_is_kept_alive_outside(serve, monkeypatch, through_site):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        port = server.getsockname()[1]
+        monkeypatch.setenv("https_proxy", f"127.0.0.1:{port}")
+        target = "model.invalid:443" if through_site else f"127.0.0.1:{port}"
+        with serve(target) as loopback, socket.socket() as agent:
+            agent.connect(("127.0.0.1", int(loopback.proxies["http"].rpartition(":")[2])))
+            agent.sendall(f"CONNECT {target} HTTP/1.1\r\nHost: a\r\n\r\n".encode())
+            with server.accept()[0] as call:
+                call.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
+                assert b" 200 " in agent.recv(100)
+                open_now = psutil.Process().net_connections()
+                [number] = [
+                    one.fd
+                    for one in open_now
+                    if one.laddr == call.getpeername() and one.raddr == call.getsockname()
+                ]
+                with socket.socket(fileno=os.dup(number)) as outside:
+                    assert outside.getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE)
+                    assert outside.getsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE) <= 60
 
 
 def test_no_proxy_and_the_host_s_own_servers_bypass_the_site_s_proxy(monkeypatch):

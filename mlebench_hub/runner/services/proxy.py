@@ -15,7 +15,7 @@ from mlebench_hub.groups.logs import NetworkLog
 from mlebench_hub.groups.plan import Network
 from mlebench_hub.runner.services.hosts import LOOPBACK, VALIDATOR_PORT, Address, parse_address
 from mlebench_hub.runner.services.loopback import Loopback
-from mlebench_hub.runner.services.serving import BLOCK, SOCKET_TIMEOUT, Exchange, hang_up
+from mlebench_hub.runner.services.serving import BLOCK, SOCKET_TIMEOUT, Exchange, connect, hang_up
 from mlebench_hub.runner.services.site_proxy import SiteProxy, site_proxy
 
 URL = re.compile(r"http://(?:[^/?#]*@)?(?P<address>[^/?#]+)/?(?P<path>[^#]*)", re.IGNORECASE)
@@ -40,7 +40,8 @@ class Proxy:
         url = f"http://{LOOPBACK}:{loopback.listen(0, self)}"
         # Loopback goes through the proxy too, so that a refused port of the host's is logged.
         variables = {"http_proxy": url, "https_proxy": url, "no_proxy": ""}
-        return variables | {name.upper(): value for name, value in variables.items()}
+        variables |= {name.upper(): value for name, value in variables.items()}
+        return variables | {"NODE_USE_ENV_PROXY": "1"}  # or Node.js ignores the others
 
     def allows(self, address: Address) -> bool:
         if address.is_loopback and address.port == VALIDATOR_PORT:
@@ -103,7 +104,7 @@ class Proxy:
             via = site_proxy("https" if is_tunnel else "http", address)
             if via is None:
                 name = "localhost" if address.is_loopback else host  # on IPv4 or IPv6
-                server = socket.create_connection((name, port), SOCKET_TIMEOUT)
+                server = connect(name, port)
             else:
                 server = via.tunnel(address) if is_tunnel else via.connect()
             return server, via

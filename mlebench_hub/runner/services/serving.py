@@ -17,6 +17,7 @@ MAX_CONNECTIONS = 256  # per run; more must wait, so that one run cannot starve 
 MAX_OPEN_FILES = 1 << 16
 SOCKET_TIMEOUT = 60
 LINGER_SECONDS = 5
+KEEP_ALIVE_SECONDS = 30
 
 Handler = Callable[[socket.socket], None]
 
@@ -149,6 +150,16 @@ def _raise_open_file_limit() -> None:
     if 0 <= soft < wanted:
         with suppress(ValueError, OSError):
             resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+
+
+def connect(host: str, port: int) -> socket.socket:
+    """With keep-alive probes, or a firewall would forget a call that is silent for minutes."""
+    connection = socket.create_connection((host, port), SOCKET_TIMEOUT)
+    connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    for name in ("TCP_KEEPIDLE", "TCP_KEEPALIVE", "TCP_KEEPINTVL"):  # the second is macOS's
+        if hasattr(socket, name):
+            connection.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), KEEP_ALIVE_SECONDS)
+    return connection
 
 
 def hang_up(connection: socket.socket, how: int = socket.SHUT_RDWR) -> None:

@@ -11,7 +11,7 @@ from requests.utils import get_environ_proxies, select_proxy
 from urllib3.util import parse_url
 
 from mlebench_hub.runner.services.hosts import Address
-from mlebench_hub.runner.services.serving import SOCKET_TIMEOUT
+from mlebench_hub.runner.services.serving import connect
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class SiteProxy:
     headers: list[tuple[bytes, bytes]] = field(repr=False)
 
     def connect(self) -> socket.socket:
-        connection = socket.create_connection((self.host, self.port), SOCKET_TIMEOUT)
+        connection = connect(self.host, self.port)
         if self.uses_tls:
             return ssl.create_default_context().wrap_socket(connection, server_hostname=self.host)
         return connection
