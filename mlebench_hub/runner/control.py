@@ -8,7 +8,6 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import get_args
 
 from mlebench_hub.catalog.editions import edition_name, warn_of_leaks
 from mlebench_hub.catalog.lookup import Names, as_names
@@ -28,7 +27,7 @@ from mlebench_hub.groups.folder import (
 )
 from mlebench_hub.groups.plan import Plan, PlannedRun
 from mlebench_hub.groups.profile import STANDARD
-from mlebench_hub.groups.records import RunRecord, Status, now
+from mlebench_hub.groups.records import RunRecord, now
 from mlebench_hub.report.pages import update_page
 from mlebench_hub.runner.agents import agent_of
 from mlebench_hub.runner.attempts.agent_copy import kept_agent
@@ -48,7 +47,13 @@ from mlebench_hub.runner.planning.options import (
 )
 from mlebench_hub.runner.planning.pinning import pin
 from mlebench_hub.runner.planning.preflight import check_plan, checks_of_new_group
-from mlebench_hub.runner.status import GroupStatus, planned_status, read_status
+from mlebench_hub.runner.status import (
+    STATES,
+    GroupStatus,
+    planned_status,
+    read_status,
+    runs_in_state,
+)
 from mlebench_hub.settings import PathLike
 
 log = logging.getLogger(__name__)
@@ -107,13 +112,12 @@ def resume(
 
 def select_runs(group: RunGroup, plan: Plan, selectors: Sequence[str]) -> set[str]:
     """By a run's id or the start of its UUID, by `TASK` or `TASK:SEED`, by status, or `all`."""
-    statuses = {record.run_id: record.status for record in group.records()}
     chosen = set()
     for selector in selectors:
         typed = Path(selector.strip().lower()).name
         matches = {run.run_id for run in plan.runs if _is_named(run, typed)}
-        if (status := typed.replace("-", "_").replace(" ", "_")) in get_args(Status):
-            matches = {run_id for run_id in statuses if statuses[run_id] == status}
+        if (status := typed.replace("-", "_").replace(" ", "_")) in STATES:
+            matches = runs_in_state(group, status)
         elif not matches:
             raise UsageError(
                 f"The group has no run {quote(selector)}.",

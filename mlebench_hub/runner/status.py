@@ -4,7 +4,7 @@ import logging
 from collections import Counter
 from datetime import datetime
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 from pydantic import BaseModel, computed_field
 
@@ -25,6 +25,7 @@ from mlebench_hub.runner.executors.base import Job
 log = logging.getLogger(__name__)
 
 State = Status | Literal["queued"]
+STATES = (*get_args(Status), "queued")
 
 
 class RunStatus(BaseModel, frozen=True):
@@ -120,6 +121,12 @@ def read_status(group: RunGroup) -> GroupStatus:
             "html_report": group.html_report if group.html_report.exists() else None,
         }
     )
+
+
+def runs_in_state(group: RunGroup, state: str) -> set[str]:
+    """The runs that `status` shows in that state. A queued run is also a pending one."""
+    shown = ("pending", "queued") if state == "pending" else (state,)
+    return {run.run_id for run in read_status(group).runs if run.status in shown}
 
 
 def _run_status(
