@@ -13,6 +13,7 @@ from mlebench_hub.errors import MLEBenchHubError
 from mlebench_hub.runner.executors.slurm_commands import partitions
 from mlebench_hub.runner.machine import hardware
 from mlebench_hub.runner.sandboxes import find_engine
+from mlebench_hub.runner.sandboxes.namespaces import SandboxForbidden
 
 MIN_FREE_INODES = 1_000_000  # the largest image tasks have more files than that, each
 
@@ -20,6 +21,8 @@ MIN_FREE_INODES = 1_000_000  # the largest image tasks have more files than that
 def sandbox(name: str) -> Finding:
     try:
         return Finding("ok", f"Version {find_engine(name).check()}.")
+    except SandboxForbidden as error:
+        return from_error("failed", error)
     except MLEBenchHubError as error:
         return from_error("missing", error)
 
@@ -46,6 +49,7 @@ def gpus() -> Finding:
     if not found:
         hint = "Install NVIDIA's driver; on a cluster, only the compute nodes need it."
         return Finding("missing", "No NVIDIA GPU was found, so agents here get none.", hint)
+    hardware.require_cuda_device()
     models = Counter(gpu.name for gpu in found)
     names = ", ".join(f"{count} x {name}" for name, count in models.items())
     message = f"{names}, with the driver {found[0].driver}."

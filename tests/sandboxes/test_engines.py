@@ -16,9 +16,10 @@ from mlebench_hub.errors import UsageError
 from mlebench_hub.groups.plan import Mount
 from mlebench_hub.runner.sandboxes import bubblewrap, find_engine
 from mlebench_hub.runner.sandboxes.base import EngineFault, Exit
+from mlebench_hub.runner.sandboxes.docker_requests import gpu_requests
 from support.cases import ROOT
 from support.engines import require
-from support.sandboxes import LABEL, bench_for, console, each_of
+from support.sandboxes import LABEL, Bench, bench_for, console, each_of
 
 FAKE_NVIDIA_SMI = """#!/bin/sh
 case $1 in
@@ -113,6 +114,12 @@ def test_only_the_leased_gpu_is_offered(bench, two_gpus):
     )
     assert bench.engine.visible_gpus(spec) == ["GPU 1: A10 (UUID: GPU-bbb)"]
     assert bench.run(spec)[1] == ["1" if bench.engine.name == "process" else "GPU-bbb"]
+
+
+def test_docker_is_asked_for_gpus_by_uuid_because_a_job_numbers_its_own(two_gpus, tmp_path):
+    spec = Bench(None, None, tmp_path).spec("true", gpus=["0", "MIG-ccc"])
+
+    assert gpu_requests(spec)[0]["DeviceIDs"] == ["GPU-aaa", "MIG-ccc"]
 
 
 def test_a_gpu_s_device_file_is_found_through_the_driver(two_gpus):

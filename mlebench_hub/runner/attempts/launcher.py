@@ -27,7 +27,7 @@ from mlebench_hub.runner.attempts.disk import require_room
 from mlebench_hub.runner.attempts.model_watch import ModelGate, ModelWatch
 from mlebench_hub.runner.attempts.monitors import Monitor
 from mlebench_hub.runner.attempts.snapshots import CompletenessCheck
-from mlebench_hub.runner.machine.hardware import this_machine
+from mlebench_hub.runner.machine.hardware import require_cuda_device, this_machine
 from mlebench_hub.runner.sandboxes import find_engine
 from mlebench_hub.runner.sandboxes.base import EngineFault, RunSpec
 from mlebench_hub.runner.sandboxes.resources import describe_resources
@@ -150,9 +150,9 @@ class Launcher:
     def _enforced_limits(self, machine: Machine) -> RunLimits:
         """No more than there is, as Docker refuses to start with that."""
         asked = self.setup.limits
+        cpus = (self.node.allocation or asked).cpus  # Docker's containers are outside the job
         limits = {
-            # A scheduler pins the cores itself, as it knows which the node's other jobs have.
-            "cpus": None if self.node.allocation else asked.cpus and min(asked.cpus, machine.cpus),
+            "cpus": cpus and min(cpus, machine.cpus),
             "memory": asked.memory and min(asked.memory, machine.memory),
             "shm": asked.shm,
         }
@@ -199,6 +199,8 @@ class Launcher:
 
     def _seen_gpus(self, spec: RunSpec) -> list[str]:
         wanted = self.setup.limits.gpus
+        if spec.gpus:
+            require_cuda_device()
         seen = self.engine.visible_gpus(spec) if spec.gpus else []
         if len(seen) < wanted:
             raise EngineFault(

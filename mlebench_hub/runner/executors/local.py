@@ -17,7 +17,7 @@ from mlebench_hub.groups.profile import warn_of_deviations
 from mlebench_hub.runner.executors import base
 from mlebench_hub.runner.executors.base import Check, Executor, PlacementOptions, Step
 from mlebench_hub.runner.machine.gpus import ALL_GPUS, GpuPool, available_gpus, parse_gpus
-from mlebench_hub.runner.machine.hardware import this_machine
+from mlebench_hub.runner.machine.hardware import require_cuda_device, this_machine
 from mlebench_hub.runner.sandboxes import find_engine
 
 log = logging.getLogger(__name__)
@@ -60,6 +60,8 @@ class LocalExecutor(Executor):
     def checks(self, plan: Plan) -> Iterator[Check]:
         yield partial(_check_engine, plan.setup)
         yield partial(GpuPool, plan.placement.gpus, plan.setup.limits.gpus)
+        if plan.setup.limits.gpus:
+            yield require_cuda_device
         yield partial(_warn_of_limits, plan.setup)
 
     def start(self, group: RunGroup, plan: Plan, runs: Sequence[RunFolder]) -> None:

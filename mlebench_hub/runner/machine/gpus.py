@@ -50,6 +50,12 @@ def allocated_gpus() -> list[str]:
     return [name for name in names if name not in ("", "-1", "NoDevFiles")]
 
 
+def gpu_uuids(names: Sequence[str]) -> list[str]:
+    """An index means another GPU to whoever sees more or fewer of them, and a UUID does not."""
+    known = {str(gpu.index): gpu.uuid for gpu in list_gpus()} if names else {}
+    return [known.get(name, name) for name in names]
+
+
 class GpuPool:
     """The GPUs that runs may lease. Other commands on this machine may lease them too."""
 

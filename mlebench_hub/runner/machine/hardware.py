@@ -4,6 +4,8 @@ import os
 import platform
 import shutil
 import subprocess
+from contextlib import suppress
+from pathlib import Path
 
 from pydantic import BaseModel
 
@@ -13,6 +15,7 @@ from mlebench_hub.errors import MLEBenchHubError
 from mlebench_hub.groups.records import Machine
 
 NVIDIA_SMI_TIMEOUT = 20
+DEVICES = Path("/dev")
 _GPU_FIELDS = "index,uuid,name,memory.total,driver_version"
 
 
@@ -62,6 +65,20 @@ def list_gpus() -> tuple[Gpu, ...]:
     if done.returncode:
         raise DriverError(f"failed with {quote((done.stdout + done.stderr).strip())}")
     return tuple(_parse_gpu(line) for line in done.stdout.splitlines() if line.strip())
+
+
+def require_cuda_device() -> None:
+    """CUDA needs nvidia-uvm, which nvidia-smi does not. A sandbox cannot load it at first use."""
+    device, loader = DEVICES / "nvidia-uvm", shutil.which("nvidia-modprobe")
+    if loader and not device.exists():
+        with suppress(OSError, subprocess.TimeoutExpired):
+            subprocess.run([loader, "-u", "-c0"], capture_output=True, timeout=NVIDIA_SMI_TIMEOUT)
+    has_linux_driver = loader or (DEVICES / "nvidiactl").exists()  # WSL has none, and needs none
+    if has_linux_driver and not device.exists():
+        raise MLEBenchHubError(
+            f"CUDA cannot open the GPUs, because {device} is missing and could not be loaded.",
+            hint="Ask an administrator to run `nvidia-modprobe -u -c0`, now and at each boot.",
+        )
 
 
 def _parse_gpu(line: str) -> Gpu:

@@ -5,6 +5,7 @@ import io
 import os
 import re
 import subprocess
+import tempfile
 from functools import lru_cache
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from mlebench_hub.common.wording import last_lines
 from mlebench_hub.errors import UsageError
 from mlebench_hub.groups.plan import Setup
 from mlebench_hub.runner.agents import Agent, sif_path
-from mlebench_hub.runner.sandboxes import home, portable_python
+from mlebench_hub.runner.sandboxes import home, namespaces, portable_python
 from mlebench_hub.runner.sandboxes.base import (
     BASE_IMAGE_VARIABLE,
     RUNTIME_DIR,
@@ -29,6 +30,8 @@ ISOLATION = (
 )
 # APPTAINER_BIND, APPTAINERENV_* and the like are left out, as they would expose the host.
 SAFE_SETTINGS = ("APPTAINER_CACHEDIR", "APPTAINER_CONFIGDIR", "APPTAINER_TMPDIR")
+# A site may allow only certain images. That says nothing about the sandbox of a real run.
+IMAGE_POLICY = re.compile("disallows users from running|allowed configured path|owned by required")
 
 
 class ApptainerSandbox(ChildProcessSandbox):
@@ -89,6 +92,7 @@ class ApptainerEngine(ChildProcessEngine):
         if done.returncode or not done.stdout.strip():
             message = f"Apptainer does not work: {last_lines(done.stderr)}."
             raise EngineFault(message, hint="Install it again.")
+        _try_sandbox(program())
         return done.stdout.split()[-1]
 
     def find_image(self, given: str | None, agent: Agent) -> str | None:
@@ -111,6 +115,31 @@ class ApptainerEngine(ChildProcessEngine):
         # An image that was converted from Docker's has the form NAME="${NAME:-"value"}".
         names = re.findall(rf'{BASE_IMAGE_VARIABLE}(?:=|:-)"([\w-]+)"', scripts)
         return names[-1] if names else None
+
+
+@lru_cache
+def _try_sandbox(apptainer: str) -> None:
+    """Start a container as a run does, from an empty folder with this machine's programs in it."""
+    system = [Path(path) for path in ("/bin", "/lib", "/lib64", "/usr") if os.path.exists(path)]
+    inherited = os.environ.keys() & set(ApptainerSandbox.inherited_variables)
+    with tempfile.TemporaryDirectory() as root:
+        for name in ("dev", "etc", "proc", "sys", "tmp", "var/tmp", *(one.name for one in system)):
+            Path(root, name).mkdir(parents=True)
+        done = subprocess.run(
+            [
+                *(apptainer, "--silent", "exec", *ISOLATION, "--pwd", "/"),
+                *(["--userns"] if os.geteuid() == 0 else []),
+                *(_mount(path, str(path), False) for path in system),
+                *(root, "/bin/sh", "-c", ":"),
+            ],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            env={name: os.environ[name] for name in inherited},
+        )
+    if done.returncode and not IMAGE_POLICY.search(done.stderr):
+        raise namespaces.explain_failure("Apptainer", re.sub(r"\x1b\[\d*m", "", done.stderr))
 
 
 def _confine_root() -> list[str]:

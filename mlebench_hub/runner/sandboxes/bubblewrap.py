@@ -10,11 +10,10 @@ from functools import cache
 from pathlib import Path
 
 from mlebench_hub.common.files import real_path
-from mlebench_hub.common.wording import last_lines
 from mlebench_hub.errors import UsageError
-from mlebench_hub.runner.machine.hardware import list_gpus
-from mlebench_hub.runner.sandboxes import home, host_python
-from mlebench_hub.runner.sandboxes.base import RUNTIME_DIR, EngineFault, require_program
+from mlebench_hub.runner.machine.gpus import gpu_uuids
+from mlebench_hub.runner.sandboxes import home, host_python, namespaces
+from mlebench_hub.runner.sandboxes.base import RUNTIME_DIR, require_program
 from mlebench_hub.runner.sandboxes.child_process import ChildProcessEngine, ChildProcessSandbox
 from mlebench_hub.runner.sandboxes.secret_paths import paths_with_secrets
 
@@ -72,8 +71,7 @@ class BubblewrapSandbox(ChildProcessSandbox):
     @staticmethod
     def cuda_ids(gpus: Sequence[str]) -> list[str]:
         """UUIDs, because an index would mean another GPU in a sandbox that hides some of them."""
-        known = {str(gpu.index): gpu.uuid for gpu in list_gpus()} if gpus else {}
-        return [known.get(gpu, gpu) for gpu in gpus]
+        return gpu_uuids(gpus)
 
     def _devices(self) -> Iterator[Argument]:
         yield from ("--dev", "/dev")
@@ -121,10 +119,7 @@ class BubblewrapEngine(ChildProcessEngine):
         command = [_program(), *ISOLATION, *whole_machine, "/bin/sh", "-c", ":"]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
         if done.returncode:
-            raise EngineFault(
-                f"bubblewrap cannot make a sandbox here: {last_lines(done.stderr)}.",
-                hint="Ask an administrator to allow it user namespaces, or choose another sandbox.",
-            )
+            raise namespaces.explain_failure("bubblewrap", done.stderr)
         return subprocess.check_output([_program(), "--version"], text=True).split()[-1]
 
 
@@ -170,6 +165,6 @@ def device_files(gpus: Sequence[str]) -> list[str]:
         minors[fields.get("GPU UUID", "")] = fields.get("Device Minor")
     numbers = [
         next((minor for full, minor in minors.items() if full.startswith(uuid)), gpu)
-        for gpu, uuid in zip(gpus, BubblewrapSandbox.cuda_ids(gpus), strict=True)
+        for gpu, uuid in zip(gpus, gpu_uuids(gpus), strict=True)
     ]
     return [f"/dev/{name}" for name in (*(f"nvidia{minor}" for minor in numbers), *SHARED_DEVICES)]

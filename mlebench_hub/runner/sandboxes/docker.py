@@ -19,7 +19,7 @@ from mlebench_hub.errors import UsageError
 from mlebench_hub.groups.folder import OUTPUTS
 from mlebench_hub.groups.plan import Setup
 from mlebench_hub.runner.agents import Agent
-from mlebench_hub.runner.sandboxes import docker_requests, home, portable_python, probe
+from mlebench_hub.runner.sandboxes import docker_requests, home, namespaces, portable_python, probe
 from mlebench_hub.runner.sandboxes.base import (
     BASE_IMAGE_VARIABLE,
     RUNTIME_DIR,
@@ -40,7 +40,9 @@ class DockerEngine(Engine):
 
     def check(self) -> str:
         with docker_errors(), closing(connect()) as client:
-            return str(client.version()["Version"])
+            version = str(client.version()["Version"])
+        namespaces.require_allowed("Docker", namespaces.LIMITS)
+        return version
 
     def find_image(self, given: str | None, agent: Agent) -> str | None:
         return given or agent.image

@@ -10,6 +10,7 @@ from docker.types import DeviceRequest, Mount
 from mlebench_hub.common.wording import did_you_mean, quote
 from mlebench_hub.errors import UsageError
 from mlebench_hub.groups.plan import RunLimits
+from mlebench_hub.runner.machine.gpus import gpu_uuids
 from mlebench_hub.runner.sandboxes import home
 from mlebench_hub.runner.sandboxes.base import RUNTIME_DIR, RunSpec
 
@@ -60,8 +61,9 @@ def container_arguments(spec: RunSpec, runtime_dir: Path, machine_cpus: int) -> 
 
 
 def gpu_requests(spec: RunSpec) -> list[DeviceRequest]:
-    """The same requests as `docker run --gpus '"device=0,2"'` makes."""
-    return [DeviceRequest(device_ids=list(spec.gpus), capabilities=[["gpu"]])] if spec.gpus else []
+    """By UUID: a Slurm job numbers its own GPUs from 0, and the daemon numbers the node's."""
+    uuids = gpu_uuids(spec.gpus)
+    return [DeviceRequest(device_ids=uuids, capabilities=[["gpu"]])] if uuids else []
 
 
 def _limits(limits: RunLimits, machine_cpus: int) -> dict[str, int]:
