@@ -8,8 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import mlebench_hub
-from mlebench_hub.errors import UsageError
+from mlebench_hub.errors import MLEBenchHubError, UsageError
 from mlebench_hub.runner.attempts import worker
+from mlebench_hub.runner.machine import hardware
 from support.runs import TASK, until
 
 pytestmark = pytest.mark.usefixtures("no_page")
@@ -189,6 +190,38 @@ def test_a_resume_may_repeat_options_but_not_change_them(lab, cli):
     assert "keeps its memory" in cli("run", "--resume", lab.group.name, "--memory", "1G").stderr
     with pytest.raises(UsageError, match="no run 'other'"):
         mlebench_hub.resume_runs(lab.group, redo="other")
+
+
+def test_a_resume_refuses_a_container_config_with_other_limits(lab, monkeypatch):
+    lab.fake_gpus(monkeypatch)
+    config, same = lab.root / "container.json", {"gpus": -1, "shm_size": "1g", "mem_limit": "2g"}
+    config.write_text(json.dumps(same))
+    lab.run("submit 3", container_config=config)
+
+    for change in ({}, {"gpus": 2}, {"shm_size": "1024m"}):
+        config.write_text(json.dumps(same | change))
+        assert mlebench_hub.resume_runs(lab.group, container_config=config).gpus_per_run == 2
+    for change in ({"gpus": 1}, {"gpus": 0}, {"shm_size": "2g"}, {"nano_cpus": 1e9}):
+        config.write_text(json.dumps(same | change))
+        with pytest.raises(UsageError, match="keeps its"):
+            mlebench_hub.resume_runs(lab.group, container_config=config)
+
+
+def test_cuda_s_device_is_loaded_before_a_run_gets_a_gpu(lab, monkeypatch):
+    lab.fake_gpus(monkeypatch)
+    monkeypatch.setattr(hardware, "DEVICES", lab.root)
+    (lab.root / "nvidiactl").touch()
+    with pytest.raises(MLEBenchHubError, match=r"nvidia-uvm is missing.*nvidia-modprobe -u -c0"):
+        lab.run("submit 3", gpus="0")
+    assert not lab.groups
+
+    loader = lab.root / "bin/nvidia-modprobe"
+    loader.write_text(f'#!/bin/sh\n[ "$*" = "-u -c0" ] && touch {lab.root}/nvidia-uvm\n')
+    loader.chmod(0o755)
+    # Each attempt looks again, as a Slurm job must on its node.
+    done = lab.run(f"rm {lab.root}/nvidia-uvm && submit 3", gpus="0", n_seeds=2)
+
+    assert done.counts == {"finished": 2}
 
 
 def test_a_stand_in_for_the_description_is_warned_of_and_recorded(lab, caplog):

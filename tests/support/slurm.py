@@ -36,7 +36,9 @@ SelectType=select/cons_tres
 SchedulerParameters=batch_sched_delay=0,sched_interval=1,sched_min_interval=0
 ReturnToService=2
 SlurmdParameters=config_overrides
-NodeName=n1 NodeHostname={host} NodeAddr=127.0.0.1 CPUs=4 RealMemory=4000
+NodeName=n1 NodeHostname={host} NodeAddr=127.0.0.1 CPUs=4 RealMemory=4000 Gres=gpu:2,disk:9
+GresTypes=gpu,disk
+MaxArraySize=3
 PartitionName=long Nodes=n1 Default=YES MaxTime=2-00:00:00 State=UP
 PartitionName=short Nodes=n1 MaxTime=30 State=UP
 """
@@ -66,6 +68,8 @@ def _cluster():
     host = socket.gethostname().partition(".")[0]
     slurm = Slurm(folder / "slurm.conf")
     slurm.config.write_text(CONFIG.format(host=host, ports=_free_ports(2), folder=folder))
+    gres = "Name=gpu File=/dev/null\nName=gpu File=/dev/zero\nName=disk Count=9\n"
+    (folder / "gres.conf").write_text(gres)
     files = {"key-file": "key", "socket": "sock", "pid-file": "pid", "seed-file": "seed"}
     _start(slurm, "munged", "-F", "-f", *(f"--{key}={folder}/munge.{files[key]}" for key in files))
     until((folder / "munge.sock").exists)

@@ -1,4 +1,4 @@
-"""Running on Slurm: a job array for a group's runs, a job for its report, and one job per task.
+"""Running on Slurm: job arrays for a group's runs, a job for its report, and one job per task.
 
 A queued job names its function by module path, so jobs must end before an upgrade.
 """
@@ -7,6 +7,7 @@ import hashlib
 import logging
 import math
 import os
+import shlex
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
@@ -64,31 +65,38 @@ class SlurmExecutor(Executor):
     ) -> tuple[Placement, int]:
         if asked == ALL_GPUS:
             raise UsageError("Slurm cannot be asked for all GPUs.", hint="Give --gpus a count.")
-        return placement, int(has_profile) if asked is None else asked
+        if asked is None:
+            return placement, int(has_profile)
+        return _with_gpus(placement, asked), asked
 
     def runs_at_once(self, plan: Plan) -> int:
         return max(1, min(plan.placement.workers or len(plan.runs), len(plan.runs)))
 
     def checks(self, plan: Plan) -> Iterator[Check]:
         """The engine is checked on the node, because a login node need not have it."""
-        yield partial(_wall_seconds, plan)
+        yield partial(_require_accepted, plan)
         yield partial(warn_of_deviations, plan.setup.profile, plan.setup.limits)
 
     def start(self, group: RunGroup, plan: Plan, runs: Sequence[RunFolder]) -> None:
         cluster, folder, name = _cluster_for_runs(plan), _folder(group), _job_name(group)
         calls = [(group.folder, run.id) for run in runs]
-        ids = commands.submit(name, _run_job, calls, cluster, _wall_seconds(plan), folder)
-        jobs = _submitted(group) | {run.id: job for run, job in zip(runs, ids, strict=True)}
+        done = commands.submit(name, _run_job, calls, cluster, _wall_seconds(plan), folder)
+        jobs = _submitted(group) | {run.id: job for run, job in zip(runs, done.jobs, strict=False)}
         write_atomically(folder / "jobs.json", SubmittedJobs(runs=jobs).as_bytes())
-        array = ids[0].partition("_")[0]
-        log.info("Submitted Slurm job %s; its logs will be in %s.", array, folder)
+        log.info("Submitted Slurm job %s; the logs will be in %s.", ", ".join(done.arrays), folder)
         try:
-            cluster = _cluster_for_report(cluster, plan.setup.limits.memory, array)
+            cluster = _cluster_for_report(cluster, plan.setup.limits.memory, done.arrays)
             seconds = min(REPORT_SECONDS, commands.longest_time(cluster.partition))
             commands.submit(name, _report_job, [(group.folder,)], cluster, seconds, folder)
         except MLEBenchHubError as error:
             log.warning(
                 "No job will write the report; `run --resume` does, once the runs end. %s", error
+            )
+        if done.refusal:
+            resume = f"mlebench-hub run --resume {shlex.quote(str(group.folder))}"
+            raise MLEBenchHubError(
+                f"Only {len(done.jobs)} of {len(runs)} runs have a job. {done.refusal.message}",
+                hint=f"Submit the others later: {resume}",
             )
 
     def jobs(self, group: RunGroup) -> list[Job]:
@@ -105,19 +113,24 @@ class SlurmExecutor(Executor):
         self, name: str, step: Step, tasks: Sequence[Task], placement: Placement, data_dir: Path
     ) -> list[Outcome]:
         """The GPUs in a config file are meant for runs, so these jobs do not ask for them."""
-        size = {"gpus": None, "max_jobs": placement.workers or MAX_CONCURRENT_TASKS}
+        size = {"gpus": "0", "max_jobs": placement.workers or MAX_CONCURRENT_TASKS}
         cluster = placement.cluster.model_copy(update=size)
         seconds = min(TASK_SECONDS, commands.longest_time(cluster.partition))
         if cluster.job_time:
             seconds = parse_duration(cluster.job_time)
-            commands.require_time(cluster.partition, seconds, "--job-time")
+        commands.require_accepted(cluster, seconds, "--job-time")
         folder, calls = data_dir / ".slurm", [(step, task) for task in tasks]
-        jobs = commands.submit(f"mlebench-{name}", _task_job, calls, cluster, seconds, folder)
-        said = {
-            task.id: f"Slurm job {job} logs to {folder / job}_0_log.out"
-            for task, job in zip(tasks, jobs, strict=True)
-        }
-        return for_each_task(lambda task: Outcome(task.id, "submitted", said[task.id]), tasks)
+        done = commands.submit(f"mlebench-{name}", _task_job, calls, cluster, seconds, folder)
+        jobs = {task.id: job for task, job in zip(tasks, done.jobs, strict=False)}
+
+        def outcome(task: Task) -> Outcome:
+            if not (job := jobs.get(task.id)):
+                return Outcome(task.id, "failed", str(done.refusal))
+            return Outcome(
+                task.id, "submitted", f"Slurm job {job} logs to {folder / job}_0_log.out"
+            )
+
+        return for_each_task(outcome, tasks)
 
 
 def _run_job(folder: Path, run_id: str) -> None:
@@ -127,13 +140,20 @@ def _run_job(folder: Path, run_id: str) -> None:
     commands.begin_job()
     group, run = RunGroup(folder), RunFolder(folder / run_id)
     plan = read_plan(group)
+    limits = plan.setup.limits
     # In a job without GPUs, CUDA_VISIBLE_DEVICES is whatever the submitting shell had.
-    gpus = allocated_gpus() if plan.setup.limits.gpus or "SLURM_JOB_GPUS" in os.environ else []
+    has_site_gpus = plan.placement.cluster.gpus is None and "SLURM_JOB_GPUS" in os.environ
+    # A job may be given a whole node, and the run still keeps to its limits.
+    gpus = allocated_gpus()[: limits.gpus or (None if has_site_gpus else 0)]
+    given = commands.allocation().items()
+    held = {
+        name: min(filter(None, (size, getattr(limits, name))), default=None) for name, size in given
+    }
     node = Node(
         scratch_root=Path(os.environ.get("SLURM_TMPDIR") or tempfile.gettempdir()),
         lease_gpus=lambda _: nullcontext(gpus),
         job_id=commands.this_job(),
-        allocation=plan.setup.limits.model_copy(update=commands.allocation()),
+        allocation=limits.model_copy(update=held),
     )
     run_all(group, plan, [run], node, workers=1)
     if not run.read_record().has_result:
@@ -156,8 +176,14 @@ def _task_job(step: Step, task: Task) -> None:
         raise SystemExit(1)
 
 
+def _require_accepted(plan: Plan) -> None:
+    limit = format_duration(plan.setup.limits.time_limit_seconds)
+    needed_for = f"the time limit of {limit}, plus staging and grace"
+    commands.require_accepted(_cluster_for_runs(plan), _wall_seconds(plan), needed_for)
+
+
 def _wall_seconds(plan: Plan) -> float:
-    """The time that each run's job asks for. Raises if the partition allows less."""
+    """The time that each run's job asks for."""
     from mlebench_hub.runner.attempts.attempt import grace_seconds
     from mlebench_hub.runner.attempts.task_data import space_to_unpack
 
@@ -169,10 +195,7 @@ def _wall_seconds(plan: Plan) -> float:
         spaces = [space_to_unpack(task, setup.data_dir) for task in plan.find_tasks()]
         staging = max(one.size / BYTES_PER_SECOND + one.inodes / FILES_PER_SECOND for one in spaces)
         staging += max(MIN_MARGIN_SECONDS, limit * MARGIN_SHARE)
-    seconds = limit + staging + grace_seconds(limit)
-    needed_for = f"the time limit of {format_duration(limit)}, plus staging and grace"
-    commands.require_time(cluster.partition, seconds, needed_for)
-    return seconds
+    return limit + staging + grace_seconds(limit)
 
 
 def _gpu_count(text: str | None) -> str | None:
@@ -184,19 +207,26 @@ def _gpu_count(text: str | None) -> str | None:
     return "0" if text and text.lower() == "none" else text
 
 
+def _with_gpus(placement: Placement, count: int) -> Placement:
+    """The GPUs' model stays, if one was named."""
+    model, colon, _ = (placement.cluster.gpus or "").rpartition(":")
+    cluster = placement.cluster.model_copy(update={"gpus": f"{model}{colon}{count}"})
+    return placement.model_copy(update={"cluster": cluster})
+
+
 def _cluster_for_runs(plan: Plan) -> Cluster:
-    """Each job asks for what a run may use."""
+    """Each job asks for what a run may use. Without a limit, the options or the site decide."""
     cluster, limits = plan.placement.cluster, plan.setup.limits
-    model, colon, _ = (cluster.gpus or "").rpartition(":")
+    if limits.gpus or cluster.gpus:
+        cluster = _with_gpus(plan.placement, limits.gpus).cluster
     size = {
-        "gpus": f"{model}{colon}{limits.gpus}",
-        "cpus": limits.cpus and math.ceil(limits.cpus),
-        "memory": limits.memory and str(limits.memory),
+        "cpus": math.ceil(limits.cpus) if limits.cpus else cluster.cpus,
+        "memory": str(limits.memory) if limits.memory else cluster.memory,
     }
     return cluster.model_copy(update=size)
 
 
-def _cluster_for_report(cluster: Cluster, memory: int | None, array: str) -> Cluster:
+def _cluster_for_report(cluster: Cluster, memory: int | None, arrays: Sequence[str]) -> Cluster:
     """Grading needs no GPU, and little else."""
     for_runs = ["gres", "gpu", "exclusive", "dependency", "hold", "begin"]
     for_runs += ["constraint", "nodelist", "reservation"] if cluster.report_partition else []
@@ -205,10 +235,10 @@ def _cluster_for_report(cluster: Cluster, memory: int | None, array: str) -> Clu
     return cluster.model_copy(
         update={
             "partition": cluster.report_partition or cluster.partition,
-            "gpus": None,
+            "gpus": "0",
             "cpus": 1,
             "memory": memory and str(min(memory, REPORT_MEMORY)),
-            "sbatch": [*kept, f"--dependency=afterany:{array}"],
+            "sbatch": [*kept, f"--dependency=afterany:{':'.join(arrays)}"],
         }
     )
 

@@ -11,13 +11,13 @@ from mlebench_hub.catalog.lookup import Names, Paths, as_names
 from mlebench_hub.catalog.task import FIXED
 from mlebench_hub.common.wording import one_of
 from mlebench_hub.errors import UsageError
-from mlebench_hub.groups.cluster import Cluster
-from mlebench_hub.groups.plan import Network, Plan, Setup, plan_runs
+from mlebench_hub.groups.plan import Network, Placement, Plan, Setup, plan_runs
 from mlebench_hub.groups.records import now
 from mlebench_hub.runner.agents import find_agent
 from mlebench_hub.runner.agents.overrides import Settings, parse_settings
 from mlebench_hub.runner.executors import choose_placement, executor_of
 from mlebench_hub.runner.executors.base import PlacementOptions
+from mlebench_hub.runner.machine.gpus import ALL_GPUS
 from mlebench_hub.runner.planning import limits
 from mlebench_hub.runner.planning.container_config import ContainerConfig, read_container_config
 from mlebench_hub.runner.planning.edition import tasks_on_v1_data
@@ -95,10 +95,7 @@ def resume_plan(earlier: Plan, agent: PathLike | None, tasks: Names, options: Ru
         given["agent"] = find_agent(agent, options.get("agent_dirs") or ()).locator
     if image := options.get("image"):
         given["image"] = find_engine(setup.sandbox).find_image(image, find_agent(setup.agent))
-    gpus = limits.gpus_asked_for(options, ContainerConfig(), Cluster())
-    gpus = setup.limits.gpus if gpus is None else gpus
-    for name, value in limits.choose_limits(options, config, Cluster(), gpus, setup.limits):
-        _require_same(name.removesuffix("_seconds"), value, getattr(setup.limits, name))
+    placement = _keeping_limits(earlier, options, config)
     for name in given.keys() - MAY_MOVE:
         _require_same(name, given[name], getattr(setup, name))
     setup = setup.model_copy(update=given)
@@ -107,8 +104,26 @@ def resume_plan(earlier: Plan, agent: PathLike | None, tasks: Names, options: Ru
         _require_same("tasks", {task.id for task in chosen}, set(earlier.task_ids))
     seeds = range(earlier.runs[0].seed, earlier.runs[-1].seed + 1)
     _require_same("seeds", _seeds(options, seeds), seeds)
-    placement = choose_placement(options, earlier.placement)
     return earlier.model_copy(update={"setup": setup, "placement": placement})
+
+
+def _keeping_limits(earlier: Plan, options: RunOptions, config: ContainerConfig) -> Placement:
+    """The new placement. A flag or a file that gives other limits than the group's is refused."""
+    kept, placement = earlier.setup.limits, choose_placement(options, earlier.placement)
+    has_moved = placement.executor != earlier.placement.executor
+    cluster = choose_placement(options, Placement(executor=placement.executor)).cluster
+    for name in ("cpus", "memory"):
+        size, limit = getattr(cluster, name), getattr(kept, name)
+        # A file may repeat what a flag overrode, and may size the first jobs of unlimited runs.
+        if size and (size == getattr(earlier.placement.cluster, name) or (has_moved and not limit)):
+            cluster = cluster.model_copy(update={name: limit})
+    gpus, executor = limits.gpus_asked_for(options, config, cluster), executor_of(placement)
+    if gpus == ALL_GPUS:
+        gpus = len(placement.gpus) or executor.choose_gpus(options, placement, gpus, False)[1]
+    gpus = kept.gpus if gpus is None else gpus
+    for name, value in limits.choose_limits(options, config, cluster, gpus, kept):
+        _require_same(name.removesuffix("_seconds"), value, getattr(kept, name))
+    return executor.choose_gpus(options, placement, gpus, False)[0] if has_moved else placement
 
 
 def leaves_gpus_to_profile(options: RunOptions, plan: Plan) -> bool:
