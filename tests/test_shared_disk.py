@@ -1,9 +1,12 @@
 """A data dir that runs are reading, that several users share, or that cannot be written to."""
 
 import itertools
+import json
 import os
+import shutil
 import socket
 import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -20,6 +23,7 @@ from mlebench_hub.datadir import staging
 from mlebench_hub.datadir.layout import TaskDir
 from mlebench_hub.datadir.readers import current_readers
 from mlebench_hub.errors import DataError
+from mlebench_hub.groups.grading import current_grading
 from support.custom_tasks import make_task
 from support.preparing import contents_of, make_read_only, names_in, put, small_disk
 from support.runs import TASK, Lab, no_page, until  # noqa: F401
@@ -78,7 +82,7 @@ class Site(Lab):
         options = {"sandbox": "process", "run_dir": self.root / name, **self.places}
         mlebench_hub.run_agent(self.root / "agent", **options)
         [record] = self.root.glob(f"{name}/*/*/run.json")
-        return next(word for word in ("finished", "") if f'"{word}' in record.read_text())
+        return json.loads(record.read_text())["status"]
 
 
 def make_site(root, monkeypatch):
@@ -101,8 +105,19 @@ def shared_root():
         yield root
 
 
+@pytest.fixture(scope="module")
+def imported(tmp_path_factory):
+    """Use each command once, since other users may not be able to import from our Python."""
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        site = make_site(tmp_path_factory.mktemp("imported"), monkeypatch)
+        monkeypatch.setattr("mlebench_hub.report.pages.write_page", current_grading)
+        site.load(validation=0.5), site.verify(), site.status_of_run()
+
+
 @pytest.fixture
-def shared(shared_root, monkeypatch):
+def shared(shared_root, imported, monkeypatch):
+    if not User(61001)(os.access, sys.executable, os.X_OK):  # it starts an agent's sandbox
+        monkeypatch.setattr(sys, "executable", shutil.which("python3", path=os.defpath))
     monkeypatch.chdir(shared_root)
     monkeypatch.setenv("HOME", str(shared_root))
     return make_site(shared_root, monkeypatch)
@@ -215,11 +230,11 @@ def test_labels_are_replaced_beside_a_run_without_moving_its_data(tmp_path):
 def test_commands_with_nothing_to_do_need_not_write(state, site):
     with small_disk(site.folder.data_dir, "size=256k,nr_inodes=40") as disk:
         site.pull()
-        put(site.folder.root / ".scratch-left" / "file", b"") if state == "read-only" else None
         with suppress(OSError):
             for number in range(40 if state == "out of inodes" else 1):
                 put(disk / f"filler-{number}", bytes(1 << 20 if state == "full" else 0))
         if state == "read-only":
+            put(site.folder.root / ".scratch-left" / "file", b"")
             make_read_only(disk)
 
         outcomes = [site.pull(), site.prepare(), site.verify()]

@@ -12,8 +12,6 @@ from pathlib import Path
 
 import pytest
 
-import mlebench_hub
-
 LAB, GRADERS = 61000, 61100
 
 
@@ -61,9 +59,8 @@ def lab_folder():
     try:
         os.chown(root, -1, LAB)
         root.chmod(0o2775)
-        needed = (root, mlebench_hub.__file__, os.__file__, pytest.__file__)
-        if not User(61001)(lambda: all(os.access(path, os.R_OK) for path in needed)):
-            pytest.skip("needs a Python, a checkout and a TMPDIR that other users can read")
+        if not User(61001)(lambda: all(os.access(path, os.R_OK) for path in (root, __file__))):
+            pytest.skip("needs a checkout and a TMPDIR that other users can read")
         yield root
     finally:
         shutil.rmtree(root)
