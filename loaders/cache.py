@@ -15,6 +15,7 @@ from mlebench_hub import __version__
 from mlebench_hub.common.files import write_atomically
 from mlebench_hub.common.locks import exclusive
 from mlebench_hub.common.permissions import group_rights, make_shared_folder, share_tree
+from mlebench_hub.common.space import require_space
 from mlebench_hub.errors import DataError
 from mlebench_hub.loaders.folder import RESTORE_HINT
 
@@ -72,9 +73,13 @@ def _digest(value: object) -> str:
 
 
 def _unpack(archive: Path, into: Path) -> list[Path]:
+    from mlebench_hub.prepare.archive_sizes import unpacked_space
     from mlebench_hub.prepare.storage import ZipStorage
     from mlebench_hub.prepare.unpacking import unpack_7z, unpack_tar, unpack_zip
 
+    with archive.open("rb") as stream:
+        needed = unpacked_space(archive.name, archive.stat().st_size, stream)
+    require_space(into, needed, f"Unpacking {archive} into the cache", "HF_DATASETS_CACHE")
     try:
         if archive.suffix == ".zip":
             unpack_zip(ZipStorage(archive, str(archive)), into, 0o666, archive.name)

@@ -19,9 +19,12 @@ from mlebench_hub.prepare.source import File
 
 
 class Archive(Destination):
+    MEMBER_OVERHEAD = 128  # typical bytes of headers
+
     def write_copies(self, place: Path) -> None:
         size = sum(file.size for file in self._copies.values())
-        require_space(place.parent, Space(size), f"Writing {place.name}")
+        headers = len(self._copies) * self.MEMBER_OVERHEAD
+        require_space(place.parent, Space(size, padding=headers), f"Writing {place.name}")
         with progress.bar(f"Writing {place.name}", size) as advance:
             for path in sorted(self._copies):
                 self._add(path, self._copies[path])
@@ -59,6 +62,8 @@ class ZipArchive(Archive):
 
 class TarArchive(Archive):
     """It is gzipped only on request, since the reference's `.tar.gz` files are plain tars."""
+
+    MEMBER_OVERHEAD = 768
 
     def __init__(self, path: Path, scratch: Path, compress: bool, gzipped: bool) -> None:
         super().__init__()

@@ -7,6 +7,7 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
+from operator import attrgetter
 from pathlib import Path
 
 from mlebench_hub.catalog import Task
@@ -91,7 +92,9 @@ class Preparer:
                 task = self._in_edition(task, folder)
                 if not self._is_finished(task, folder):
                     plans[task.id] = self.raw_data.plan(task, folder)
-        needed = sum((plan.total for plan in plans.values()), Space())
+        scratches = [Space(), *(plan.scratch for plan in plans.values())]
+        scratch = max(scratches, key=attrgetter("on_disk"))  # each is freed before the next task
+        needed = sum((plan.total for plan in plans.values()), scratch)
         warning = low_space_message(self.data_dir, needed, "The whole batch")
         if len(plans) > 1 and warning:
             log.warning("%s Later tasks may not fit. Delete the zips of finished tasks.", warning)

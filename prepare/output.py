@@ -20,6 +20,7 @@ from mlebench_hub.common.parallel import for_each_file
 from mlebench_hub.common.progress import Advance
 from mlebench_hub.common.space import Space
 from mlebench_hub.datadir.layout import FILE_MODE, Side, Tree
+from mlebench_hub.datadir.stamps import space_for_listing
 from mlebench_hub.formats import csv_quoting
 from mlebench_hub.prepare.archives import new_archive
 from mlebench_hub.prepare.destination import Destination
@@ -79,9 +80,8 @@ class SideFolder(Destination):
             quoted.unlink()
 
     def space_for_copies(self) -> Space:
-        folders = {path.rpartition("/")[0] for path in self._copies}
-        size = sum(file.size for file in self._copies.values())
-        return Space(size, len(self._copies) + len(folders))
+        files = Space.of_files(file.size for file in self._copies.values())
+        return files + Space.of_folders(self._copies) + space_for_listing(files.inodes)
 
     def finish(self, advance: Advance) -> Generator[FileRecord, None, None]:
         """Make the copies, on all cores, and yield every file of the side in sorted order."""

@@ -21,7 +21,7 @@ from mlebench_hub.errors import DataError, RepoError
 from mlebench_hub.prepare.planning import SpaceEstimate
 from mlebench_hub.prepare.raw_files import ZipFiles, find_raw
 from mlebench_hub.prepare.storage import Storage
-from mlebench_hub.prepare.unpacking import unpack_zip
+from mlebench_hub.prepare.unpacking import space_to_unpack, unpack_zip
 
 if TYPE_CHECKING:
     from mlebench_hub.prepare.kaggle_client import Kaggle
@@ -129,8 +129,7 @@ class RawData:
 
 def unpack_to_raw(members: Storage, folder: TaskDir, scratch: Path) -> None:
     """Unpack the whole zip to `raw/`, as the reference can. No recipe needs it."""
-    count = len(members.paths)
-    require_space(folder.root, Space(sum(map(members.size, range(count))), count), "--keep-raw")
+    require_space(folder.root, space_to_unpack(members), "--keep-raw")
     unpacked = scratch / "raw"
     unpacked.mkdir(0o700)  # it has every label
     unpack_zip(members, unpacked, 0o600, folder.zip.name)

@@ -34,6 +34,11 @@ class _StrictHeader(tarfile.TarInfo):
             raise tarfile.ReadError(error) from None
 
 
+def space_to_unpack(members: Storage) -> Space:
+    files = Space.of_files(map(members.size, range(len(members.paths))))
+    return files + Space.of_folders(members.paths)
+
+
 def unpack_zip(members: Storage, folder: Path, mode: int, label: str) -> None:
     def write(number: int) -> int:
         return write_blocks(f"{folder}/{members.paths[number]}", members.blocks(number), mode)[0]
@@ -85,7 +90,7 @@ def unpack_7z(path: Path, folder: Path, label: str) -> None:
                     raise _damaged(label, f"{quote(member.filename)} is not a plain file")
                 if member.filename != ".":
                     safe_path(member.filename.removeprefix("./").removesuffix("/"))
-            needed = Space(sum(member.uncompressed or 0 for member in members), len(members))
+            needed = Space.of_files(member.uncompressed or 0 for member in members)
             require_space(folder, needed, f"Unpacking {label}")
             archive.extractall(folder)
     except (MLEBenchHubError, OSError, MemoryError):

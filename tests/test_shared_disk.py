@@ -7,6 +7,7 @@ import shutil
 import socket
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -15,7 +16,6 @@ from dataclasses import dataclass
 
 import datasets
 import pytest
-from test_staging import die, die_before_change, exit_code_of, files_of, in_child, install
 
 import mlebench_hub
 from mlebench_hub.common import locks
@@ -25,6 +25,7 @@ from mlebench_hub.datadir.readers import current_readers
 from mlebench_hub.errors import DataError
 from mlebench_hub.groups.grading import current_grading
 from support.custom_tasks import make_task
+from support.installs import die, die_before_change, exit_code_of, files_of, in_child, install
 from support.preparing import contents_of, make_read_only, names_in, put, small_disk
 from support.runs import TASK, Lab, no_page, until  # noqa: F401
 from support.users import GRADERS, LAB, User, lab_folder
@@ -120,6 +121,9 @@ def shared(shared_root, imported, monkeypatch):
         monkeypatch.setattr(sys, "executable", shutil.which("python3", path=os.defpath))
     monkeypatch.chdir(shared_root)
     monkeypatch.setenv("HOME", str(shared_root))
+    (shared_root / "tmp").mkdir()
+    (shared_root / "tmp").chmod(0o1777)
+    monkeypatch.setattr(tempfile, "tempdir", str(shared_root / "tmp"))
     return make_site(shared_root, monkeypatch)
 
 
@@ -212,7 +216,7 @@ def test_labels_are_replaced_beside_a_run_without_moving_its_data(tmp_path):
         install(folder := TaskDir(tmp_path / str(step), TASK), old)
 
         def doomed(folder=folder, step=step):
-            die_before_change(step)
+            die_before_change(step, ["os.rename"])
             install(folder, files_of(b"new", ["private"]))
 
         with staging.in_use(folder, "run"):
@@ -327,7 +331,7 @@ def test_an_install_killed_at_any_step_is_finished_by_a_user_without_the_labels(
     new = old | files_of(b"new", ["public"])
 
     def doomed(folder, step):
-        die_before_change(step)
+        die_before_change(step, ["os.rename"])
         install(folder, files_of(b"new", ["public"]))
         return "survived"
 

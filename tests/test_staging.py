@@ -4,14 +4,22 @@ import signal
 import socket
 import sys
 import threading
-import traceback
 
 import pytest
 
 from mlebench_hub.common import locks
 from mlebench_hub.datadir import staging
-from mlebench_hub.datadir.layout import TaskDir, Tree
+from mlebench_hub.datadir.layout import TaskDir
 from mlebench_hub.errors import DataError
+from support.installs import (
+    die,
+    die_before_change,
+    exit_code_of,
+    files_of,
+    in_child,
+    install,
+    lay_out,
+)
 from support.preparing import contents_of, make_read_only, names_in, put, small_disk
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
@@ -20,54 +28,6 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 @pytest.fixture
 def folder(data_dir):
     return TaskDir(data_dir, "task")
-
-
-def files_of(version, sides=("public", "private")):
-    names = [f"{side}{rest}" for side in sides for rest in ("/a", "/b/c", ".stamp.json", ".x.tsv")]
-    return dict.fromkeys(names, version)
-
-
-def lay_out(root, files):
-    for name, content in files.items():
-        put(root / name, content)
-    return Tree(root)
-
-
-def install(folder, files):
-    with staging.locked(folder), staging.scratch_in(folder) as scratch:
-        staging.install(lay_out(scratch / "tree", files), folder)
-
-
-def in_child(work):
-    """Start a copy of this process that does some work and ends."""
-    pid = os.fork()
-    if pid == 0:
-        try:
-            work()
-            os._exit(0)
-        finally:
-            traceback.print_exc()
-            os._exit(1)
-    return pid
-
-
-def exit_code_of(pid):
-    return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
-
-
-def die():
-    os.kill(os.getpid(), signal.SIGKILL)
-
-
-def die_before_change(number):
-    changes = itertools.count()
-
-    def hook(event, _):
-        is_change = event in ("os.rename", "os.remove", "os.rmdir", "os.mkdir", "os.symlink")
-        if is_change and next(changes) == number:
-            die()
-
-    sys.addaudithook(hook)
 
 
 @pytest.mark.parametrize("sides", [("public", "private"), ("private",), ("public",)], ids="+".join)

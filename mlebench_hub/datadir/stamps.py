@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 from mlebench_hub.catalog.task import V1, Task
 from mlebench_hub.common.files import FileRecord, atomic_writer, write_atomically
+from mlebench_hub.common.space import Space
 from mlebench_hub.common.versioned import Versioned
 from mlebench_hub.datadir.layout import FILE_MODE, Side, Tree
 from mlebench_hub.datadir.presence import has_closed_labels
@@ -17,6 +18,7 @@ from mlebench_hub.errors import DataError
 
 DESCRIPTION = "description.md"
 LISTING_HEADER = "sha256\tsize\tpath\n"
+LISTING_LINE_SIZE = 100  # a typical one
 
 DescriptionSource = Literal["reference", "catalog", "custom"]
 
@@ -132,6 +134,10 @@ def read_listing(path: Path) -> Iterator[FileRecord]:
         except ValueError:
             hint = "Delete that file; the data works without it."
             raise DataError(f"{path} is damaged.", hint=hint) from None
+
+
+def space_for_listing(file_count: int) -> Space:
+    return Space(padding=file_count * LISTING_LINE_SIZE)
 
 
 def write_listing(path: Path, records: Iterable[FileRecord], side: Side) -> ContentDigest:
