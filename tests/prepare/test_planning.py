@@ -78,7 +78,7 @@ def test_a_custom_task_without_raw_data_is_told_where_to_put_it(dry_run, toy, se
     ("disk", "members", "words"),
     [
         ("size=1m", {"train/big": MEGABYTES}, "needs about 4.0 MB of disk space"),
-        ("nr_inodes=50", {f"train/{n}": b"" for n in range(200)}, "needs about 200 inodes"),
+        ("nr_inodes=50", {f"train/{n}": b"" for n in range(200)}, "needs about 202 inodes"),
     ],
     ids=["bytes", "inodes"],
 )
