@@ -24,6 +24,7 @@ from mlebench_hub.datadir.stamps import (
     Stamp,
     read_listing,
     read_stamp,
+    space_for_listing,
     write_listing,
     write_stamp,
 )
@@ -171,14 +172,15 @@ class SidePull:
 
     def _require_space(self, files: dict[str, RepoFile], root: Path, to_unpack: list[int]) -> None:
         remote = self.remote
-        missing = [file.size for path, file in files.items() if not (root / path).exists()]
+        missing = {path: file.size for path, file in files.items() if not (root / path).exists()}
         downloads = sorted(remote.shards[number].size for number in to_unpack)
-        needed = Space(sum(missing) + sum(downloads[-MAX_CONCURRENT_SHARDS:]), len(missing))
+        needed = Space.of_files([*missing.values(), *downloads[-MAX_CONCURRENT_SHARDS:]])
         if remote.manifest:
             for shard in (remote.manifest.shards[number] for number in to_unpack):
-                needed += Space(shard.unpacked_size, shard.file_count)
+                needed += shard.unpacked_space + space_for_listing(2 * shard.file_count)
         else:  # an archive made by hand does not state its unpacked size
             needed += Space(sum(downloads))
+        needed += Space.of_folders(missing)
         require_space(self._scratch.parent, needed, f"Pulling {remote.task_id}")
 
     def _unpack(self, root: Path, advance: Advance, number: int) -> None:

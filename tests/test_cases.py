@@ -26,6 +26,7 @@ UNLIKE_KAGGLES = {
     "dog-breed-identification": (0.7, 1),
     "jigsaw-unintended-bias-in-toxicity-classification": (1, 1.5),
     "osic-pulmonary-fibrosis-progression": (0.7, 1),
+    "multi-modal-gesture-recognition": (0.6, 1),
     "ventilator-pressure-prediction": (1, 1.4),
     "invasive-species-monitoring": (1, 2.1),  # it plans for the images, which `v1` leaves out
 }

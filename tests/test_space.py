@@ -11,7 +11,6 @@ import pytest
 import mlebench_hub
 from mlebench_hub.common.files import as_stream
 from mlebench_hub.common.space import BLOCK_SIZE
-from mlebench_hub.datadir.layout import TaskDir
 from mlebench_hub.errors import DataError, MLEBenchHubError
 from mlebench_hub.loaders.cache import Cache
 from mlebench_hub.prepare import archive_sizes

@@ -7,6 +7,7 @@ from pydantic import AfterValidator, BaseModel, Field, NonNegativeInt, model_val
 
 from mlebench_hub.catalog import Task
 from mlebench_hub.common.files import safe_path
+from mlebench_hub.common.space import Space
 from mlebench_hub.common.versioned import Versioned
 from mlebench_hub.datadir.layout import Side
 from mlebench_hub.datadir.stamps import DataVersion, DescriptionSource
@@ -42,6 +43,13 @@ class Shard(StoredFile, frozen=True):
     file_count: NonNegativeInt
     unpacked_size: NonNegativeInt
     content: Sha256  # identifies the members; the shard's own bytes vary with zstd's version
+    padding: NonNegativeInt | None = None  # what rounding each member up to 4 KiB adds
+
+    @property
+    def unpacked_space(self) -> Space:
+        if self.padding is None:
+            return Space.of_totals(self.unpacked_size, self.file_count)
+        return Space(self.unpacked_size, self.file_count, self.padding)
 
 
 class StoredTable(StoredFile, frozen=True):
@@ -105,6 +113,11 @@ class Manifest(Versioned, frozen=True):
     @property
     def stored(self) -> list[StoredFile]:
         return [*self.files, *self.shards, *self.extras, *self.tables]
+
+    @property
+    def unpacked_space(self) -> Space:
+        loose = Space.of_files(file.size for file in self.files)
+        return sum((shard.unpacked_space for shard in self.shards), loose)
 
 
 def manifest_path(task_id: str) -> str:

@@ -11,6 +11,7 @@ from mlebench_hub.cards.render import Pair
 from mlebench_hub.catalog.task import V1, Task
 from mlebench_hub.common import progress
 from mlebench_hub.common.files import FileRecord
+from mlebench_hub.common.space import Space, low_space_message, require_space
 from mlebench_hub.datadir.integrity import repair_command
 from mlebench_hub.datadir.layout import Side, Tree
 from mlebench_hub.datadir.manifest import (
@@ -30,7 +31,8 @@ from mlebench_hub.store.index import TaskState, files_of_task, read_manifest, re
 from mlebench_hub.store.inventory import Inventory
 from mlebench_hub.store.plan import Layout, make_plan
 from mlebench_hub.store.publishing import Publisher
-from mlebench_hub.store.sending import ReusableFiles, Sender
+from mlebench_hub.store.sending import MAX_CONCURRENT_SHARDS, ReusableFiles, Sender
+from mlebench_hub.store.shards import packed_size
 
 log = logging.getLogger(__name__)
 
@@ -149,8 +151,26 @@ class SidePush:
                 hint="Check it with `mlebench-hub verify`. If it is right, push with --force.",
             )
 
+    def _require_space(self, upload: Upload) -> None:
+        """A folder stages all that is new. For the Hub, only a few shards are on disk at a time."""
+        inventory, plan, on_hub = self.inventory, self.plan, self.store.on_hub
+        job, loose = f"Pushing {self.task.id}", [] if on_hub else plan.loose
+        at_most = Space.of_files(file.size for file in inventory.files)
+        if not low_space_message(upload.scratch, at_most, job):
+            return
+        new = (one for one in plan.shards if not self._reusable.shard_of(inventory, one))
+        sizes = sorted(packed_size(inventory.root, members) for members in new)
+        stored = inventory.as_stored(loose, self._prefix)
+        sizes = sizes[-MAX_CONCURRENT_SHARDS:] if on_hub else sizes
+        needed = Space.of_files([*sizes, *(f.size for f in stored if not self._reusable.has(f))])
+        if not on_hub:  # a killed push may have staged a part of it
+            staged = Inventory.of_folder(upload.scratch.parent).files
+            needed += Space.of_files(file.size for file in staged) * -1
+        require_space(upload.scratch, needed, job, "--data-dir" if on_hub else "--repo")
+
     def _send(self, sender: Sender, upload: Upload) -> Manifest:
         task, tree, stamp, inventory = self.task, self.tree, self._stamp, self.inventory
+        self._require_space(upload)
         files = sender.send_loose(inventory, self.plan.loose, self._prefix)
         shards = sender.send_shards(task.id, inventory, self.plan.shards, self._prefix)
         digest = ContentDigest()

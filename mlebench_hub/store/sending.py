@@ -9,6 +9,7 @@ from pydantic import ValidationError
 from mlebench_hub.common.files import FileRecord, write_atomically
 from mlebench_hub.common.parallel import thread_map
 from mlebench_hub.common.progress import Advance
+from mlebench_hub.common.space import Space
 from mlebench_hub.datadir.manifest import Manifest, Shard, StoredFile, shard_path
 from mlebench_hub.store.base import RepoFile, Upload
 from mlebench_hub.store.inventory import Inventory, LocalFile
@@ -147,6 +148,7 @@ def _shard(stored: FileRecord, members: list[LocalFile], content: str) -> Shard:
         last=members[-1].path,
         file_count=len(members),
         unpacked_size=sum(file.size for file in members),
+        padding=Space.of_files(file.size for file in members).padding,
         content=content,
     )
 

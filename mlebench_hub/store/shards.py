@@ -87,8 +87,21 @@ def check_unchanged(root: Path, file: LocalFile, found: FileRecord) -> None:
         )
 
 
+def packed_size(root: Path, files: Sequence[LocalFile]) -> int:
+    """An estimate of the size of the shard of these files."""
+    sample = _sample(root, files)
+    ratio = len(zstandard.compress(sample, LEVEL)) / len(sample) if sample else 1
+    return round(sum(file.size for file in files) * min(ratio, 1))
+
+
 def _is_compressed(root: Path, files: Sequence[LocalFile]) -> bool:
-    """Judge by samples spread evenly over the bytes. Names cannot tell: a DICOM may be either."""
+    """Names cannot tell: a DICOM may be either."""
+    sample = _sample(root, files)
+    return len(sample) >= SAMPLE_SIZE and len(zstandard.compress(sample, 1)) > 0.97 * len(sample)
+
+
+def _sample(root: Path, files: Sequence[LocalFile]) -> bytes:
+    """Pieces that are spread evenly over the bytes."""
     stride = sum(file.size for file in files) // SAMPLE_COUNT + 1
     samples, position = [], stride // 2
     for file in files:
@@ -98,8 +111,7 @@ def _is_compressed(root: Path, files: Sequence[LocalFile]) -> bool:
                 samples.append(stream.read(min(SAMPLE_SIZE, stride)))
             position += stride
         position -= file.size
-    sample = b"".join(samples)
-    return len(sample) >= SAMPLE_SIZE and len(zstandard.compress(sample, 1)) > 0.97 * len(sample)
+    return b"".join(samples)
 
 
 def unpack(shard: Path, task_id: str, side: Side, into: Path, limit: Space) -> Iterator[FileRecord]:

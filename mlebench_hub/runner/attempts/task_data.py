@@ -107,7 +107,7 @@ def space_to_unpack(task: Task, data_dir: Path) -> Space:
         return Space()
     packed = open_packed(tree, task.id)
     manifest = packed.manifest
-    return Space(manifest.size, manifest.file_count) if manifest else Space(packed.stored_size)
+    return manifest.unpacked_space if manifest else Space(packed.stored_size)
 
 
 def stage(task: Task, data_dir: Path, scratch: Path, is_stopped: Callable[[], bool]) -> Path:
