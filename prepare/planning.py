@@ -44,7 +44,7 @@ class SpaceEstimate:
                 contents = sum((_contents(storage, number) for number in numbers), Space())
             likely += files * use.copies + contents * use.unpacked
             headers = contents.inodes * TarArchive.MEMBER_OVERHEAD
-            likely += Space(contents.size + headers, files.inodes) * use.repacked
+            likely += Space(contents.size, files.inodes, headers) * use.repacked
             scratch += contents * use.unpacked_scratch + files * (use.scratch + use.seeks * is_zip)
             if use.copies:  # the tree has much the same folders
                 folders = Space.of_folders(storage.paths[number] for number in numbers)

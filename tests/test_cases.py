@@ -26,9 +26,11 @@ UNLIKE_KAGGLES = {
     "dog-breed-identification": (0.7, 1),
     "jigsaw-unintended-bias-in-toxicity-classification": (1, 1.5),
     "osic-pulmonary-fibrosis-progression": (0.7, 1),
-    "multi-modal-gesture-recognition": (0.6, 1),
     "ventilator-pressure-prediction": (1, 1.4),
     "invasive-species-monitoring": (1, 2.1),  # it plans for the images, which `v1` leaves out
+    # The headers of a tar outweigh such tiny members, and this test compares only content.
+    "inaturalist-2019-fgvc6": (0.5, 1),
+    "multi-modal-gesture-recognition": (0.5, 1),
 }
 
 
