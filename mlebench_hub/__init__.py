@@ -17,7 +17,7 @@ _MODULES = {
     "api.grading": ["grade_submission", "grade_submissions", "validate_submission"],
     "api.loading": ["load"],
     "api.preparing": ["prepare_tasks", "verify_tasks"],
-    "api.reporting": ["build_report", "compare_runs"],
+    "api.reporting": ["build_report", "compare_runs", "report_systems"],
     "api.running": ["cancel_runs", "group_status", "resume_runs", "run_agent"],
     "api.sharing": ["pull_tasks", "push_tasks"],
     "catalog.batch": ["Outcome"],
@@ -26,7 +26,7 @@ _MODULES = {
     "errors": ["MLEBenchHubError"],
     "graders.records": ["Grade", "GradingReport", "Verdict"],
     "report.findings": ["Audit"],
-    "report.model": ["Comparison", "Report"],
+    "report.model": ["Comparison", "Report", "SystemsReport"],
     "runner.status": ["GroupStatus"],
 }
 _MODULE_OF = {name: module for module, names in _MODULES.items() for name in names}
@@ -40,6 +40,7 @@ __all__ = [
     "MLEBenchHubError",
     "Outcome",
     "Report",
+    "SystemsReport",
     "Task",
     "Verdict",
     "audit_runs",
@@ -59,6 +60,7 @@ __all__ = [
     "prepare_tasks",
     "pull_tasks",
     "push_tasks",
+    "report_systems",
     "resume_runs",
     "run_agent",
     "run_demo",
@@ -75,7 +77,7 @@ if TYPE_CHECKING:
     from mlebench_hub.api.grading import grade_submission, grade_submissions, validate_submission
     from mlebench_hub.api.loading import load
     from mlebench_hub.api.preparing import prepare_tasks, verify_tasks
-    from mlebench_hub.api.reporting import build_report, compare_runs
+    from mlebench_hub.api.reporting import build_report, compare_runs, report_systems
     from mlebench_hub.api.running import cancel_runs, group_status, resume_runs, run_agent
     from mlebench_hub.api.sharing import pull_tasks, push_tasks
     from mlebench_hub.catalog import Task
@@ -84,7 +86,7 @@ if TYPE_CHECKING:
     from mlebench_hub.errors import MLEBenchHubError
     from mlebench_hub.graders.records import Grade, GradingReport, Verdict
     from mlebench_hub.report.findings import Audit
-    from mlebench_hub.report.model import Comparison, Report
+    from mlebench_hub.report.model import Comparison, Report, SystemsReport
     from mlebench_hub.runner.status import GroupStatus
 else:
 

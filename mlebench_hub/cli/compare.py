@@ -10,7 +10,7 @@ from mlebench_hub.cli.options import argument, keywords
 def compare(
     context: typer.Context,
     a: Path = argument("A", "A grading report, a folder or a run group."),
-    b: Path = argument("B", "The same for the other agent."),
+    b: Path = argument("B", "The same for the other system."),
     tasks: options.Tasks = None,
     subsets: options.Subsets = None,
     task_list: options.TaskList = None,
@@ -25,7 +25,7 @@ def compare(
     task_dirs: options.TaskDirs = None,
     as_json: options.Json = False,
 ) -> None:
-    """Compare two agents on the same tasks.
+    """Compare two systems on the tasks that both ran.
 
     Gives A minus B with its interval, and the tasks that A won and lost.
     """

@@ -44,7 +44,9 @@ def grade(
     report = mlebench_hub.grade_submissions(
         given, data_dir=data_dir, task_dirs=task_dirs or (), edition=edition
     )
-    path = report.save(output_dir)
+    from mlebench_hub.groups.grading import save_grading  # loads pandas
+
+    path = save_grading(report, output_dir.expanduser())
     if as_json:
         print_json(report.model_dump(mode="json") | {"report_path": str(path)})
     else:

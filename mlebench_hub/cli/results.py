@@ -15,7 +15,7 @@ from mlebench_hub.common.files import write_atomically
 from mlebench_hub.errors import UsageError
 
 if TYPE_CHECKING:
-    from mlebench_hub import Comparison, Report
+    from mlebench_hub.report.model import AnyResult
 
 logger = logging.getLogger(__name__)
 
@@ -67,7 +67,7 @@ def choose_format(format: Format | None, as_json: bool, output: Path | None) -> 
 
 
 def show(
-    result: "Report | Comparison",
+    result: "AnyResult",
     format: Format,
     output: Path | None,
     figures: Path | None,
@@ -94,7 +94,7 @@ def show(
     raise typer.Exit(1 if errors else 0)
 
 
-def _write(result: "Report | Comparison", format: Format, path: Path) -> None:
+def _write(result: "AnyResult", format: Format, path: Path) -> None:
     if format is Format.TABLE:
         with redirect_stdout(io.StringIO()) as printed:
             _print_tables(result)
@@ -103,7 +103,7 @@ def _write(result: "Report | Comparison", format: Format, path: Path) -> None:
     logger.info("Wrote %s", path)
 
 
-def _print_tables(result: "Report | Comparison") -> None:
+def _print_tables(result: "AnyResult") -> None:
     from mlebench_hub.cli.documents import print_document
     from mlebench_hub.report.output import document_of
 

@@ -24,6 +24,8 @@ SUBMISSION = "submission/submission.csv"
 RUN_NAME = "*_????????-????-????-????-????????????"  # a glob for the task's id and a UUID
 OUTPUTS = ("submission", "logs", "code")  # in /home for the agent, and in the run's folder for us
 ATTEMPTS = "attempts"
+GRADING_NAME = re.compile(r"\d[\dA-Z-]+_grading_report\.json")  # a time, as `grade` writes it
+EARLIER_GRADINGS = "earlier-gradings"
 
 
 @dataclass(frozen=True)
@@ -94,8 +96,11 @@ class RunGroup:
 
     @property
     def grading_reports(self) -> list[Path]:
-        """The newest first."""
-        return sorted(self.folder.glob("*_grading_report.json"), reverse=True)
+        """Those that `grade` wrote, the newest first."""
+        folders = (self.folder, self.folder / EARLIER_GRADINGS)
+        paths = (path for folder in folders for path in folder.glob("*_grading_report.json"))
+        dated = (path for path in paths if GRADING_NAME.fullmatch(path.name))
+        return sorted(dated, key=lambda path: path.name, reverse=True)
 
     def run(self, run_id: str) -> RunFolder:
         return RunFolder(self.folder / run_id)

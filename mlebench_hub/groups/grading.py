@@ -25,7 +25,15 @@ from mlebench_hub.errors import DataError, MLEBenchHubError, explain
 from mlebench_hub.graders.judge import Judge
 from mlebench_hub.graders.records import Grade, GradingReport, NotGraded, RunFacts, Snapshot
 from mlebench_hub.groups.agent_files import NotAPlainFile, open_agent_file
-from mlebench_hub.groups.folder import SUBMISSION, RunFolder, RunGroup, open_group, read_plan
+from mlebench_hub.groups.folder import (
+    EARLIER_GRADINGS,
+    SUBMISSION,
+    RunFolder,
+    RunGroup,
+    is_group,
+    open_group,
+    read_plan,
+)
 from mlebench_hub.groups.known_secrets import blanker_for
 from mlebench_hub.groups.logs import NETWORK_LOG, most_refused_hosts
 from mlebench_hub.groups.methods import methods_paragraph
@@ -93,7 +101,26 @@ def current_grading(
         return _grade_again(opened, data_dir, task_dirs)
     with exclusive(opened.folder / ".grading.lock"):
         saved = _report_if_current(opened, data_dir, task_dirs)
-        return saved or _grade_again(opened, data_dir, task_dirs).save(opened.folder)
+        return saved or save_grading(_grade_again(opened, data_dir, task_dirs), opened.folder)
+
+
+def save_grading(report: GradingReport, folder: Path) -> Path:
+    """A run group keeps one report at its top, because the reference's aggregation wants that."""
+    path = report.save(folder)
+    for earlier in RunGroup(folder).grading_reports if is_group(folder) else ():
+        if earlier.parent == folder and earlier.name < path.name:
+            with suppress(FileNotFoundError):  # another process has moved it
+                (folder / EARLIER_GRADINGS).mkdir(exist_ok=True)
+                earlier.rename(folder / EARLIER_GRADINGS / earlier.name)
+    return path
+
+
+def facts_by_run(group: RunGroup) -> dict[str, RunFacts]:
+    setup, blanker = read_plan(group).setup, blanker_for([group.folder])
+    return {
+        record.run_id: _run_facts(setup, group.run(record.run_id), record, blanker)
+        for record in group.records()
+    }
 
 
 def read_grades(group: RunGroup) -> GradingReport | None:
@@ -149,7 +176,7 @@ def _grade_again(group: RunGroup, data_dir: PathLike | None, task_dirs: Paths) -
     results: dict[int, Grade | NotGraded] = {one.line: one for one in report.not_graded}
     results |= {at: kept[run.id] for at, run in enumerate(group.runs(), start=1) if run.id in kept}
     report = GradingReport.of(results, report.methods)
-    if not report.competition_reports:
+    if not report.competition_reports and not any(one.is_lost for one in report.not_graded):
         raise DataError(f"No run of {group.folder} can be graded.", hint=report.not_graded[0].error)
     return report
 

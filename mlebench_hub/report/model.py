@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal, cast, get_args
 
-from pydantic import BaseModel, JsonValue
+from pydantic import BaseModel, Field, JsonValue
 
 from mlebench_hub.catalog import Quirk, Thresholds
 from mlebench_hub.catalog.medals import Medal
@@ -20,13 +20,16 @@ Interval = tuple[float, float]
 FaultEffect = Literal["gained", "lost", "unknown"]
 NoticeKind = Literal[
     "few_seeds",
+    "lost",
     "mixed_seeding",
+    "nested",
     "no_medals",
     "not_a_report",
     "not_graded",
     "not_isolated",
     "other_thresholds",
     "padded",
+    "passed_over",
     "repeated_file",
     "repeated_submission",
     "replaced",
@@ -36,9 +39,12 @@ NoticeKind = Literal[
     "unreadable_leaderboard",
     "unverified_data",
 ]
+# Whether two systems differ: on tasks like these, only on these very tasks, or not measurably.
+Conclusion = Literal["beyond_noise", "on_these_tasks", "within_noise", "too_little_data"]
 
-
+RESUME_HINT = "Remove the cause, then repeat the lost runs with `mlebench-hub run --resume GROUP`."
 REFUSAL_HINTS = {
+    "lost": RESUME_HINT,
     "no_reports": "Check the paths, or choose another subset.",
     "missing_tasks": "Without --no-pad-missing they count as failures.",
     "no_common_seed": "Without --no-pad-missing the gaps count as failures.",
@@ -80,6 +86,15 @@ class Moment(BaseModel, frozen=True):
     any_medal: float
 
 
+class Spending(BaseModel, frozen=True):
+    """Tokens, US dollars or hours, over the runs that record them."""
+
+    runs: int
+    total: float
+    per_run: float
+    per_medal: float | None  # None without a medal
+
+
 class Figures(BaseModel, frozen=True):
     """The figures of some tasks over some seeds."""
 
@@ -92,12 +107,19 @@ class Figures(BaseModel, frozen=True):
     over_time: list[Moment]
     unverified_runs: int = 0
     not_isolated_runs: int = 0
+    graded_runs: int = 0
+    lost_runs: int = 0  # lost to the environment, and left out
+    mean_percentile: float | None = None  # a run without a score counts as 0
+    percentile_tasks: int = 0  # the tasks whose leaderboard is at hand
+    tokens: Spending | None = None
+    cost_usd: Spending | None = None
+    hours: Spending | None = None
 
 
 class Refusal(BaseModel, frozen=True):
     """Why a subset has no figures."""
 
-    reason: Literal["no_reports", "missing_tasks", "no_common_seed", "not_graded"]
+    reason: Literal["no_reports", "missing_tasks", "no_common_seed", "not_graded", "lost"]
     message: str
 
 
@@ -116,6 +138,16 @@ class SubsetResult(BaseModel, frozen=True):
     reference: Figures | None = None  # by the reference's graders
     fixed_on_reference_tasks: Figures | None = None
     tasks_without_reference: list[str] = []
+    lost_tasks: list[str] = []  # every run of theirs was lost, so no figure counts them
+
+
+class LostRun(BaseModel, frozen=True):
+    """A run that the environment failed. It is not the agent's failure."""
+
+    task: str
+    seed: int
+    status: str | None
+    error: str | None
 
 
 class RunResult(BaseModel, frozen=True):
@@ -151,6 +183,7 @@ class RunResult(BaseModel, frozen=True):
     isolated: bool | None = None
     note: str | None = None
     facts: RunFacts | None = None
+    created_at: str | None = None  # when it was graded
 
     @property
     def is_flagged(self) -> bool:
@@ -195,6 +228,7 @@ class PublishedRow(BaseModel, frozen=True):
 
 class Published(BaseModel, frozen=True):
     source: str
+    date: str | None = None  # of our copy
     rows: list[PublishedRow]
     subsets: list[str] = []  # those whose figures compare with the rows
 
@@ -221,6 +255,11 @@ class PairedFigures(BaseModel, frozen=True):
     unverified_runs_b: int = 0
     not_isolated_runs_a: int = 0
     not_isolated_runs_b: int = 0
+    lost_runs_a: int = 0
+    lost_runs_b: int = 0
+    conclusion: Conclusion | None = None  # about Any Medal, like the next two
+    seeds_needed: int | None = None  # for each side, to tell a difference of this size
+    sentence: str = ""
 
     @property
     def task_count(self) -> int:
@@ -234,6 +273,7 @@ class SubsetComparison(BaseModel, frozen=True):
     refusal: Refusal | None = None
     figures: PairedFigures | None = None
     reference: PairedFigures | None = None  # on the tasks where both sides have reference scores
+    not_run: list[str] = []  # the tasks that at least one side did not run, which are left out
 
 
 class TaskComparison(BaseModel, frozen=True):
@@ -243,7 +283,7 @@ class TaskComparison(BaseModel, frozen=True):
 
 
 class Result(Versioned, frozen=True):
-    """What a report and a comparison have in common."""
+    """What the results of `report` and `compare` have in common."""
 
     kind: str
     pad_missing: bool
@@ -264,7 +304,7 @@ class Result(Versioned, frozen=True):
         """
         from mlebench_hub.report.output import render
 
-        return render(cast("Report | Comparison", self), format)
+        return render(cast("AnyResult", self), format)
 
     def save_figures(self, folder: PathLike) -> list[Path]:
         """Write each plot as SVG and as PDF.
@@ -281,7 +321,7 @@ class Result(Versioned, frozen=True):
         """
         from mlebench_hub.report.output import save_figures
 
-        return save_figures(cast("Report | Comparison", self), Path(folder).expanduser())
+        return save_figures(cast("AnyResult", self), Path(folder).expanduser())
 
     def errors(self, *, every_subset: bool = False) -> list[str]:
         """List what makes the result incomplete. The commands exit with 1 if there is any.
@@ -306,12 +346,31 @@ class Report(Result, frozen=True):
     """One agent's figures by subset, and its runs by task."""
 
     kind: Literal["report"] = "report"
+    name: str | None = None  # of the system
     inputs: Inputs
     subsets: list[SubsetResult]
     tasks: list[TaskResult]
     published: Published | None
     methods: list[str]  # how each run group was run
     leaderboard_note: str | None = None  # why runs do not compare with the published ones
+    lost: list[LostRun] = Field(default_factory=list)
+
+    def save_leaderboard(self, folder: PathLike) -> list[Path]:
+        """Write the files that the leaderboard of openai/mle-bench asks of a submission.
+
+        Args:
+            folder: Where the files go. It must be new or empty.
+
+        Returns:
+            The files that were written.
+
+        Raises:
+            MLEBenchHubError: The runs do not qualify, or the folder is not empty.
+            OSError: The folder cannot be written to.
+        """
+        from mlebench_hub.report.output import save_leaderboard
+
+        return save_leaderboard(self, Path(folder).expanduser())
 
     @property
     def unreadable(self) -> list[str]:
@@ -353,3 +412,48 @@ class Comparison(Result, frozen=True):
     @property
     def figures_by_title(self) -> list[tuple[str, PairedFigures]]:
         return [(subset.title, subset.figures) for subset in self.subsets if subset.figures]
+
+
+class SystemFigures(BaseModel, frozen=True):
+    """A system's figures on the tasks of the whole report."""
+
+    name: str
+    refusal: Refusal | None = None
+    figures: Figures | None = None
+
+
+class SystemDifference(BaseModel, frozen=True):
+    """System `a` minus system `b`, on the tasks that both ran."""
+
+    a: str
+    b: str
+    refusal: Refusal | None = None
+    figures: PairedFigures | None = None
+
+
+class SystemsReport(Result, frozen=True):
+    """A report for each system, which is an agent with its model and settings."""
+
+    kind: Literal["systems"] = "systems"
+    inputs: Inputs
+    title: str  # of `tasks`
+    tasks: list[str]  # those that were chosen, or else those that any system ran
+    ranking: list[SystemFigures]  # by Any Medal on `tasks`, the best first
+    differences: list[SystemDifference]  # each pair, in the order of the ranking
+    systems: list[Report]
+
+    @property
+    def unreadable(self) -> list[str]:
+        return self.inputs.unreadable
+
+    def errors(self, *, every_subset: bool = False) -> list[str]:
+        """List what makes the result incomplete, as `Report.errors` does for one system."""
+        return self.unreadable + [
+            f"{system.name}: {error}"
+            for system in self.systems
+            for error in system.errors(every_subset=every_subset)
+            if error not in self.unreadable
+        ]
+
+
+AnyResult = Report | Comparison | SystemsReport

@@ -9,19 +9,21 @@ from typing import TYPE_CHECKING
 from mlebench_hub.common.files import write_atomically
 from mlebench_hub.common.wording import one_of
 from mlebench_hub.errors import UsageError
-from mlebench_hub.report.model import Comparison, Report
+from mlebench_hub.report.model import AnyResult, Report, SystemsReport
 from mlebench_hub.report.views.comparison_tables import comparison_document
 from mlebench_hub.report.views.document import CONDITIONS, Document
 from mlebench_hub.report.views.report_tables import report_document
+from mlebench_hub.report.views.system_tables import systems_document
 from mlebench_hub.report.writers.as_csv import as_csv, as_task_csv
 from mlebench_hub.report.writers.as_latex import as_latex
 from mlebench_hub.report.writers.as_markdown import as_markdown
+from mlebench_hub.report.writers.for_leaderboard import leaderboard_files
 
 if TYPE_CHECKING:
     from mlebench_hub.report.views.drawing import Plot
 
 
-WRITERS: dict[str, Callable[[Report | Comparison], str]] = {
+WRITERS: dict[str, Callable[[AnyResult], str]] = {
     "json": lambda result: f"{result.model_dump_json(indent=2)}\n",
     "markdown": lambda result: as_markdown(document_of(result)),
     "latex": lambda result: as_latex(document_of(result)),
@@ -34,11 +36,11 @@ WRITERS: dict[str, Callable[[Report | Comparison], str]] = {
 _SUMMARY = rb"(?:[\d,]+ runs? from [\d,]+ grading reports?, edition |A is [\d,]+ runs? from )"
 _TITLE = rb"(?:Medal report|Comparison of A and B)"
 _STARTS = (
-    rb'\{\s*"format_version": \d+,\s*"kind": "(?:report|comparison)"',
+    rb'\{\s*"format_version": \d+,\s*"kind": "(?:report|comparison|systems)"',
     rb"# %b\s+%b" % (_TITLE, _SUMMARY),
     rb"%% Needs \\usepackage\S+\s+%% %b" % _SUMMARY,
-    rb"subset,(?:scope,measure,mean|measure,a,b),",
-    rb"(?:agent,)?task,seed,attempt,submitted,valid,error,score,",
+    rb"(?:system,)?subset,(?:scope,measure,mean|measure,a,b),",
+    rb"(?:agent,|system,)?task,seed,attempt,submitted,valid,error,score,",
     rb"\s*<!DOCTYPE html>(?s:.{,400})<title>%b</title>" % _TITLE,
 )
 
@@ -47,15 +49,17 @@ _END_OF_TABLES = rb"\n%b.*\s*\Z" % _SUMMARY
 _SAMPLE_SIZE = 1 << 16  # bytes
 
 
-def document_of(result: Report | Comparison) -> Document:
+def document_of(result: AnyResult) -> Document:
+    if isinstance(result, SystemsReport):
+        return systems_document(result)
     return report_document(result) if isinstance(result, Report) else comparison_document(result)
 
 
-def render(result: Report | Comparison, format: str) -> str:
+def render(result: AnyResult, format: str) -> str:
     return WRITERS[one_of("format", format, WRITERS)](result)
 
 
-def save_figures(result: Report | Comparison, folder: Path) -> list[Path]:
+def save_figures(result: AnyResult, folder: Path) -> list[Path]:
     plots = _plots(result)
     files = {folder / f"{plot.name}.{suffix}": plot for plot in plots for suffix in ("svg", "pdf")}
     for file in files:
@@ -63,6 +67,16 @@ def save_figures(result: Report | Comparison, folder: Path) -> list[Path]:
     for file, plot in files.items():
         write_atomically(file, plot.as_file(file.suffix[1:]))
     return list(files)
+
+
+def save_leaderboard(report: Report, folder: Path) -> list[Path]:
+    files = leaderboard_files(report)
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        message = f"{folder} is not an empty folder, and nothing in it is overwritten."
+        raise UsageError(message, hint="Give --leaderboard a new folder.")
+    for name, text in files.items():
+        write_atomically(folder / name, text.encode())
+    return [folder / name for name in files]
 
 
 def require_replaceable(path: Path, option: str) -> None:
@@ -87,17 +101,20 @@ def read_ends(path: Path) -> tuple[bytes, bytes]:
         return start, file.read()
 
 
-def _as_page(result: Report | Comparison) -> str:
+def _as_page(result: AnyResult) -> str:
     from mlebench_hub.report.writers.as_html import as_html
 
     report = result if isinstance(result, Report) else None
     return as_html(document_of(result), _plots(result), report)
 
 
-def _plots(result: Report | Comparison) -> list["Plot"]:
-    from mlebench_hub.report.views.subset_plots import comparison_plots, report_plots
+def _plots(result: AnyResult) -> list["Plot"]:
+    from mlebench_hub.report.views.subset_plots import comparison_plots, report_plots, systems_plots
 
-    plots = report_plots(result) if isinstance(result, Report) else comparison_plots(result)
+    if isinstance(result, SystemsReport):
+        plots = systems_plots(result)
+    else:
+        plots = report_plots(result) if isinstance(result, Report) else comparison_plots(result)
     kinds = {notice.kind for notice in result.warnings}
     warning = " ".join(text for kind, text in CONDITIONS.items() if kind in kinds)
     return [replace(plot, warning=warning) for plot in plots]

@@ -8,9 +8,10 @@ from mlebench_hub.common.files import write_atomically
 from mlebench_hub.errors import MLEBenchHubError, explain
 from mlebench_hub.groups.folder import RunGroup, open_group
 from mlebench_hub.groups.grading import group_data_dir
+from mlebench_hub.report.analysis.ranking import rank_systems
 from mlebench_hub.report.analysis.scope import Scope
 from mlebench_hub.report.analysis.seeds import SeedPolicy
-from mlebench_hub.report.analysis.summary import summarise
+from mlebench_hub.report.analysis.systems import split_systems
 from mlebench_hub.report.inputs.reading import load_runs
 from mlebench_hub.settings import PathLike
 
@@ -32,6 +33,7 @@ def write_page(folder: Path, data_dir: PathLike | None = None, task_dirs: Paths 
     loaded = load_runs([folder], data_dir, as_paths(task_dirs))
     scope = Scope(loaded)
     subsets = scope.subsets_within(run.task for run in group.runs())
-    report = summarise(loaded, scope, subsets, SeedPolicy(), data_dir)
+    result = rank_systems(split_systems({"": loaded}), scope, subsets, SeedPolicy(), data_dir)
+    report = result if result.differences else result.systems[0]
     write_atomically(group.html_report, report.render("html").encode())
     return group.html_report

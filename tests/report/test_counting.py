@@ -76,7 +76,7 @@ def test_a_run_without_a_grade_gives_no_figure_until_it_has_one(cli, tmp_path):
     write(folder / "1.json", [on_day(1, "t", GOLD, "t.csv")], not_graded=not_graded("u"))
     done = cli("report", folder, "--format", "csv")
     assert done.returncode == 1 and "No labels. Then grade them again" in done.stderr
-    assert done.stdout.splitlines()[1:] == ["custom,,,,,,,2,,,not_graded,,,,"]
+    assert done.stdout.splitlines()[1:] == ["custom,,,,,,,2,,,not_graded,,,,,0"]
     assert compare_runs(folder, folder).subsets[0].refusal.reason == "not_graded"
     assert build_report(folder, tasks="t").subsets[0].figures.rates["gold"].mean == 100
 
@@ -124,7 +124,8 @@ def test_a_group_is_graded_again_once_its_labels_are_mended(lab, no_page, has_di
     os.utime(first, (0, 0))
     assert scores(build_report(lab.group)) == [right]
     assert build_report(lab.group).inputs.files == build_report(lab.group).inputs.files
-    assert len(list(lab.group.glob("*_grading_report.json"))) == 2
+    assert len(list(lab.group.glob("*grading_report*.json"))) == 1
+    assert (lab.group / "earlier-gradings" / first.name).is_file()
 
 
 def test_a_group_of_the_first_release_shows_that_it_was_not_isolated(lab, no_page):

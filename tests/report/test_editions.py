@@ -49,7 +49,14 @@ def test_the_reference_rates_cover_the_tasks_with_its_labels(report_of, tmp_path
     medals = [row["reference_medal"] for row in rows_of(report, "task-csv")]
     assert medals == ["", "bronze", "gold", ""]
 
-    other = write(tmp_path / "b.json", [fixed(COVID, 0.0, 0.0)])
+    other = write(
+        tmp_path / "b.json",
+        [
+            fixed(COVID, 0.0, 0.0),
+            fixed(LEAF, 9.0, 9.0),
+            fixed(PIZZA, 0.0, 0.0, data_edition="fixed"),
+        ],
+    )
     comparison = compare_runs(tmp_path / "a.json", other, tasks=tasks)
     assert set(comparison.subsets[0].reference.won) == {COVID, PIZZA}
     assert rows_of(comparison)[-1]["reference_difference"] == str(200 / 3)

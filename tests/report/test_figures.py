@@ -187,16 +187,8 @@ def test_a_comparison_is_paired_by_task(tmp_path):
 
     mirrored = compare_runs(b, a).subsets[0].figures.rates["any_medal"]
     assert mirrored.interval == (-rate.interval[1], -rate.interval[0])
-    assert compare_runs(a, a).subsets[0].figures.rates["any_medal"].interval == (0, 0)
-
-
-def test_a_task_that_one_side_lacks_is_its_loss(tmp_path):
-    a = write(tmp_path / "a.json", [graded("t", GOLD), graded("u", GOLD)])
-    b = write(tmp_path / "b.json", [graded("t", GOLD)])
-    comparison = compare_runs(a, b)
-    figures = comparison.subsets[0].figures
-    assert (figures.won, figures.padded_runs_b) == (["u"], 1)
-    assert compare_runs(a, b, pad_missing=False).subsets[0].refusal.message.startswith("B: 1 of")
+    same = compare_runs(a, a).subsets[0].figures.rates["any_medal"]
+    assert same.difference == 0 and -5 < same.interval[0] == -same.interval[1] < 0
 
 
 @pytest.mark.parametrize(

@@ -3,16 +3,15 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import astuple
 
 from mlebench_hub.catalog import Task
 from mlebench_hub.catalog.task import FIXED
 from mlebench_hub.common.wording import pluralize, quote, quoted
 from mlebench_hub.errors import DataError
 from mlebench_hub.report.analysis.scope import Scope, Subset
-from mlebench_hub.report.analysis.seeds import Grid, RunsByTask
-from mlebench_hub.report.inputs.runs import GradedRun, is_custom
-from mlebench_hub.report.model import Notice
+from mlebench_hub.report.analysis.seeds import Grid, LostByTask, RunsByTask
+from mlebench_hub.report.inputs.runs import GradedRun, causes, is_custom
+from mlebench_hub.report.model import RESUME_HINT, Notice
 
 RECOMMENDED_SEEDS = 3
 
@@ -66,6 +65,17 @@ def check_conditions(tasks: Sequence[Task], runs: RunsByTask) -> Iterator[Notice
         yield Notice(kind="not_isolated", message=message)
 
 
+def check_lost(tasks: Sequence[Task], runs: RunsByTask, lost: LostByTask) -> Iterator[Notice]:
+    if found := [one for task in tasks for one in lost.get(task.id, {}).values()]:
+        message = (
+            f"The rates leave out {pluralize(len(found), 'run')} lost to the environment "
+            f"({causes(found)})."
+        )
+        if ids := [task.id for task in tasks if task.id in lost and task.id not in runs]:
+            message += f" No run is left of {quoted(ids)}, so the rates are over the other tasks."
+        yield Notice(kind="lost", message=f"{message} {RESUME_HINT}")
+
+
 def check_tasks(tasks: Sequence[Task], runs: RunsByTask, scope: Scope) -> Iterator[Notice]:
     ran = [(task, runs[task.id].values()) for task in tasks if task.id in runs]
     if ids := [task.id for task, _ in ran if task.id in scope.unknown]:
@@ -107,7 +117,7 @@ def check_grids(grids: Mapping[Subset, Grid]) -> Iterator[Notice]:
 def _same_thresholds(run: GradedRun, task: Task) -> bool:
     if run.thresholds is None or task.thresholds is None:
         return run.thresholds == task.thresholds
-    are_close = map(math.isclose, astuple(run.thresholds), astuple(task.thresholds))
+    are_close = map(math.isclose, vars(run.thresholds).values(), vars(task.thresholds).values())
     return run.is_lower_better in (None, task.lower_is_better) and all(are_close)
 
 

@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from mlebench_hub.catalog.builtin import REFERENCE_COMMIT
 from mlebench_hub.catalog.task import FIXED
 from mlebench_hub.report.analysis.scope import STANDARD, Subset
 from mlebench_hub.report.analysis.seeds import Grid
@@ -13,7 +12,8 @@ from mlebench_hub.report.inputs.runs import is_custom
 from mlebench_hub.report.model import Published, PublishedRate, PublishedRow
 
 FILE = Path(__file__).parent / "data" / "published-leaderboard.csv"
-SOURCE = f"the README of openai/mle-bench at commit {REFERENCE_COMMIT[:7]}"
+DATE = "2026-04-24"
+SOURCE = f"the README of openai/mle-bench as of {DATE}"
 SUBSET_OF_COLUMN = {"low": "lite", "medium": "medium", "high": "high", "all": "split75"}
 
 # Why a run does not compare with the leaderboard, and how to get one that does.
@@ -21,6 +21,7 @@ _REPAIRED = "the data of {} is repaired", "prepare and run with --edition v1"
 _NO_SCORE = "the reference's graders gave no verdict on {}", "grade with --edition v1"
 _UNVERIFIED = "the data of {} is unverified", "prepare without --skip-verification"
 _NOT_ISOLATED = "the runs of {} were not isolated from the labels", "use an isolating --sandbox"
+_LOST = "every run of {} was lost to the environment", "repeat them with `run --resume`"
 
 
 def published_leaderboard(grids: Mapping[Subset, Grid]) -> tuple[Published | None, str | None]:
@@ -38,17 +39,19 @@ def published_leaderboard(grids: Mapping[Subset, Grid]) -> tuple[Published | Non
         )
     if not comparable:
         return None, note
-    rows = csv.DictReader(FILE.read_text(encoding="utf-8").splitlines())
-    return Published(source=SOURCE, rows=list(map(_row, rows)), subsets=comparable), note
+    rows = list(map(_row, csv.DictReader(FILE.read_text(encoding="utf-8").splitlines())))
+    return Published(source=SOURCE, date=DATE, rows=rows, subsets=comparable), note
 
 
 def _differences(grids: Iterable[Grid]) -> dict[tuple[str, str], set[str]]:
     """Each way in which the runs differ from the leaderboard's, with the tasks concerned."""
-    found = defaultdict(set)
+    found, grids = defaultdict(set), list(grids)
+    if lost := {task for grid in grids for task in grid.lost_tasks}:
+        found[_LOST] = lost
     for task, run in (pair for grid in grids for pair in grid.runs if not is_custom(pair[0])):
         if run.edition_of_data(task) == FIXED:
             found[_REPAIRED].add(task.id)
-        elif run.by_reference(task) is None:
+        elif not run.has_reference_verdict(task):
             found[_NO_SCORE].add(task.id)
         if run.unverified_data:
             found[_UNVERIFIED].add(task.id)

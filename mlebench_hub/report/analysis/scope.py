@@ -7,8 +7,11 @@ from dataclasses import dataclass, replace
 from mlebench_hub.catalog import Catalog, Task
 from mlebench_hub.catalog.builtin import subset_name
 from mlebench_hub.catalog.task import FIXED
+from mlebench_hub.common.wording import pluralize
+from mlebench_hub.errors import DataError
 from mlebench_hub.report.inputs.reading import LoadedRuns
 from mlebench_hub.report.inputs.runs import GradedRun
+from mlebench_hub.report.model import RESUME_HINT
 
 # The columns of the published leaderboard, whose "All" leaves out the seven dev tasks.
 STANDARD = {"lite": "Lite", "medium": "Medium", "high": "High", "split75": "All"}
@@ -34,7 +37,9 @@ class Scope:
     def __init__(self, *sides: LoadedRuns) -> None:
         self._catalog = Catalog(dict.fromkeys(path for side in sides for path in side.task_dirs))
         runs = [run for side in sides for run in side.runs]
-        runs_of = defaultdict(list)
+        if not runs:
+            raise DataError("Every run was lost to the environment.", hint=RESUME_HINT)
+        runs_of: defaultdict[str, list[GradedRun]] = defaultdict(list)
         for run in runs:
             runs_of[run.competition_id.lower()].append(run)
         # A task without a run is taken to be in the edition of the first run's grader.
@@ -51,7 +56,10 @@ class Scope:
                 self._tasks[key] = _unknown_task(name, next(iter(runs_of[key]), None))
                 self.unknown.add(name)
             self._used_subsets.update(self._tasks[key].subsets)
-        self._unknown_without_run = {name for name in self.unknown if not runs_of[name.lower()]}
+        lost = {one.task for side in sides for one in side.ungraded if one.is_lost}
+        self._unknown_without_run = {
+            name for name in self.unknown - lost if not runs_of[name.lower()]
+        }
 
     def task(self, name: str) -> Task:
         return self._tasks.get(name.strip().lower()) or self._catalog.get(name)
@@ -74,6 +82,12 @@ class Scope:
         filled = [subset for subset in self.subsets((), ()) if ids.issuperset(subset.ids)]
         left_over = ids.difference(*(subset.ids for subset in filled))
         return [*self.subsets(sorted(ids), ()), *filled] if left_over else filled
+
+    def union(self, ids: Iterable[str], known: Sequence[Subset]) -> Subset:
+        """A subset of these tasks. It is one of `known`, if that has exactly the same tasks."""
+        tasks = [self.task(task) for task in sorted(set(ids), key=str.lower)]
+        same = (subset for subset in known if set(subset.ids) == {task.id for task in tasks})
+        return next(same, Subset("overall", pluralize(len(tasks), "task"), tasks))
 
     def tasks_of(self, subsets: Iterable[Subset]) -> list[Task]:
         ids = {task for subset in subsets for task in subset.ids} - self._unknown_without_run

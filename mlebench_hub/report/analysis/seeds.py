@@ -1,10 +1,11 @@
 """Giving each run a seed, and choosing the seeds that count for a subset."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, count
+from zlib import crc32
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,10 +14,11 @@ from mlebench_hub.catalog import Task
 from mlebench_hub.common.wording import pluralize, quoted
 from mlebench_hub.errors import UsageError
 from mlebench_hub.report.analysis.scope import Scope
-from mlebench_hub.report.inputs.runs import GradedRun
+from mlebench_hub.report.inputs.runs import GradedRun, Ungraded
 from mlebench_hub.report.model import MEASURES, Notice, Refusal
 
 RunsByTask = Mapping[str, Mapping[int, GradedRun]]  # by the task's id, then by seed
+LostByTask = Mapping[str, Mapping[int, Ungraded]]
 
 
 @dataclass(frozen=True)
@@ -34,51 +36,58 @@ class SeedPolicy:
 
 @dataclass(frozen=True)
 class Grid:
-    """Tasks by seeds. A cell without a run is a failure."""
+    """Tasks by seeds. A cell without a run is a failure, unless its run was lost."""
 
     tasks: Sequence[Task]
     seeds: list[int]
     source: RunsByTask  # it may also hold other tasks and seeds
+    lost: LostByTask  # likewise
+    lost_tasks: Sequence[str] = ()  # left out of `tasks`, because none of their runs counts
+
+    @cached_property
+    def cells(self) -> list[tuple[int, int, GradedRun]]:
+        """The row, the column and the run of each cell that has one."""
+        columns = {seed: column for column, seed in enumerate(self.seeds)}
+        return [
+            (row, columns[seed], run)
+            for row, task in enumerate(self.tasks)
+            for seed, run in self.source.get(task.id, {}).items()
+            if seed in columns
+        ]
 
     @cached_property
     def runs(self) -> list[tuple[Task, GradedRun]]:
-        return [(self.tasks[row], run) for row, _, run in self._filled_cells()]
+        return [(self.tasks[row], run) for row, _, run in self.cells]
+
+    @cached_property
+    def counted(self) -> NDArray[np.bool_]:
+        """An array of shape (tasks, seeds), which is false where the run was lost."""
+        lost = (self.lost.get(task.id, ()) for task in self.tasks)
+        return np.array([[seed not in seeds for seed in self.seeds] for seeds in lost])
 
     @property
     def size(self) -> int:
-        return len(self.tasks) * len(self.seeds)
+        return int(self.counted.sum())
 
-    @property
+    @cached_property
     def counts(self) -> dict[str, int]:
         """The numbers of runs that weaken the figures, under their keys in the JSON."""
+        ids = [*(task.id for task in self.tasks), *self.lost_tasks]
         return {
             "padded_runs": self.size - len(self.runs),
             "unverified_runs": sum(run.unverified_data for _, run in self.runs),
             "not_isolated_runs": sum(run.isolated is False for _, run in self.runs),
+            "lost_runs": sum(len(self.lost.get(task, ())) for task in ids),
         }
 
-    @property
+    @cached_property
     def successes(self) -> NDArray[np.bool_]:
         """An array of shape (measures, tasks, seeds)."""
         successes = np.zeros((len(MEASURES), len(self.tasks), len(self.seeds)), dtype=bool)
-        for row, column, run in self._filled_cells():
-            successes[:, row, column] = run.successes
+        if self.cells:
+            rows, columns, runs = zip(*self.cells, strict=True)
+            successes[:, rows, columns] = np.transpose([run.successes for run in runs])
         return successes
-
-    def regraded(self, grader: Callable[[GradedRun, Task], GradedRun | None]) -> "Grid":
-        """With another grader's verdicts where it has them. It did not score the snapshots."""
-        source: defaultdict[str, dict[int, GradedRun]] = defaultdict(dict)
-        for row, column, run in self._filled_cells():
-            regraded = (grader(run, self.tasks[row]) or run).model_copy(update={"snapshots": None})
-            source[self.tasks[row].id][self.seeds[column]] = regraded
-        return replace(self, source=source)
-
-    def _filled_cells(self) -> Iterator[tuple[int, int, GradedRun]]:
-        columns = {seed: column for column, seed in enumerate(self.seeds)}
-        for row, task in enumerate(self.tasks):
-            for seed, run in self.source.get(task.id, {}).items():
-                if seed in columns:
-                    yield row, columns[seed], run
 
 
 def assign_seeds(runs: Sequence[GradedRun], scope: Scope) -> tuple[RunsByTask, list[Notice]]:
@@ -114,15 +123,49 @@ def assign_seeds(runs: Sequence[GradedRun], scope: Scope) -> tuple[RunsByTask, l
     return {task: dict(sorted(seeds.items())) for task, seeds in by_task.items()}, warnings
 
 
-def make_grid(tasks: Sequence[Task], runs: RunsByTask, policy: SeedPolicy) -> Grid | Refusal:
+def in_order_of_grading(runs: Sequence[GradedRun]) -> list[GradedRun]:
+    """An order that does not depend on the files. Ties go by a hash, which favours no score."""
+
+    def key(run: GradedRun) -> tuple[str, str, int]:
+        result = repr((run.competition_id, run.score, run.successes)).encode()
+        return run.created_at or "", run.submission_path or "", crc32(result)
+
+    return sorted(runs, key=key)
+
+
+def lost_seeds(ungraded: Sequence[Ungraded], runs: RunsByTask, scope: Scope) -> LostByTask:
+    """The lost runs that no graded run has replaced. One without a seed takes its task's gap."""
+    recorded = sorted({seed for seeds in runs.values() for seed in seeds})
+    lost: defaultdict[str, dict[int, Ungraded]] = defaultdict(dict)
+    for one in ungraded:
+        if one.is_lost and one.task:
+            graded = runs.get(task := scope.task(one.task).id, {})
+            every = chain(recorded, count(max(recorded, default=0) + 1))
+            free = (seed for seed in every if seed not in graded and seed not in lost[task])
+            if (seed := next(free) if one.seed is None else one.seed) not in graded:
+                lost[task][seed] = one
+    return dict(lost)
+
+
+def make_grid(
+    tasks: Sequence[Task], runs: RunsByTask, lost: LostByTask, policy: SeedPolicy
+) -> Grid | Refusal:
     """With padding, every seed of any task counts. Without it, only the seeds of all tasks do."""
-    seed_sets = [set(runs.get(task.id, ())) for task in tasks]
-    if (missing := seed_sets.count(set())) and not policy.pad_missing:
+    started = [{*runs.get(task.id, ()), *lost.get(task.id, ())} for task in tasks]
+    if (missing := started.count(set())) and not policy.pad_missing:
         message = f"{missing} of its {pluralize(len(tasks), 'task')} had no run."
         return Refusal(reason="missing_tasks", message=message)
     if missing == len(tasks):
         return Refusal(reason="no_reports", message="None of its tasks had a run.")
-    seeds = set.union(*seed_sets) if policy.pad_missing else set.intersection(*seed_sets)
-    if not seeds:
+    graded = {seed for task in tasks for seed in runs.get(task.id, ())}
+    if not graded:
+        return Refusal(reason="lost", message="Every run of its tasks was lost to the environment.")
+    common = graded if policy.pad_missing else graded.intersection(*started)
+    if not (seeds := sorted(common)[: policy.max_seeds]):
         return Refusal(reason="no_common_seed", message="No seed was run on all of its tasks.")
-    return Grid(tasks, sorted(seeds)[: policy.max_seeds], runs)
+    lost_tasks = [
+        task.id for task in tasks if task.id in lost and not runs.get(task.id, {}).keys() & seeds
+    ]
+    return Grid(
+        [task for task in tasks if task.id not in lost_tasks], seeds, runs, lost, lost_tasks
+    )

@@ -1,6 +1,7 @@
 """Where each run stands on its task: against the thresholds, and on the leaderboard."""
 
-from collections.abc import Mapping
+import os
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ from mlebench_hub.catalog import Task
 from mlebench_hub.catalog.leaderboard import read_leaderboard
 from mlebench_hub.catalog.medals import MEDALS, Medal
 from mlebench_hub.datadir.layout import TaskDir
+from mlebench_hub.errors import MLEBenchHubError, explain
 from mlebench_hub.report.analysis.statistics import Floats, percentile
 from mlebench_hub.report.inputs.runs import GradedRun, is_custom
 from mlebench_hub.report.model import FaultEffect, RunResult, TaskResult
@@ -17,12 +19,28 @@ NEXT_MEDAL: dict[Medal | None, Medal] = {None: "bronze", "bronze": "silver", "si
 DISTANCE_DECIMALS = 12  # more than any threshold has, but without a subtraction's rounding error
 
 
-def find_leaderboard(task: Task, data_dir: Path) -> Floats | None:
-    if task.custom:
-        path = task.custom.folder / "leaderboard.csv"
-    else:
-        path = TaskDir(data_dir, task.id).prepared.leaderboard
-    return np.array(read_leaderboard(path)) if path.is_file() else None
+class Leaderboards:
+    """The leaderboards of some tasks, each from the first data dir that has it."""
+
+    def __init__(self, tasks: Iterable[Task], data_dirs: Sequence[Path]) -> None:
+        self.scores: dict[str, Floats] = {}
+        self.errors: dict[str, str] = {}
+        self._percentiles: dict[tuple[str, float], float] = {}
+        for task in tasks:
+            paths = [TaskDir(folder, task.id).prepared.leaderboard for folder in data_dirs]
+            paths = [task.custom.folder / "leaderboard.csv"] if task.custom else paths
+            try:
+                if path := next(filter(os.path.isfile, paths), None):
+                    self.scores[task.id] = np.array(read_leaderboard(path))
+            except (MLEBenchHubError, OSError) as error:
+                self.errors[task.id] = f"{task.id} has no percentiles. {explain(error)}"
+
+    def percentile(self, task: Task, score: float) -> float | None:
+        if (scores := self.scores.get(task.id)) is None:
+            return None
+        if (key := (task.id, score)) not in self._percentiles:  # a run is in many subsets
+            self._percentiles[key] = percentile(score, scores, task.lower_is_better)
+        return self._percentiles[key]
 
 
 def task_result(
@@ -70,7 +88,7 @@ def _run_result(task: Task, seed: int, run: GradedRun, leaderboard: Floats | Non
         "reference_medal": reference.medal if reference else None,
         "data_edition": run.edition_of_data(task),
     }
-    return RunResult.model_validate(dict(run) | derived)  # other fields are copied by name
+    return RunResult.model_validate(vars(run) | derived)  # other fields are copied by name
 
 
 def _fault_effect(run: GradedRun, repaired: GradedRun | None) -> FaultEffect | None:

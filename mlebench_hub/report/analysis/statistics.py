@@ -1,31 +1,54 @@
-"""The arithmetic. `successes` is a boolean array whose last two axes are tasks and seeds."""
+"""The arithmetic. `successes` is an array whose last two axes are tasks and seeds.
+
+`counted` has those two axes, and is false where a run was lost to the environment.
+"""
 
 import math
 from collections.abc import Iterable, Iterator
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
 
 Bools = NDArray[np.bool_]
 Floats = NDArray[np.float64]
+Draws = NDArray[np.unsignedinteger]
 
 RESAMPLES = 20_000
 BATCH_SIZE = 500  # resamples; it bounds the memory
+MAX_KEPT_DRAWS = 100  # tasks or seeds; the draws of larger sizes are not kept in memory
 NORMAL_95 = 1.96
+NORMAL_POWER_80 = 0.8416
 _TASK_STREAM, _SEED_STREAM = 0, 1
 
 
-def per_seed(successes: Bools) -> Floats:
-    """Each seed's percentage of the tasks."""
-    return np.asarray(successes.sum(axis=-2) / successes.shape[-2] * 100)
+def per_seed(successes: Bools, counted: Bools) -> Floats:
+    """Each seed's percentage of the tasks that count in it."""
+    return np.asarray(successes.sum(axis=-2) / np.maximum(counted.sum(axis=0), 1) * 100)
 
 
-def mean_rate(successes: Bools) -> float:
+def task_means(successes: Bools | Floats, counted: Bools) -> Floats:
+    return np.asarray(successes.sum(axis=-1) / counted.sum(axis=-1))
+
+
+def balanced(successes: Bools, counted: Bools) -> Floats:
+    """Values for a full grid, in which a task that lost runs keeps its weight in the mean.
+
+    A lost cell gets the mean of its task. The task's other cells are moved away from that mean,
+    so that the variance over seeds is the one of the fewer runs that it really has.
+    """
+    seeds, runs = counted.shape[1], counted.sum(axis=1, keepdims=True)
+    means = task_means(successes, counted)[..., np.newaxis]
+    spread = np.sqrt(seeds * (seeds - 1) / np.maximum(runs * (runs - 1), 1))
+    return np.where(runs == seeds, successes, means + counted * spread * (successes - means))
+
+
+def mean_rate(successes: Bools | Floats) -> float:
     """The mean over seeds, computed from the count so that equal rates differ by exactly zero."""
-    return 100 * int(successes.sum()) / successes.size
+    return 100 * round(float(successes.sum()), 10) / successes.size
 
 
-def standard_error(successes: Bools) -> float:
+def standard_error(successes: Bools | Floats) -> float:
     """The standard error of the mean over seeds, which is zero for one seed."""
     tasks, seeds = successes.shape
     if seeds == 1:
@@ -33,17 +56,17 @@ def standard_error(successes: Bools) -> float:
     return float(successes.sum(axis=0).std(ddof=1) / math.sqrt(seeds) / tasks * 100)
 
 
-def resampled_rates(successes: Bools) -> Floats:
-    """Bootstrap (measures, tasks, seeds) over both tasks and seeds, to (measures, resamples).
-
-    The draws depend on nothing but the shape. So two agents on the same tasks get the same tasks
-    in each resample, and the difference of their results is a paired bootstrap.
-    """
-    _, tasks, seeds = successes.shape
-    hits = successes.astype(np.float64)
-    draws = zip(_times_drawn(tasks, _TASK_STREAM), _times_drawn(seeds, _SEED_STREAM), strict=True)
-    counts = [((by_task @ hits) * by_seed).sum(axis=-1) for by_task, by_seed in draws]
-    return np.asarray(100 * np.concatenate(counts, axis=-1) / (tasks * seeds))
+def resampled_rates(successes: Bools | Floats) -> Floats:
+    """Bootstrap (measures, tasks, seeds) over both tasks and seeds, to (measures, resamples)."""
+    measures, tasks, seeds = successes.shape
+    hits = successes.transpose(0, 2, 1).reshape(-1, tasks).astype(np.float32)  # exact for counts
+    draws = zip(_draws(tasks, _TASK_STREAM), _draws(seeds, _SEED_STREAM), strict=True)
+    counts = [
+        np.einsum("msr,sr->mr", (hits @ by_task).reshape(measures, seeds, -1), by_seed)
+        for by_task, by_seed in draws
+    ]
+    rates = 100 * np.concatenate(counts, axis=-1, dtype=np.float64) / (tasks * seeds)
+    return np.asarray(rates.clip(0, 100))
 
 
 def central_95(resampled: Floats) -> tuple[float, float]:
@@ -51,22 +74,55 @@ def central_95(resampled: Floats) -> tuple[float, float]:
     return float(ordered[tail]), float(ordered[-1 - tail])
 
 
-def pass_at_k(successes: Bools) -> Floats:
-    """For k = 1 to n seeds, the percentage of tasks with a success among k of them.
+def difference_interval(leads: Floats) -> tuple[float, float]:
+    """The 95% interval, in percentage points, of the mean of each task's difference in rate.
 
-    A task with c successes gives 1 - C(n - c, k) / C(n, k), the unbiased estimator.
+    These differences vary with the seeds as well as with the tasks, so no seeds are paired. It is
+    a paired t interval with the two pseudo-observations of Agresti and Min (2005), which keep it
+    from having no width where a few tasks happen to agree.
     """
-    seeds = successes.shape[1]
-    failures, taken = seeds - successes.sum(axis=1, keepdims=True), np.arange(seeds)
-    all_fail = np.cumprod(np.maximum(failures - taken, 0) / (seeds - taken), axis=1)
+    if (tasks := len(leads)) == 1:
+        return -100.0, 100.0
+    centre, variance = _adjusted_moments(leads)
+    margin, mean = _student_95(tasks - 1) * math.sqrt(variance / (tasks + 2)), float(leads.mean())
+    low, high = min(centre - margin, mean), max(centre + margin, mean)
+    return 100 * max(low, -1.0), 100 * min(high, 1.0)
+
+
+def seed_variance(successes: Bools, counted: Bools) -> float:
+    """How much the runs of one task vary. Two runs of a fair coin are added to the evidence."""
+    means, runs = task_means(successes, counted), counted.sum(axis=1)
+    return float(((runs * means * (1 - means)).sum() + 0.5) / ((runs - 1).sum() + 2))
+
+
+def seeds_needed(leads: Floats, variance: float, seeds: int) -> int | None:
+    """The seeds per side that show the mean lead on these tasks, at the 5% level with 80% power.
+
+    `variance` is the sum of both sides' `seed_variance`. With one seed that is only the worst
+    case, and the spread of the leads, which includes the seeds' noise, is a closer bound.
+    """
+    if not (lead := round(float(leads.mean()), 12)):
+        return None
+    variance = min(variance, seeds * _adjusted_moments(leads)[1])
+    return math.ceil((NORMAL_95 + NORMAL_POWER_80) ** 2 * variance / len(leads) / lead**2)
+
+
+def pass_at_k(successes: Bools, counted: Bools) -> Floats:
+    """For each k up to the fewest runs of a task, the percentage of tasks with a success in k.
+
+    A task with c successes in n runs gives 1 - C(n - c, k) / C(n, k), the unbiased estimator.
+    """
+    runs = counted.sum(axis=1, keepdims=True)
+    failures, taken = runs - successes.sum(axis=1, keepdims=True), np.arange(runs.min())
+    all_fail = np.cumprod(np.maximum(failures - taken, 0) / (runs - taken), axis=1)
     return np.asarray(100 * (1 - all_fail).mean(axis=0))
 
 
-def running_count(histories: Iterable[Iterable[tuple[float, bool]]]) -> dict[float, int]:
-    """How many histories of (time, state) are in a true state, at each time that one names."""
-    changes: dict[float, int] = {}
+def running_count(histories: Iterable[Iterable[tuple[float, float]]]) -> dict[float, float]:
+    """The sum of the states of histories of (time, state), at each time that one names."""
+    changes: dict[float, float] = {}
     for history in histories:
-        before = False
+        before = 0.0
         for time, state in sorted(history, key=lambda moment: moment[0]):
             changes[time] = changes.get(time, 0) + state - before
             before = state
@@ -80,11 +136,32 @@ def percentile(score: float, leaderboard: Floats, lower_is_better: bool) -> floa
     return 100 * int(matched.sum()) / len(leaderboard)
 
 
-def _times_drawn(size: int, stream: int) -> Iterator[Floats]:
-    """Batches of resamples. Each row says how often each of `size` things was drawn."""
+def _adjusted_moments(leads: Floats) -> tuple[float, float]:
+    """The mean and variance, after adding half a win, half a loss and one tie."""
+    mean = float(leads.sum()) / (len(leads) + 2)
+    return mean, (float((leads**2).sum()) + 1) / (len(leads) + 2) - mean**2
+
+
+def _student_95(freedom: int) -> float:
+    """The 97.5% point of Student's t by its series, as importing SciPy would slow every report."""
+    terms = (NORMAL_95, 2.3724, 2.8227, 2.5561, 1.5897)
+    return sum(term / freedom**power for power, term in enumerate(terms))
+
+
+def _draws(size: int, stream: int) -> Iterable[Draws]:
+    return _kept_draws(size, stream) if size <= MAX_KEPT_DRAWS else _times_drawn(size, stream)
+
+
+@cache
+def _kept_draws(size: int, stream: int) -> list[Draws]:
+    return list(_times_drawn(size, stream))
+
+
+def _times_drawn(size: int, stream: int) -> Iterator[Draws]:
+    """Batches of resamples. Each column says how often each of `size` things was drawn."""
     random = np.random.RandomState([stream, size])  # its stream is the same in every NumPy
     offsets = size * np.arange(BATCH_SIZE)[:, np.newaxis]
     for _ in range(RESAMPLES // BATCH_SIZE):
         drawn = random.randint(size, size=(BATCH_SIZE, size), dtype=np.int32) + offsets
-        times = np.bincount(drawn.ravel(), minlength=drawn.size)
-        yield times.reshape(drawn.shape).astype(np.float64)
+        times = np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape)
+        yield np.ascontiguousarray(times.T, dtype=np.min_scalar_type(size))

@@ -1,63 +1,109 @@
-"""From one agent's runs to its report."""
+"""From one system's runs to its report."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 from mlebench_hub.catalog import Task
 from mlebench_hub.catalog.task import FIXED
 from mlebench_hub.common.wording import quoted
-from mlebench_hub.errors import MLEBenchHubError, explain
-from mlebench_hub.report import model
-from mlebench_hub.report.analysis import checks, statistics
+from mlebench_hub.report.analysis import checks
+from mlebench_hub.report.analysis.figures import figures_of
 from mlebench_hub.report.analysis.published import published_leaderboard
 from mlebench_hub.report.analysis.scope import Scope, Subset
-from mlebench_hub.report.analysis.seeds import Grid, SeedPolicy, assign_seeds, make_grid
-from mlebench_hub.report.analysis.standings import find_leaderboard, task_result
+from mlebench_hub.report.analysis.seeds import (
+    Grid,
+    RunsByTask,
+    SeedPolicy,
+    assign_seeds,
+    in_order_of_grading,
+    lost_seeds,
+    make_grid,
+)
+from mlebench_hub.report.analysis.standings import Leaderboards, task_result
 from mlebench_hub.report.inputs.reading import LoadedRuns
-from mlebench_hub.report.inputs.runs import GradedRun, Ungraded, is_custom
-from mlebench_hub.report.model import MEASURES, Figures, Notice, Refusal, Report, SubsetResult
+from mlebench_hub.report.inputs.runs import GradedRun, is_custom
+from mlebench_hub.report.model import Figures, LostRun, Notice, Refusal, Report, SubsetResult
 
 
 class System:
-    """One agent's runs by task and seed. Each subset has either a grid or a refusal."""
+    """One system's runs by task and seed. Each subset has either a grid or a refusal."""
 
     def __init__(
         self, loaded: LoadedRuns, scope: Scope, subsets: Sequence[Subset], policy: SeedPolicy
     ) -> None:
+        self.loaded, self.scope, self.subsets, self.policy = loaded, scope, subsets, policy
         self.runs, seed_warnings = assign_seeds(loaded.runs, scope)
-        self.grids: dict[Subset, Grid] = {}
-        self.refusals: dict[Subset, Refusal] = {}
-        for subset in subsets:
-            grid = make_grid(subset.tasks, self.runs, policy)
-            grid = self._refuse_ungraded(subset, grid, loaded.ungraded, scope) or grid
-            if isinstance(grid, Grid):
-                self.grids[subset] = grid
-            else:
-                self.refusals[subset] = grid
+        self.lost = lost_seeds(loaded.ungraded, self.runs, scope)
+        self._grids_to_compare: dict[tuple[str, ...], Grid | Refusal] = {}
+        results = {subset: self.grid(subset.tasks) for subset in subsets}
+        self.grids = {key: one for key, one in results.items() if isinstance(one, Grid)}
+        self.refusals = {key: one for key, one in results.items() if isinstance(one, Refusal)}
+        tasks = scope.tasks_of(subsets)
         self.warnings = [
-            *checks.check_conditions(scope.tasks_of(subsets), self.runs),
+            *checks.check_conditions(tasks, self.runs),
+            *checks.check_lost(tasks, self.runs, self.lost),
             *loaded.warnings,
             *seed_warnings,
-            *checks.check_tasks(scope.tasks_of(subsets), self.runs, scope),
-            *checks.check_grids(self.grids),
+            *checks.check_tasks(tasks, self.runs, scope),
         ]
 
-    def _refuse_ungraded(
-        self, subset: Subset, grid: Grid | Refusal, ungraded: Sequence[Ungraded], scope: Scope
-    ) -> Refusal | None:
+    def grid(self, tasks: Sequence[Task], runs: RunsByTask | None = None) -> Grid | Refusal:
+        grid = make_grid(tasks, runs or self.runs, self.lost, self.policy)
+        return self._refuse_ungraded(tasks, grid) or grid
+
+    def grid_to_compare(self, tasks: Sequence[Task]) -> Grid | Refusal:
+        """Runs without a seed are numbered by when they were graded, and not by their files."""
+        if (key := tuple(task.id for task in tasks)) not in self._grids_to_compare:
+            self._grids_to_compare[key] = self.grid(tasks, self._in_order_of_grading)
+        return self._grids_to_compare[key]
+
+    @cached_property
+    def by_repaired(self) -> RunsByTask:
+        return self._regraded(GradedRun.repaired, self.runs)
+
+    @cached_property
+    def by_reference(self) -> RunsByTask:
+        return self._regraded(GradedRun.by_reference, self.runs)
+
+    @cached_property
+    def by_reference_to_compare(self) -> RunsByTask:
+        return self._regraded(GradedRun.by_reference, self._in_order_of_grading)
+
+    @cached_property
+    def _in_order_of_grading(self) -> RunsByTask:
+        return assign_seeds(in_order_of_grading(self.loaded.runs), self.scope)[0]
+
+    def _regraded(
+        self, grader: Callable[[GradedRun, Task], GradedRun | None], runs: RunsByTask
+    ) -> RunsByTask:
+        """With another grader's verdicts where it has them. It did not score the snapshots."""
+        return {
+            task.id: {
+                seed: (grader(run, task) or run).model_copy(update={"snapshots": None})
+                for seed, run in runs[task.id].items()
+            }
+            for task in map(self.scope.task, runs)
+        }
+
+    def _refuse_ungraded(self, tasks: Sequence[Task], grid: Grid | Refusal) -> Refusal | None:
         """A run that was not graded is no failure, so the gap that it leaves is never padded."""
         if isinstance(grid, Grid):
-            seeds = set(grid.seeds)
-            gaps = {task for task in subset.ids if seeds - set(self.runs.get(task, ()))}
+            gaps = {
+                task.id
+                for task in tasks
+                if set(grid.seeds).difference(
+                    self.runs.get(task.id, ()), self.lost.get(task.id, ())
+                )
+            }
         else:
-            gaps = set(subset.ids) - set(self.runs)
+            gaps = {task.id for task in tasks} - set(self.runs)
         errors = {}
-        for one in ungraded if gaps else ():
-            task = scope.task(one.task).id if one.task else None
-            may_be_any_task = task is None or task in scope.unknown  # its id may be mistyped
-            if task in gaps or (may_be_any_task and isinstance(grid, Grid)):
+        for one in self.loaded.ungraded if gaps else ():
+            task = self.scope.task(one.task).id if one.task else None
+            may_be_any_task = task is None or task in self.scope.unknown  # its id may be mistyped
+            if not one.is_lost and (task in gaps or (may_be_any_task and isinstance(grid, Grid))):
                 errors[task] = one.error or ""
         if not errors:
             return None
@@ -69,63 +115,71 @@ class System:
 def reference_tasks(*grids: Grid) -> list[Task]:
     """For runs graded in `fixed`: the tasks on which each run also has the reference's verdict."""
     runs = [(task, run) for grid in grids for task, run in grid.runs]
-    without = {task.id for task, run in runs if run.by_reference(task) is None}
-    if not any(run.edition == FIXED and task.id not in without for task, run in runs):
+    if not any(run.edition == FIXED for _, run in runs):
+        return []
+    without = {task.id for task, run in runs if not run.has_reference_verdict(task)}
+    if all(task.id in without for task, _ in runs):
         return []
     return [task for task in grids[0].tasks if task.id not in without and not is_custom(task)]
 
 
-def by_reference(grid: Grid, tasks: Sequence[Task]) -> Grid:
-    return replace(grid, tasks=tasks).regraded(GradedRun.by_reference)
+def find_leaderboards(systems: Sequence[System], data_dir: Path) -> Leaderboards:
+    scope, subsets = systems[0].scope, systems[0].subsets
+    used = (folder for system in systems for folder in system.loaded.data_dirs)
+    # An unknown task's id is any text from a file, and must not become a path.
+    known = [task for task in scope.tasks_of(subsets) if task.id not in scope.unknown]
+    return Leaderboards(known, list(dict.fromkeys([data_dir, *used])))
 
 
-def summarise(
-    loaded: LoadedRuns, scope: Scope, subsets: Sequence[Subset], policy: SeedPolicy, data_dir: Path
-) -> Report:
-    checks.require_one_edition(loaded.runs, subsets, scope)
-    system = System(loaded, scope, subsets, policy)
-    tasks = []
-    for task in scope.tasks_of(subsets):
-        leaderboard = None
-        # An unknown task's id is any text from a file, and must not become a path.
-        if task.id in system.runs and task.id not in scope.unknown:
-            try:
-                leaderboard = find_leaderboard(task, data_dir)
-            except (MLEBenchHubError, OSError) as error:
-                message = f"{task.id} has no percentiles. {explain(error)}"
-                system.warnings.append(Notice(kind="unreadable_leaderboard", message=message))
-        tasks.append(task_result(task, system.runs.get(task.id, {}), leaderboard))
+def summarise(name: str, system: System, leaderboards: Leaderboards) -> Report:
+    tasks = system.scope.tasks_of(system.subsets)
     published, leaderboard_note = published_leaderboard(system.grids)
+    unreadable = [
+        Notice(kind="unreadable_leaderboard", message=message)
+        for task, message in leaderboards.errors.items()
+        if task in system.runs
+    ]
     return Report(
-        pad_missing=policy.pad_missing,
-        warnings=system.warnings,
+        name=name,
+        pad_missing=system.policy.pad_missing,
+        warnings=[*system.warnings, *checks.check_grids(system.grids), *unreadable],
         edition_note=checks.edition_note(run for one in system.grids.values() for run in one.runs),
-        inputs=loaded.inputs,
-        subsets=[_subset_result(subset, system) for subset in subsets],
-        tasks=tasks,
+        inputs=system.loaded.inputs,
+        subsets=[_subset_result(subset, system, leaderboards) for subset in system.subsets],
+        tasks=[
+            task_result(task, system.runs.get(task.id, {}), leaderboards.scores.get(task.id))
+            for task in tasks
+        ],
         published=published,
-        methods=list(dict.fromkeys(loaded.methods)),
+        methods=list(dict.fromkeys(system.loaded.methods.values())),
         leaderboard_note=leaderboard_note,
+        lost=[
+            LostRun(task=task.id, seed=seed, status=one.status, error=one.error)
+            for task in tasks
+            for seed, one in sorted(system.lost.get(task.id, {}).items())
+        ],
     )
 
 
-def _subset_result(subset: Subset, system: System) -> SubsetResult:
+def _subset_result(subset: Subset, system: System, leaderboards: Leaderboards) -> SubsetResult:
+    without_result = [task for task in subset.ids if task not in system.runs]
     result = partial(
         SubsetResult,
         name=subset.name,
         title=subset.title,
         tasks=subset.ids,
-        missing_tasks=[task for task in subset.ids if task not in system.runs],
+        missing_tasks=[task for task in without_result if task not in system.lost],
         faulty_tasks=[task.id for task in subset.tasks if _is_faulty(task)],
     )
     if (grid := system.grids.get(subset)) is None:
-        return result(refusal=system.refusals[subset])
-    figures = _figures(grid)
+        lost_tasks = [task for task in without_result if task in system.lost]
+        return result(refusal=system.refusals[subset], lost_tasks=lost_tasks)
+    figures = figures_of(grid, leaderboards)
 
-    def figures_on(tasks: list[Task]) -> Figures | None:
-        if len(tasks) == len(grid.tasks):
+    def figures_on(tasks: Sequence[Task], runs: RunsByTask = system.runs) -> Figures | None:
+        if len(tasks) == len(grid.tasks) and runs is system.runs:
             return figures
-        return _figures(replace(grid, tasks=tasks)) if tasks else None
+        return figures_of(replace(grid, tasks=tasks, source=runs), leaderboards) if tasks else None
 
     has_repairs = any(run.has_repair for _, run in grid.runs)
     shared = reference_tasks(grid)
@@ -133,49 +187,15 @@ def _subset_result(subset: Subset, system: System) -> SubsetResult:
     return result(
         figures=figures,
         without_faulty_tasks=figures_on([task for task in grid.tasks if not _is_faulty(task)]),
-        repaired=_figures(grid.regraded(GradedRun.repaired)) if has_repairs else None,
-        unrepaired_runs=sum(run.repaired(task) is None for task, run in grid.runs),
-        reference=_figures(by_reference(grid, shared)) if shared else None,
+        repaired=figures_on(grid.tasks, system.by_repaired) if has_repairs else None,
+        unrepaired_runs=sum(not run.has_repaired_verdict(task) for task, run in grid.runs),
+        reference=figures_on(shared, system.by_reference) if shared else None,
         fixed_on_reference_tasks=figures_on(shared),
         tasks_without_reference=[task for task in subset.ids if shared and task not in shared_ids],
+        lost_tasks=list(grid.lost_tasks),
     )
 
 
 def _is_faulty(task: Task) -> bool:
     """Whether a medal on this task may come from a leak or from a fault in its grader."""
     return any(quirk.kind in ("leak", "grader") for quirk in task.quirks)
-
-
-def _figures(grid: Grid) -> Figures:
-    successes = grid.successes
-    resampled = statistics.resampled_rates(successes)
-    chances = statistics.pass_at_k(successes[MEASURES.index("any_medal")])
-    histories = [
-        [(one.elapsed_seconds, run.medal_for(one.score, task) is not None) for one in run.snapshots]
-        for task, run in grid.runs
-        if run.snapshots
-    ]
-    return Figures(
-        task_count=len(grid.tasks),
-        seeds=grid.seeds,
-        rates=dict(zip(MEASURES, map(_rate, successes, resampled), strict=True)),
-        pass_at_k=[model.PassAtK(k=k, any_medal=rate) for k, rate in enumerate(chances, start=1)],
-        runs_with_snapshots=len(histories),
-        over_time=[
-            model.Moment(elapsed_seconds=time, any_medal=100 * medals / grid.size)
-            for time, medals in statistics.running_count(histories).items()
-        ],
-        **grid.counts,
-    )
-
-
-def _rate(successes: statistics.Bools, resampled: statistics.Floats) -> model.Rate:
-    mean, error = statistics.mean_rate(successes), statistics.standard_error(successes)
-    margin = statistics.NORMAL_95 * error
-    return model.Rate(
-        mean=mean,
-        standard_error=error,
-        seed_interval=(mean - margin, mean + margin),
-        task_interval=statistics.central_95(resampled),
-        per_seed=statistics.per_seed(successes).tolist(),
-    )

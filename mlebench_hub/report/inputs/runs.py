@@ -1,7 +1,10 @@
 """A run, as an entry of a grading report gives it."""
 
 import math
-from typing import Annotated, NamedTuple, Self
+from collections import Counter
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import AfterValidator, BaseModel, Field, JsonValue
 
@@ -32,6 +35,20 @@ class Ungraded(NamedTuple):
     task: str | None  # None if the task is not known
     path: str | None
     error: str | None
+    file: str = ""  # the grading report that lists it, or what could not be read
+    seed: int | None = None
+    facts: RunFacts | None = None
+    is_lost: bool = False  # to the environment, so it is left out of the rates
+
+    @property
+    def status(self) -> str | None:
+        return self.facts.status if self.facts else None
+
+
+def causes(lost: Iterable[Ungraded]) -> str:
+    """As in `2 engine fault, 1 interrupted`."""
+    counts = Counter(one.status or "of unknown cause" for one in lost)
+    return ", ".join(f"{count:,} {status.replace('_', ' ')}" for status, count in counts.items())
 
 
 class SnapshotScore(BaseModel, frozen=True):
@@ -83,6 +100,7 @@ class GradedRun(BaseModel, frozen=True, str_strip_whitespace=True):
     # These are added to what the entry says.
     file: str = ""
     audit: Findings | None = None
+    time_limit_seconds: int | None = None  # of its run group
 
     @property
     def has_path(self) -> bool:
@@ -96,14 +114,18 @@ class GradedRun(BaseModel, frozen=True, str_strip_whitespace=True):
         """None where the files serve both. Older reports had one edition for data and graders."""
         return (self.data_edition or self.edition) if task.fixed_data else None
 
+    def has_reference_verdict(self, task: Task) -> bool:
+        if is_custom(task) or not has_reference_labels(task, self.edition_of_data(task) or V1):
+            return False
+        is_scored = self.reference_score is not None or bool(self.reference_error)
+        return is_scored or self.edition == V1 or not self.submission_exists
+
     def by_reference(self, task: Task) -> Self | None:
         """The run as the reference's grader judges it; None where that is not known."""
-        if is_custom(task) or not has_reference_labels(task, self.edition_of_data(task) or V1):
+        if not self.has_reference_verdict(task):
             return None
         if self.edition == V1 or not self.submission_exists:
             return self
-        if self.reference_score is None and not self.reference_error:
-            return None
         return self._with_score(self.reference_score, task)
 
     @property
@@ -111,19 +133,26 @@ class GradedRun(BaseModel, frozen=True, str_strip_whitespace=True):
         """The reference's entries say nothing of repaired graders."""
         return bool(self.repair_status or self.repaired_error) or self.repaired_score is not None
 
+    def has_repaired_verdict(self, task: Task) -> bool:
+        if self.has_repair:
+            return self.repair_status != "unavailable"
+        return not (self.submission_exists and any(one.kind == "grader" for one in task.quirks))
+
     def repaired(self, task: Task) -> Self | None:
         """The run as the repaired grader judges it; None where that is not known."""
-        if not self.has_repair:
-            has_faulty_grader = any(quirk.kind == "grader" for quirk in task.quirks)
-            return None if has_faulty_grader and self.submission_exists else self
-        if self.repair_status == "unavailable":
+        if not self.has_repaired_verdict(task):
             return None
-        return self._with_score(self.repaired_score, task)
+        return self._with_score(self.repaired_score, task) if self.has_repair else self
 
     def medal_for(self, score: float | None, task: Task) -> Medal | None:
         if score is None or not (thresholds := self.thresholds):
             return None
         return thresholds.medal(score, task.lower_is_better)
+
+    def medal_history(self, task: Task) -> list[tuple[float, bool]]:
+        """The time of each snapshot, and whether it earns a medal."""
+        snapshots = self.snapshots or ()
+        return [(one.elapsed_seconds, bool(self.medal_for(one.score, task))) for one in snapshots]
 
     def _with_score(self, score: float | None, task: Task) -> Self:
         if score is not None and score == self.score:
@@ -142,5 +171,11 @@ class GradedRun(BaseModel, frozen=True, str_strip_whitespace=True):
 
     @property
     def thresholds(self) -> Thresholds | None:
-        given = [getattr(self, f"{name}_threshold") for name in (*MEDALS, "median")]
-        return None if None in given else Thresholds(*given)
+        return _thresholds(
+            self.gold_threshold, self.silver_threshold, self.bronze_threshold, self.median_threshold
+        )
+
+
+@lru_cache(maxsize=1024)  # all runs of a task share them
+def _thresholds(*given: Any) -> Thresholds | None:
+    return None if None in given else Thresholds(*given)

@@ -2,7 +2,7 @@
 
 from mlebench_hub.common.wording import pluralize
 from mlebench_hub.report.model import Comparison, Inputs, PairedFigures
-from mlebench_hub.report.views.document import TITLES, Document, Table, main_notes, span
+from mlebench_hub.report.views.document import TITLES, Document, Table, difference_cells, main_notes
 from mlebench_hub.report.views.task_tables import notes_table, scores_by_seed
 
 MEDAL_COLUMNS = ("Seeds", "Padded", "A", "B", "A - B", "95% interval", "Won", "Lost", "Tied")
@@ -24,12 +24,23 @@ def _describe(inputs: Inputs) -> str:
 
 
 def _medals(comparison: Comparison) -> Table:
-    header = ["Subset", *MEDAL_COLUMNS]
-    rows = [[title, *_medal_cells(figures)] for title, figures in comparison.figures_by_title]
+    compared = [(one, one.figures) for one in comparison.subsets if one.figures]
+    header = ["Subset", "Tasks", "Not run", *MEDAL_COLUMNS]
+    rows = [
+        [one.title, str(figures.task_count), str(len(one.not_run)), *_medal_cells(figures)]
+        for one, figures in compared
+    ]
     title, notes = "Difference in Any Medal", main_notes(comparison, "No comparison on")
+    if compared:
+        subset, figures = max(
+            compared, key=lambda pair: (pair[1].task_count, pair[0].name == "split75")
+        )
+        left_out = f" This leaves out {pluralize(len(subset.not_run), 'task')} not run by both."
+        notes.append(f"{subset.title}: {figures.sentence}{left_out if subset.not_run else ''}")
     caption = (
-        "Percent of tasks. The interval resamples tasks, the same for both, and seeds; "
-        "where it holds zero, the runs do not tell A and B apart. Seeds and padded runs are A / B."
+        "Percent of the tasks that both ran. The interval allows for the choice of tasks and for "
+        "the seeds; where it holds zero, the difference is within noise. "
+        "Seeds and padded runs are A / B."
     )
     return Table("difference", title, caption, header, rows, header[1:], notes, is_headline=True)
 
@@ -53,9 +64,7 @@ def _medal_cells(figures: PairedFigures) -> list[str]:
         f"{figures.padded_runs_a} / {figures.padded_runs_b}",
         f"{rate.a:.2f}",
         f"{rate.b:.2f}",
-        f"{rate.difference:+.2f}",
-        span(rate.interval, sign="+"),
-        *(str(len(tasks)) for tasks in (figures.won, figures.lost, figures.tied)),
+        *difference_cells(figures),
     ]
 
 

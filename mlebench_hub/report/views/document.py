@@ -19,6 +19,7 @@ TITLES: dict[model.Measure, str] = {
 CONDITIONS = {
     "unverified_data": "Some runs had unverified data.",
     "not_isolated": "Some runs were not isolated from the labels.",
+    "lost": "Runs that were lost to the environment are left out.",
 }
 
 
@@ -50,6 +51,8 @@ class Document:
 
 def printable(text: str, limit: int = MAX_TEXT) -> str:
     """Text from a user's file, of bounded length and with unprintable characters escaped."""
+    if len(text) <= limit and text.isprintable():
+        return text
     shown = "".join(
         char if char.isprintable() or char in "\n\t" else ascii(char)[1:-1] for char in text[:limit]
     )
@@ -71,6 +74,16 @@ def rate_cells(figures: model.Figures | None) -> list[str]:
 
 def span(interval: model.Interval, sign: str = "") -> str:
     return f"{interval[0]:{sign}.1f} to {interval[1]:{sign}.1f}"
+
+
+def difference_cells(figures: model.PairedFigures) -> list[str]:
+    """A minus B in Any Medal, its interval, and the numbers of tasks won, lost and tied."""
+    rate, has_interval = figures.rates["any_medal"], figures.conclusion != "too_little_data"
+    return [
+        f"{rate.difference:+.2f}",
+        span(rate.interval, sign="+") if has_interval else "too little data",
+        *(str(len(tasks)) for tasks in (figures.won, figures.lost, figures.tied)),
+    ]
 
 
 def number(value: float | None) -> str:

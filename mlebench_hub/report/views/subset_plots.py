@@ -1,4 +1,4 @@
-"""Plots with a bar or a line for each subset."""
+"""Plots with a bar, a line or a point for each subset or system."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -7,15 +7,20 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 from mlebench_hub.catalog.medals import MEDALS
-from mlebench_hub.report.model import Comparison, Figures, Interval, Report
+from mlebench_hub.common.wording import pluralize
+from mlebench_hub.report.model import Comparison, Figures, Interval, Report, SystemsReport
 from mlebench_hub.report.views.drawing import INK, MEDAL_COLOURS, MUTED, ROW, WIDTH, Plot, label
 from mlebench_hub.report.views.task_plots import task_plots
 
 Series = Sequence[tuple[str, Figures]]
 
+BARS = (
+    "Each bar is Any Medal, split by medal. Its line is the 95% interval over tasks and seeds. "
+    "In brackets, the number of tasks."
+)
 HATCHES = {"gold": "", "silver": "////", "bronze": "xxx"}
 # Okabe and Ito's colours, each with a marker and a dash of its own.
 LINES = {
@@ -31,11 +36,7 @@ LINES = {
 def report_plots(report: Report) -> Iterator[Plot]:
     """All plots of a report, in the order of its page."""
     if report.figures_by_title:
-        caption = (
-            "Each bar is Any Medal, split by medal. Its line is the 95% interval over tasks and "
-            "seeds. In brackets, the number of tasks."
-        )
-        yield Plot("subsets", "Subsets side by side", caption, partial(_bars, report))
+        yield Plot("subsets", "Subsets side by side", BARS, partial(_bars, report.figures_by_title))
     yield from task_plots(report)
     if leading := report.leading_figures:
         caption = "The percent of tasks with a medal in at least one of k seeds."
@@ -54,8 +55,39 @@ def comparison_plots(comparison: Comparison) -> Iterator[Plot]:
         yield Plot("difference", "A against B", caption, partial(_differences, comparison))
 
 
-def _bars(report: Report) -> Figure:
-    subsets = report.figures_by_title
+def systems_plots(result: SystemsReport) -> Iterator[Plot]:
+    if systems := [(one.name, one.figures) for one in result.ranking if one.figures]:
+        yield Plot("systems", "Systems side by side", BARS, partial(_bars, systems))
+    if priced := [(name, figures) for name, figures in systems if figures.cost_usd]:
+        caption = "Any Medal, with its 95% interval, against the mean cost of the models for a run."
+        if unknown := len(systems) - len(priced):
+            caption += f" It leaves out {pluralize(unknown, 'system')} whose cost is not known."
+        yield Plot("cost", "Medal rate against cost", caption, partial(_against_cost, priced))
+
+
+def _against_cost(systems: Series) -> Figure:
+    """Each point has a number, as the names of systems with similar results would overlap."""
+    figure = Figure(figsize=(WIDTH, max(3, 0.6 + ROW * len(systems))))
+    axes = figure.subplots()
+    costs = [figures.cost_usd.per_run for _, figures in systems if figures.cost_usd]
+    for number, ((name, figures), cost) in enumerate(zip(systems, costs, strict=True), start=1):
+        rate = figures.rates["any_medal"]
+        axes.vlines(cost, *rate.task_interval, color=MUTED, linewidth=0.6)
+        axes.plot(cost, rate.mean, "o", color=INK, clip_on=False, label=f"{number}  {label(name)}")
+        axes.annotate(str(number), (cost, rate.mean), (5, 3), textcoords="offset points")
+    if 0 < 20 * min(costs) < max(costs):
+        axes.set_xscale("log")
+        axes.xaxis.set(major_locator=LogLocator(subs=(1, 3)), minor_formatter=NullFormatter())
+        axes.xaxis.set_major_formatter("{x:g}")
+    else:
+        axes.set_xlim(0, 1.1 * max(costs) or 1)
+    axes.set(ylim=(0, 100), xlabel="Cost per run (USD)", ylabel="Tasks with a medal (%)")
+    axes.grid(axis="y")
+    figure.legend(loc="outside right upper", handlelength=0, markerscale=0)
+    return figure
+
+
+def _bars(subsets: Series) -> Figure:
     figure, axes = _rows([f"{label(title)} ({one.task_count})" for title, one in subsets])
     rows, left = np.arange(len(subsets)), np.zeros(len(subsets))
     for medal in MEDALS:

@@ -5,31 +5,34 @@ from collections.abc import Sequence
 from dataclasses import astuple
 
 from mlebench_hub.common.wording import pluralize
-from mlebench_hub.report.model import RunResult, TaskResult
+from mlebench_hub.report.model import Report, RunResult, TaskResult
 from mlebench_hub.report.views.document import EMPTY, Table, number, outcome
 
 MAX_SEED_COLUMNS = 5
 
 
-def task_tables(tasks: Sequence[TaskResult]) -> list[Table]:
-    attempted = [task for task in tasks if task.runs]
+def task_tables(report: Report) -> list[Table]:
+    attempted = [task for task in report.tasks if task.runs]
+    lost = {(run.task, run.seed) for run in report.lost}
+    started = {task for task, _ in lost} | {task.id for task in attempted}
     return [
-        _scores(attempted, without_run=len(tasks) - len(attempted)),
+        _scores(attempted, lost, without_run=len(report.tasks) - len(started)),
         _thresholds(attempted),
-        _failures(attempted),
+        failures_table(attempted),
+        lost_table(report),
         notes_table([(task.id, run) for task in attempted for run in task.runs]),
-        _quirks(attempted),
+        quirks_table(attempted),
     ]
 
 
-def _scores(tasks: Sequence[TaskResult], without_run: int) -> Table:
+def _scores(tasks: Sequence[TaskResult], lost: set[tuple[str, int]], without_run: int) -> Table:
     ranked = any(run.percentile is not None for task in tasks for run in task.runs)
     columns = ["To next medal", f"To {_top(tasks)}", *(["Percentile"] if ranked else [])]
     caption = "Each seed's score and medal, then what the best seed would have to gain."
     if ranked:
         rivals = "leaderboard entries" if any(task.custom for task in tasks) else "human teams"
         caption += f" Its percentile is the share of {rivals} that it equals or beats."
-    seed_header, seed_rows = _seed_columns(tasks)
+    seed_header, seed_rows = _seed_columns(tasks, lost)
     header = ["Task", *seed_header, *columns]
     rows = [
         [task.id, *seeds, *_standing(task)[: len(columns)]]
@@ -39,13 +42,16 @@ def _scores(tasks: Sequence[TaskResult], without_run: int) -> Table:
     return Table("scores", "Scores by task", caption, header, rows, columns, notes, is_detail=True)
 
 
-def _seed_columns(tasks: Sequence[TaskResult]) -> tuple[list[str], list[list[str]]]:
+def _seed_columns(
+    tasks: Sequence[TaskResult], lost: set[tuple[str, int]]
+) -> tuple[list[str], list[list[str]]]:
     """A column for each seed while they fit a page, else one column for all."""
     seeds = sorted({run.seed for task in tasks for run in task.runs})
     if len(seeds) > MAX_SEED_COLUMNS:
         return ["Scores (seed)"], [[scores_by_seed(task.runs)] for task in tasks]
-    cells = [{run.seed: score_and_medal(run) for run in task.runs} for task in tasks]
-    rows = [[by_seed.get(seed, "no run") for seed in seeds] for by_seed in cells]
+    cells = dict.fromkeys(lost, "lost")
+    cells |= {(task.id, run.seed): score_and_medal(run) for task in tasks for run in task.runs}
+    rows = [[cells.get((task.id, seed), "no run") for seed in seeds] for task in tasks]
     return [f"Seed {seed}" for seed in seeds], rows
 
 
@@ -76,7 +82,7 @@ def _thresholds(tasks: Sequence[TaskResult]) -> Table:
     return Table("thresholds", "Thresholds", caption, header, rows, columns, is_detail=True)
 
 
-def _failures(tasks: Sequence[TaskResult]) -> Table:
+def failures_table(tasks: Sequence[TaskResult]) -> Table:
     rows = [
         [task.id, str(run.seed), outcome(run), run.error or "The grading report gives no reason."]
         for task in tasks
@@ -88,6 +94,13 @@ def _failures(tasks: Sequence[TaskResult]) -> Table:
     return Table("failures", "Invalid runs", caption, header, rows, ["Seed"], is_detail=True)
 
 
+def lost_table(report: Report) -> Table:
+    rows = [[run.task, str(run.seed), run.status or "unknown"] for run in report.lost]
+    title = "Runs lost to the environment"
+    caption = "These are not the agent's failures, and no figure counts them."
+    return Table("lost", title, caption, ["Task", "Seed", "Status"], rows, ["Seed"], is_detail=True)
+
+
 def notes_table(runs: Sequence[tuple[str, RunResult]]) -> Table:
     rows = [[task, str(run.seed), run.note] for task, run in runs if run.note]
     caption = "What the grader said about how it made a score."
@@ -95,7 +108,7 @@ def notes_table(runs: Sequence[tuple[str, RunResult]]) -> Table:
     return Table("notes", "Notes on scores", caption, header, rows, ["Seed"], is_detail=True)
 
 
-def _quirks(tasks: Sequence[TaskResult]) -> Table:
+def quirks_table(tasks: Sequence[TaskResult]) -> Table:
     rows = [[task.id, quirk.kind, quirk.full_text] for task in tasks for quirk in task.quirks]
     caption = "The kinds leak and grader are the known faults."
     return Table("quirks", "Known quirks", caption, ["Task", "Kind", "Quirk"], rows, is_detail=True)

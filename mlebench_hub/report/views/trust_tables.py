@@ -17,7 +17,8 @@ def trust_tables(report: Report) -> list[Table]:
 
 def repaired_figures(report: Report, subset: SubsetResult) -> Figures | None:
     """None if no run had a faulty grader, because these figures would then repeat the main ones."""
-    differ = any(run.repair_status == "applied" or run.fault_effect for _, run in report.runs)
+    runs = (run for task in report.tasks for run in task.runs)
+    differ = any(run.repair_status == "applied" or run.fault_effect for run in runs)
     return subset.repaired if differ else None
 
 
