@@ -36,11 +36,13 @@ def made_up_grade(task: Task, system: int, seed: int, chance: random.Random) -> 
         is_lower_better=task.lower_is_better,
         created_at=datetime(2026, 1, 1),
         submission_path=f"/runs/{system}/{run_id}/submission/submission.csv",
-        repaired_score=score,
+        repaired_score=limits.median if task.quirks and seed % 2 else score,
         repair_status="applied",
         run_id=run_id,
         seed=seed,
-        snapshots=[Snapshot(elapsed_seconds=3600 * hour, score=score) for hour in (1, 12, 24)],
+        snapshots=[
+            Snapshot(elapsed_seconds=chance.uniform(0, 86_400), score=score) for _ in range(3)
+        ],
         facts=facts,
         **score_fields(score, limits, task.lower_is_better),
         **{f"{name}_threshold": limit for name, limit in asdict(limits).items()},

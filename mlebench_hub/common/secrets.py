@@ -49,6 +49,7 @@ _KEY_FILE = re.compile(
 )
 _KEY_FOLDERS = (".aws", ".azure", ".huggingface", ".kaggle", ".kube", ".ssh")
 # The fields of grades and findings that can quote an agent.
+_WITHOUT_TEXT = {bool, int, float, type(None)}
 _QUOTING_FIELD = re.compile(r"(.*_)?errors?|note|message|reason|text")
 
 Record = TypeVar("Record")
@@ -183,8 +184,9 @@ class Blanker:
         """A grade or an audit with its messages blanked. Ids, paths and figures stay."""
         result: Any = value
         if isinstance(value, BaseModel):
-            changes = {name: new for name, old in value if (new := self.record(old, name)) != old}
-            result = value.model_copy(update=changes)
+            fields = (item for item in vars(value).items() if type(item[1]) not in _WITHOUT_TEXT)
+            changes = {name: new for name, old in fields if (new := self.record(old, name)) != old}
+            result = value.model_copy(update=changes) if changes else value
         elif isinstance(value, list):
             result = [self.record(item, field) for item in value]
         elif isinstance(value, str) and _QUOTING_FIELD.fullmatch(field):

@@ -44,9 +44,12 @@ def blanker_for(paths: Iterable[str | Path | None]) -> Blanker:
         for name, value in os.environ.items()
         if is_secret_name(name) and len(value) >= MIN_KEY_LENGTH and not os.path.exists(value)
     ]
-    places = {Path(os.path.abspath(os.path.expanduser(path))) for path in paths if path}
-    for folder in {folder for place in places for folder in (place, *place.parents)}:
-        if os.path.isfile(folder / PLAN):
-            with suppress(MLEBenchHubError, OSError):
-                found += secrets_of(RunGroup(folder), RunGroup(folder).records())
+    places: set[str] = set()
+    for place in (os.path.abspath(os.path.expanduser(path)) for path in paths if path):
+        while place not in places:  # and the folders above it
+            places.add(place)
+            place = os.path.dirname(place)
+    for group in (RunGroup(Path(one)) for one in places if os.path.isfile(f"{one}/{PLAN}")):
+        with suppress(MLEBenchHubError, OSError):
+            found += secrets_of(group, group.records())
     return Blanker(found)

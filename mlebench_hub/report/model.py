@@ -448,12 +448,13 @@ class SystemsReport(Result, frozen=True):
 
     def errors(self, *, every_subset: bool = False) -> list[str]:
         """List what makes the result incomplete, as `Report.errors` does for one system."""
-        return self.unreadable + [
-            f"{system.name}: {error}"
-            for system in self.systems
-            for error in system.errors(every_subset=every_subset)
-            if error not in self.unreadable
-        ]
+        refusals, errors = {one.name: one.refusal for one in self.ranking}, list(self.unreadable)
+        for system in self.systems:
+            own = system.errors(every_subset=every_subset)
+            if (why := refusals[str(system.name)]) and not system.figures_by_title:
+                own = [f"No figures. {why.message} {REFUSAL_HINTS[why.reason]}"]
+            errors += [f"{system.name}: {error}" for error in own if error not in self.unreadable]
+        return errors
 
 
 AnyResult = Report | Comparison | SystemsReport

@@ -1,5 +1,6 @@
 """The figures of one grid of tasks and seeds."""
 
+import math
 from collections.abc import Callable
 from statistics import fmean
 
@@ -9,14 +10,15 @@ from mlebench_hub.graders.records import RunFacts
 from mlebench_hub.report.analysis import statistics
 from mlebench_hub.report.analysis.seeds import Grid
 from mlebench_hub.report.analysis.standings import Leaderboards
-from mlebench_hub.report.model import MEASURES, Figures, Moment, PassAtK, Rate, Spending
+from mlebench_hub.report.model import MEASURES, Figures, Interval, Moment, PassAtK, Rate, Spending
 
 ANY_MEDAL = MEASURES.index("any_medal")
+MAX_MOMENTS = 200  # of a curve over time
 
 
 def figures_of(grid: Grid, leaderboards: Leaderboards) -> Figures:
     balanced = statistics.balanced(grid.successes, grid.counted)
-    resampled = statistics.resampled_rates(balanced)
+    intervals = statistics.rate_intervals(balanced)
     per_seed = statistics.per_seed(grid.successes, grid.counted)
     chances = statistics.pass_at_k(grid.successes[ANY_MEDAL], grid.counted)
     percentiles = _task_percentiles(grid, leaderboards)
@@ -24,7 +26,7 @@ def figures_of(grid: Grid, leaderboards: Leaderboards) -> Figures:
         task_count=len(grid.tasks),
         seeds=grid.seeds,
         graded_runs=len(grid.runs),
-        rates=dict(zip(MEASURES, map(_rate, balanced, resampled, per_seed), strict=True)),
+        rates=dict(zip(MEASURES, map(_rate, balanced, intervals, per_seed), strict=True)),
         pass_at_k=[PassAtK(k=k, any_medal=rate) for k, rate in enumerate(chances, start=1)],
         runs_with_snapshots=sum(bool(run.snapshots) for _, run in grid.runs),
         over_time=_over_time(grid),
@@ -37,16 +39,14 @@ def figures_of(grid: Grid, leaderboards: Leaderboards) -> Figures:
     )
 
 
-def _rate(
-    successes: statistics.Floats, resampled: statistics.Floats, per_seed: statistics.Floats
-) -> Rate:
+def _rate(successes: statistics.Floats, interval: Interval, per_seed: statistics.Floats) -> Rate:
     mean, error = statistics.mean_rate(successes), statistics.standard_error(successes)
     margin = statistics.NORMAL_95 * error
     return Rate(
         mean=mean,
         standard_error=error,
         seed_interval=(mean - margin, mean + margin),
-        task_interval=statistics.central_95(resampled),
+        task_interval=interval,
         per_seed=per_seed.tolist(),
     )
 
@@ -59,10 +59,11 @@ def _over_time(grid: Grid) -> list[Moment]:
         for row, _, run in grid.cells
         if run.snapshots
     )
-    size = grid.counted.size
+    counts = list(statistics.running_count(histories).items())
+    step = math.ceil(len(counts) / MAX_MOMENTS) or 1
     return [
-        Moment(elapsed_seconds=time, any_medal=100 * medals / size)
-        for time, medals in statistics.running_count(histories).items()
+        Moment(elapsed_seconds=time, any_medal=100 * medals / grid.counted.size)
+        for time, medals in counts[::-step][::-1]  # the last one is always kept
     ]
 
 

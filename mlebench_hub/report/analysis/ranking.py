@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from itertools import combinations
 from pathlib import Path
 
+from threadpoolctl import threadpool_limits
+
 from mlebench_hub.report import model
 from mlebench_hub.report.analysis import checks
 from mlebench_hub.report.analysis.comparison import paired_figures, shared_grids
@@ -28,7 +30,8 @@ def rank_systems(
     checks.require_one_edition(runs, subsets, scope)
     systems = {name: System(part, scope, subsets, policy) for name, part in parts.items()}
     leaderboards = find_leaderboards(list(systems.values()), data_dir)
-    reports = {name: summarise(name, system, leaderboards) for name, system in systems.items()}
+    with threadpool_limits(1):  # the bootstrap's matrices are so small that threads only wait
+        reports = {name: summarise(name, system, leaderboards) for name, system in systems.items()}
     started = [task for system in systems.values() for task in (*system.runs, *system.lost)]
     chosen = [task for subset in subsets for task in subset.ids]
     overall = scope.union(chosen if are_subsets_chosen else started, subsets)

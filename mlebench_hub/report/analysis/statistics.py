@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 Bools = NDArray[np.bool_]
 Floats = NDArray[np.float64]
-Draws = NDArray[np.unsignedinteger]
+Draws = NDArray[np.float32]
 
 RESAMPLES = 20_000
 BATCH_SIZE = 500  # resamples; it bounds the memory
@@ -67,6 +67,16 @@ def resampled_rates(successes: Bools | Floats) -> Floats:
     ]
     rates = 100 * np.concatenate(counts, axis=-1, dtype=np.float64) / (tasks * seeds)
     return np.asarray(rates.clip(0, 100))
+
+
+def rate_intervals(successes: Floats) -> list[tuple[float, float]]:
+    """The 95% interval of each measure. One in which all runs agree needs no resampling."""
+    varies = [bool(measure.min() < measure.max()) for measure in successes]
+    resampled = iter(resampled_rates(successes[varies]) if any(varies) else ())
+    return [
+        central_95(next(resampled)) if differs else (mean_rate(measure), mean_rate(measure))
+        for measure, differs in zip(successes, varies, strict=True)
+    ]
 
 
 def central_95(resampled: Floats) -> tuple[float, float]:
@@ -164,4 +174,4 @@ def _times_drawn(size: int, stream: int) -> Iterator[Draws]:
     for _ in range(RESAMPLES // BATCH_SIZE):
         drawn = random.randint(size, size=(BATCH_SIZE, size), dtype=np.int32) + offsets
         times = np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape)
-        yield np.ascontiguousarray(times.T, dtype=np.min_scalar_type(size))
+        yield np.ascontiguousarray(times.T, dtype=np.float32)

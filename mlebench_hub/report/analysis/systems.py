@@ -139,7 +139,7 @@ def _owners(one: Ungraded, files: Mapping[Identity, set[str]]) -> list[Identity]
     if one.facts and len(beside) != 1:
         return [Identity.of(one.facts)]
     if beside or not (agent := _agent_of_group(one.file)):
-        return beside or list(files)
+        return beside or list(files) or [Identity()]
     return [key for key, own in files.items() if {agent, None} & set(map(_agent_of_group, own))]
 
 

@@ -127,7 +127,10 @@ def _for_each_system(reports: dict[str, Report]) -> Iterator[Table]:
 
 
 def _medals_by_task(result: SystemsReport, reports: dict[str, Report]) -> Table:
-    caption, columns = "Runs with a medal, of the graded runs.", list(reports)
+    caption, columns = (
+        "Runs with a medal, of the graded runs.",
+        list(map(document.one_line, reports)),
+    )
     if len(reports) > MAX_NAMED_COLUMNS:
         columns = [str(place) for place in range(1, len(reports) + 1)]
         caption += " The columns are the systems, in the order of the medal rates."
