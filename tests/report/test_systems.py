@@ -174,7 +174,7 @@ def test_a_difference_does_not_depend_on_the_order_of_files(tmp_path, rule):
     [
         (1, [[GOLD]], "too_little_data", "too little data to tell from noise; about 4 seeds"),
         (2, [[GOLD] * 5] * 2, "on_these_tasks", "more tasks are needed"),
-        (20, [[GOLD, NONE, NONE]] * 2, "within_noise", "within noise; about 21 seeds"),
+        (20, [[GOLD, NONE, NONE]] * 2, "within_noise", "within noise; about 20 seeds"),
         (
             20,
             [[GOLD] * 3] * 12,
