@@ -64,21 +64,23 @@ class Publisher:
         goal: TaskState | None = None,
     ) -> None:
         """Nothing is left to do if someone else has brought the task to the state `goal`."""
-        attempted = goal or self._seen
+        # An attempt can succeed although it reports an error, even after the next one has begun.
+        done = [goal] if goal else []
 
         def checked_edit(head: Revision) -> CommitChanges | None:
-            nonlocal attempted
             state = read_state(head, self._task_id)
-            if state == attempted != self._seen:
-                return None  # also if an earlier attempt succeeded, but reported an error
+            if state in done and state != self._seen:
+                done.append(state)
+                return None
             if state != self._seen and not self._may_override:
                 raise pushed_meanwhile(self._task_id, head.repo)
-            self._seen, changes = state, edit(head)
-            attempted = state.after(changes, self._task_id)
+            self._seen = state
+            changes = edit(head)
+            done.append(state.after(changes, self._task_id))
             return changes
 
         self._upload.commit(message, checked_edit, paths)
-        self._seen, self._may_override = attempted, False
+        self._seen, self._may_override = done[-1], False
 
     def _add_part(self, head: Revision) -> CommitChanges:
         whole_at = self._seen.whole_at or head.commit

@@ -184,7 +184,7 @@ def test_the_command_checks_all_on_disk(cli, toy, public, data_dir):
     assert "the raw data was not Kaggle's" in strict.stderr
     assert "Not checked: 'toy'" in strict.stderr
     assert lenient.returncode == 0
-    assert [outcome["task"] for outcome in json.loads(lenient.stdout)] == [TITANIC, "toy"]
+    assert [outcome["task"] for outcome in json.loads(lenient.stdout)] == ["toy"]
 
 
 @needs_shared

@@ -230,16 +230,19 @@ def test_a_file_that_a_push_replaces_after_its_check_is_not_taken(in_folder, mon
 def test_a_folder_is_never_seen_half_way_through_a_commit(in_folder, text, count):
     prepared = make_tree(in_folder.source)
     in_folder.push()
-    old = contents(in_folder.source)
+    old = contents(in_folder.source, sides=["public"])
     for image in (prepared / "public/images").iterdir():
         image.write_bytes(image.name.encode())
 
     run_and_kill(in_folder, "push", text, count)
 
-    assert in_folder.pull().status == "done"
-    assert contents(in_folder.target) == (
-        old if "committing" in text else contents(in_folder.source)
-    )
+    if "committing" in text:  # the labels are the new data's, and the data is still the old
+        assert "is unfinished" in in_folder.pull().message
+        assert in_folder.pull(side="public").ok
+        assert contents(in_folder.target) == old
+    else:
+        assert in_folder.pull().status == "done"
+        assert contents(in_folder.target) == contents(in_folder.source)
 
 
 def test_a_killed_pull_does_not_fetch_finished_shards_again(lab):
