@@ -182,7 +182,7 @@ class Launcher:
             isolated=self.engine.is_isolated and not spec.privileged,
             image=setup.image,
             image_digest=digest,
-            base_image=self.engine.base_image(setup.image),
+            base_image=self.engine.base_image(setup.image, digest),
             limits=limits,
             profile=setup.profile,
             deviations=deviations(limits.model_copy(update=usable)),

@@ -109,7 +109,7 @@ class ApptainerEngine(ChildProcessEngine):
         status = path.stat()
         return None if path.is_dir() else _digest(path, status.st_size, status.st_mtime_ns)
 
-    def base_image(self, image: str | None) -> str | None:
+    def base_image(self, image: str | None, pinned: str | None = None) -> str | None:
         command = [program(), "inspect", "--environment", str(_image_path(image))]
         scripts = subprocess.run(command, capture_output=True, text=True, errors="replace").stdout
         # An image that was converted from Docker's has the form NAME="${NAME:-"value"}".

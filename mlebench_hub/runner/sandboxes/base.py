@@ -98,7 +98,7 @@ class Engine(Protocol):
         """
         return None
 
-    def base_image(self, image: str | None) -> str | None:
+    def base_image(self, image: str | None, pinned: str | None = None) -> str | None:
         """Which of our base images it was built on, if any."""
         return None
 

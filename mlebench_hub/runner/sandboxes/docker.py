@@ -54,9 +54,9 @@ class DockerEngine(Engine):
         with docker_errors(), closing(connect()) as client:
             return str(_inspect_image(client, image, pinned)["Id"])
 
-    def base_image(self, image: str | None) -> str | None:
+    def base_image(self, image: str | None, pinned: str | None = None) -> str | None:
         with docker_errors(), closing(connect()) as client:
-            config = _inspect_image(client, image).get("Config") or {}
+            config = _inspect_image(client, image, pinned).get("Config") or {}
         return _variables(config).get(BASE_IMAGE_VARIABLE)
 
     def visible_gpus(self, spec: RunSpec) -> list[str]:
