@@ -6,7 +6,14 @@ from mlebench_hub.catalog.lookup import Paths
 from mlebench_hub.errors import UsageError
 from mlebench_hub.runner.agents import Agent, find_agent, lookup
 from mlebench_hub.runner.images import find_builder
-from mlebench_hub.runner.images.building import BASE, Image, build_agent, build_base
+from mlebench_hub.runner.images.building import (
+    BASE,
+    BASES,
+    SLIM_BASE,
+    Image,
+    build_agent,
+    build_base,
+)
 from mlebench_hub.settings import PathLike
 
 
@@ -30,6 +37,7 @@ def build_agent_image(
     *,
     sandbox: str = "docker",
     image: str | None = None,
+    slim: bool = False,
     base: str | None = None,
     parent: str | None = None,
     build_args: Mapping[str, str] | None = None,
@@ -42,6 +50,7 @@ def build_agent_image(
         agent: An agent's id or folder, or "mlebench-env" for the base image alone.
         sandbox: "docker" or "apptainer".
         image: The result's name, or a .sif file. Defaults to the name of the agent's folder.
+        slim: Use `mlebench-env-slim`, which builds faster and has fewer libraries.
         base: An image to use in place of `mlebench-env`.
         parent: An image from which to build `mlebench-env` again.
         build_args: Values for the Dockerfile's ARG lines.
@@ -54,10 +63,13 @@ def build_agent_image(
     Raises:
         MLEBenchHubError: The agent or the engine is missing, or the build failed.
     """
-    if base and (parent or agent == BASE):
-        raise UsageError(f"With --base, {BASE} is not built.", hint="Use either --base or --from.")
-    found = None if agent == BASE else find_agent(agent, agent_dirs)
+    if base and (parent or slim or agent in BASES):
+        hint = "Use --base only for an agent, and without --from and --slim."
+        raise UsageError(f"With --base, {BASE} is not built.", hint=hint)
+    base = SLIM_BASE if slim else base
+    found = None if agent in BASES else find_agent(agent, agent_dirs)
     builder = find_builder(sandbox, network)
     if found is None:
-        return build_base(builder, image or BASE, parent, build_args or {})
+        name = base or str(agent)
+        return build_base(builder, name, image or name, parent, build_args or {})
     return build_agent(builder, found, image or found.image, base, parent, build_args or {})

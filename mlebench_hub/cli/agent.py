@@ -5,7 +5,7 @@ import typer
 import mlebench_hub
 from mlebench_hub.cli import options
 from mlebench_hub.cli.console import print_json, print_table, say
-from mlebench_hub.cli.options import argument, keywords, option
+from mlebench_hub.cli.options import argument, flag, keywords, option
 from mlebench_hub.common.wording import format_size
 from mlebench_hub.errors import UsageError
 
@@ -35,6 +35,7 @@ def build(
     image: str | None = option(
         "IMAGE", "The result: a name or a .sif. Default: the folder's name."
     ),
+    slim: bool = flag("Use the base with fewer libraries.", "--slim"),
     base: str | None = option("IMAGE", "Use this image in place of mlebench-env."),
     parent: str | None = option("IMAGE", "Build mlebench-env again, from this image.", "--from"),
     build_arg: list[str] | None = option("NAME=VALUE", "A value for an ARG. Repeatable."),

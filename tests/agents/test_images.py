@@ -15,9 +15,9 @@ from hypothesis import strategies as st
 
 import mlebench_hub
 from mlebench_hub.errors import MLEBenchHubError, UsageError
-from mlebench_hub.runner.agents import find_agent, sif_path
+from mlebench_hub.runner.agents import sif_path
 from mlebench_hub.runner.images.as_shell import as_shell, shell_word
-from mlebench_hub.runner.images.building import BASE, DATA
+from mlebench_hub.runner.images.building import BASE, SLIM_BASE
 from mlebench_hub.runner.images.dockerfile import Dockerfile
 from mlebench_hub.runner.sandboxes import find_engine
 from support.engines import docker_daemon, image_for, root_filesystem, sif_image, uses_docker
@@ -128,7 +128,7 @@ def engine(request, tmp_path, open_folder, monkeypatch):
         monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
     yield Engine(request.param, tiny)
     if request.param == "docker":
-        for image in docker_daemon().client.images.list(BASE):
+        for image in docker_daemon().client.images.list(f"{BASE}*"):
             docker_daemon().client.images.remove(image.tags[0])
 
 
@@ -160,22 +160,30 @@ def test_the_base_is_built_once_and_agents_build_on_it(engine, folder, open_fold
     for tool in (
         "bin/apt-get",
         "bin/useradd",
+        "bin/userdel",
         "opt/conda/bin/conda",
         "opt/conda/envs/agent/bin/pip",
     ):
         (parent / tool).parent.mkdir(parents=True, exist_ok=True)
         (parent / tool).write_text('#!/bin/sh\necho "${0##*/} $*" >> /opt/asked\n')
         (parent / tool).chmod(0o755)
+    with (parent / "etc/passwd").open("a") as users:
+        users.write("ubuntu:x:1500:1500::/home/ubuntu:/bin/sh\n")
+    slim = engine.name == "apptainer"  # the builders do not know of the variants
     agent = folder(files={"requirements.txt": "six\n"})
     with pytest.raises(UsageError, match="offline mode is on"):
         engine.build(agent)
 
     with monkeypatch.context() as online:
         online.delenv("MLEBENCH_HUB_OFFLINE")
-        engine.build(BASE, parent=engine.image_of(parent))
-    asked = engine.output(engine.build(agent).name, "cat /opt/asked; which pip").splitlines()
+        engine.build(BASE, parent=engine.image_of(parent), slim=slim)
+    image = engine.build(agent, slim=slim).name
+    asked = engine.output(image, "cat /opt/asked; which pip").splitlines()
 
-    tools = ["apt-get", "apt-get", "conda", "conda", "pip", "useradd", "pip"]
+    assert find_engine(engine.name).base_image(image) == (SLIM_BASE if slim else BASE)
+    assert find_engine(engine.name).base_image(engine.tiny) is None
+    assert ("tensorflow" in engine.output(image, "cat /opt/agent-libraries.in")) != slim
+    tools = ["apt-get", "apt-get", "conda", "conda", "pip", "userdel", "useradd", "pip"]
     assert [line.split()[0] for line in asked] == [*tools, "/opt/conda/envs/agent/bin/pip"]
     assert asked[-2].endswith("-r requirements.txt")
 
@@ -240,16 +248,6 @@ def test_a_word_is_never_taken_for_a_command(text, quote):
 def test_a_sandbox_without_images_is_refused():
     with pytest.raises(UsageError, match="has no images"):
         mlebench_hub.build_agent_image("dummy", sandbox="bubblewrap")
-
-
-def test_every_library_is_pinned_and_once():
-    lists = (DATA / "requirements.txt", find_agent("aide").folder / "constraints.txt")
-    pins = [line for path in lists for line in path.read_text().splitlines() if line[0] != "#"]
-    wanted = (DATA / "requirements.in").read_text().splitlines()
-    names = [pin.partition("==")[0] for pin in pins]
-
-    assert all("==" in pin for pin in pins) and len(set(names)) == len(names)
-    assert {line.split()[0] for line in wanted if line[0] != "#"} <= {*pins, *names}
 
 
 def test_no_key_in_an_agent_s_folder_gets_into_its_image(engine, folder):

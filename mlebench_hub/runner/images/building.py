@@ -11,12 +11,15 @@ from mlebench_hub.errors import UsageError
 from mlebench_hub.groups.folder import OUTPUTS
 from mlebench_hub.runner.agents import Agent
 from mlebench_hub.runner.images.dockerfile import Dockerfile
+from mlebench_hub.runner.sandboxes.base import BASE_IMAGE_VARIABLE
 from mlebench_hub.runner.sandboxes.label_search import LabelSearch
 from mlebench_hub.runner.sandboxes.secret_paths import labels_by_name
 
 log = logging.getLogger(__name__)
 
 BASE = "mlebench-env"
+SLIM_BASE = f"{BASE}-slim"
+BASES = (BASE, SLIM_BASE)
 DATA = Path(__file__).parent / "data"
 # The build arguments that the reference's Dockerfiles expect.
 FOLDER_ARGUMENTS = {f"{name.upper()}_DIR": f"/home/{name}" for name in (*OUTPUTS, "agent")}
@@ -41,15 +44,17 @@ class Builder(Protocol):
 
 
 def build_base(
-    builder: Builder, image: str, parent: str | None, arguments: Mapping[str, str]
+    builder: Builder, name: str, image: str, parent: str | None, arguments: Mapping[str, str]
 ) -> Image:
+    """Build the base image `name`, one of `BASES`, and store it as `image`."""
     if settings.is_offline():
-        message = f"Building {BASE} needs downloads, but offline mode is on."
+        message = f"Building {name} needs downloads, but offline mode is on."
         raise UsageError(message, hint=_OFFLINE_HINT)
+    arguments = {**arguments, BASE_IMAGE_VARIABLE: name}
     dockerfile = Dockerfile.read(DATA / "Dockerfile", DATA, arguments)
     if parent:
         dockerfile = dockerfile.with_parent(dockerfile.parents[0], parent)
-    log.info("Building %s from %s. It downloads several GB.", BASE, dockerfile.parents[0])
+    log.info("Building %s from %s. It downloads several GB.", name, dockerfile.parents[0])
     return builder.build(dockerfile, image)
 
 
@@ -67,12 +72,14 @@ def build_agent(
     dockerfile = replace(dockerfile, keys_in_config=agent.keys_in_config)
     builder.check(dockerfile)
     _require_no_labels(dockerfile)
-    if (base or parent) and BASE not in dockerfile.parents:
-        raise UsageError(f"{path} does not start from {BASE}.", hint="Leave out --base and --from.")
+    if (base or parent) and not set(BASES) & set(dockerfile.parents):
+        hint = "Leave out --base, --from and --slim."
+        raise UsageError(f"{path} does not start from {BASE}.", hint=hint)
     if base:
-        dockerfile = dockerfile.with_parent(BASE, base)
-    if BASE in dockerfile.parents and (parent or not builder.has(BASE)):
-        build_base(builder, BASE, parent, arguments)
+        dockerfile = dockerfile.with_parent(BASE, base).with_parent(SLIM_BASE, base)
+    for name in BASES:
+        if name in dockerfile.parents and (parent or not builder.has(name)):
+            build_base(builder, name, name, parent, arguments)
     for needed in dockerfile.needed_images if settings.is_offline() else ():
         if not builder.has(needed):
             message = f"The image {needed} is not here, and offline mode is on."
