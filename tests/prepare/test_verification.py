@@ -178,13 +178,14 @@ def test_the_command_checks_all_on_disk(cli, toy, public, data_dir):
     mlebench_hub.prepare_tasks(TITANIC, data_dir=data_dir, skip_verification=True)
 
     strict = cli("verify")
-    lenient = cli("verify", "--task-dir", toy.task_dir, "--skip-verification", "--json")
+    both = ["--task", TITANIC, "--task", "toy", "--task-dir", toy.task_dir]
+    lenient = cli("verify", *both, "--skip-verification", "--json")
 
     assert strict.returncode == 1
     assert "the raw data was not Kaggle's" in strict.stderr
     assert "Not checked: 'toy'" in strict.stderr
     assert lenient.returncode == 0
-    assert [outcome["task"] for outcome in json.loads(lenient.stdout)] == ["toy"]
+    assert [outcome["task"] for outcome in json.loads(lenient.stdout)] == [TITANIC, "toy"]
 
 
 @needs_shared
