@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from mlebench_hub.catalog import Task
+from mlebench_hub.catalog.task import V1, Task
 
 
 class Use(NamedTuple):
@@ -78,6 +78,8 @@ _BY_RECIPE: dict[str, dict[str, Use]] = {
     "text.pizza": {"train.json": Use(copies=1.3)},
 }
 
+_IN_V1 = {"images.invasive_species": {"train.7z": UNUSED}}  # it was published without images
+
 # The tree and the scratch files, as multiples of the size that Kaggle states. By default, 1 and 0.
 BEFORE_DOWNLOAD: dict[str, tuple[float, float]] = {
     "images.dogs_vs_cats": (1.4, 0.7),
@@ -96,7 +98,8 @@ BEFORE_DOWNLOAD: dict[str, tuple[float, float]] = {
 
 def uses_in(task: Task) -> Callable[[str], Use]:
     """A function from a path in the raw data to its use."""
-    rules = [*_BY_RECIPE.get(task.code, {}).items(), *_DEFAULTS.items()]
+    own = _BY_RECIPE.get(task.code, {}) | (_IN_V1.get(task.code, {}) if task.edition == V1 else {})
+    rules = [*own.items(), *_DEFAULTS.items()]
     patterns = (f"(?P<n{n}>{fnmatch.translate(rule[0])})" for n, rule in enumerate(rules))
     match = re.compile("|".join(patterns)).match  # one search, as there may be millions of paths
     uses = {f"n{n}": rule[1] for n, rule in enumerate(rules)}

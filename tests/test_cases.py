@@ -5,6 +5,7 @@ import json
 import pytest
 
 import mlebench_hub
+from mlebench_hub.catalog.editions import in_edition
 from mlebench_hub.common.files import walk
 from mlebench_hub.datadir import staging
 from mlebench_hub.prepare.planning import SpaceEstimate
@@ -27,7 +28,6 @@ UNLIKE_KAGGLES = {
     "jigsaw-unintended-bias-in-toxicity-classification": (1, 1.5),
     "osic-pulmonary-fibrosis-progression": (0.7, 1),
     "ventilator-pressure-prediction": (1, 1.4),
-    "invasive-species-monitoring": (1, 2.1),  # it plans for the images, which `v1` leaves out
     # The headers of a tar outweigh such tiny members, and this test compares only content.
     "inaturalist-2019-fgvc6": (0.5, 1),
     "multi-modal-gesture-recognition": (0.5, 1),
@@ -37,7 +37,8 @@ UNLIKE_KAGGLES = {
 @pytest.mark.parametrize("task", TASK_IDS)
 def test_recipe_gives_the_reference_tree_in_the_planned_space(task, case, data_dir, monkeypatch):
     recorded, peaks = case(task), []
-    plan = SpaceEstimate.from_raw(mlebench_hub.get_task(task), recorded.put_zip(data_dir), False)
+    published = in_edition(mlebench_hub.get_task(task), "v1")
+    plan = SpaceEstimate.from_raw(published, recorded.put_zip(data_dir), keep_raw=False)
 
     def measure_and_install(tree, folder):
         """Nothing is deleted before the install, so the scratch folder is now at its peak."""

@@ -6,6 +6,8 @@ import socket
 import pytest
 
 import mlebench_hub
+from mlebench_hub.datadir.layout import TaskDir
+from mlebench_hub.datadir.staging import in_use
 from support.kaggle_server import Fault
 from support.preparing import (
     TITANIC,
@@ -89,6 +91,21 @@ def test_a_stand_in_is_replaced_later_without_a_new_split(prepare, tree, server,
     assert (tree / "public" / "train.csv").stat().st_ino == inode
     [checked] = mlebench_hub.verify_tasks(data_dir=data_dir, skip_published=True)
     assert (checked.status, checked.warnings) == ("done", ())
+
+
+def test_a_stand_in_stays_while_a_run_reads_it_and_others_go_on(prepare, tree, toy, monkeypatch):
+    prepare(offline=True)
+    before = contents_of(tree / "public")
+    monkeypatch.setenv("MLEBENCH_HUB_OFFLINE", "")
+
+    with in_use(TaskDir(toy.data_dir, TITANIC), "seed-1"):
+        refused, other = mlebench_hub.prepare_tasks(
+            [TITANIC, "toy"], data_dir=toy.data_dir, task_dirs=toy.task_dir
+        )
+
+    assert (refused.status, other.status) == ("failed", "done")
+    assert "in use by the run seed-1" in refused.message
+    assert contents_of(tree / "public") == before
 
 
 def test_a_stand_in_is_replaced_even_without_a_listing(prepare, tree):
