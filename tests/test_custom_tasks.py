@@ -1,3 +1,5 @@
+import os
+
 import pandas as pd
 import pytest
 
@@ -140,3 +142,15 @@ def test_a_recipe_that_publishes_the_answers_is_refused(
 
     assert f"public/{table} holds the true 'y' of every test row" in outcome.message
     assert not (data_dir / "my-task/prepared").exists()
+
+
+def test_an_edit_that_keeps_the_recipe_s_size_and_time_is_used(tmp_path, data_dir):
+    recipe = make_task(tmp_path) / "recipe.py"
+    places, before = {"data_dir": data_dir, "task_dirs": recipe.parent}, recipe.stat()
+    mlebench_hub.prepare_tasks(**places)
+    recipe.write_text(recipe.read_text().replace("test_size=4", "test_size=5"))
+    os.utime(recipe, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+    mlebench_hub.prepare_tasks(force=True, **places)
+
+    assert len((data_dir / "my-task/prepared/private/test.csv").read_text().splitlines()) == 1 + 5

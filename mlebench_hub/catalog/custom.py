@@ -85,11 +85,12 @@ class CustomTask:
         file, _, name = reference.partition(":")
         path = self.folder / file
         spec = spec_from_file_location(f"mlebench_hub_custom_{abs(hash(path))}", path)
-        if not path.is_file() or spec is None or spec.loader is None:
+        if not path.is_file() or spec is None:
             raise UsageError(f"There is no Python file {path}.", hint=f"Check {CONFIG_NAME}.")
         module = sys.modules[spec.name] = module_from_spec(spec)
         try:
-            spec.loader.exec_module(module)
+            # Python's cache of bytecode can miss an edit that keeps the file's size.
+            exec(compile(path.read_bytes(), path, "exec"), vars(module))
         except Exception as error:
             message = f"{path} cannot be imported: {type(error).__name__}: {error}."
             raise UsageError(message, hint="Fix that file.") from error
