@@ -1,12 +1,11 @@
 """The figures of one grid of tasks and seeds."""
 
 import math
-from collections.abc import Callable
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 
-from mlebench_hub.graders.records import RunFacts
 from mlebench_hub.report.analysis import statistics
 from mlebench_hub.report.analysis.seeds import Grid
 from mlebench_hub.report.analysis.standings import Leaderboards
@@ -32,9 +31,7 @@ def figures_of(grid: Grid, leaderboards: Leaderboards) -> Figures:
         over_time=_over_time(grid),
         mean_percentile=fmean(percentiles) if percentiles else None,
         percentile_tasks=len(percentiles),
-        tokens=_spending(grid, _tokens),
-        cost_usd=_spending(grid, lambda facts: facts.cost_usd),
-        hours=_spending(grid, lambda facts: facts.seconds and facts.seconds / 3600),
+        **_spending(grid),
         **grid.counts,
     )
 
@@ -77,21 +74,25 @@ def _task_percentiles(grid: Grid, leaderboards: Leaderboards) -> list[float]:
     return [mean for task, mean in means if task.id in leaderboards.scores]
 
 
-def _tokens(facts: RunFacts) -> int | None:
-    counts = [count for count in (facts.input_tokens, facts.output_tokens) if count is not None]
-    return sum(counts) if counts else None
-
-
-def _spending(grid: Grid, amount: Callable[[RunFacts], float | None]) -> Spending | None:
-    """A run that does not record the amount is left out, and so is its medal."""
+def _spending(grid: Grid) -> dict[str, Any]:
+    """By the names of its fields in `Figures`. A run without an amount adds no medal to it."""
     medals = grid.successes[ANY_MEDAL].tolist()
-    known = [
-        (spent, medals[row][column])
+    rows = [
+        (one.input_tokens, one.output_tokens, one.cost_usd, one.seconds, medals[row][column])
         for row, column, run in grid.cells
-        if run.facts and (spent := amount(run.facts)) is not None
+        if (one := run.facts)
     ]
-    if not known:
-        return None
-    total, won = map(sum, zip(*known, strict=True))
-    per_medal = total / won if won else None
-    return Spending(runs=len(known), total=total, per_run=total / len(known), per_medal=per_medal)
+    read, written, cost, seconds, won = np.array(rows, dtype=float).reshape(-1, 5).T  # None is NaN
+    found = {}
+    for name, amounts in {
+        "tokens": read + written,
+        "cost_usd": cost,
+        "hours": seconds / 3600,
+    }.items():
+        if runs := int((known := np.isfinite(amounts)).sum()):
+            total, wins = math.fsum(amounts[known]), int(won[known].sum())
+            per_medal = total / wins if wins else None
+            found[name] = Spending(
+                runs=runs, total=total, per_run=total / runs, per_medal=per_medal
+            )
+    return found

@@ -44,7 +44,7 @@ class Leaderboards:
 
 
 def task_result(
-    task: Task, runs: Mapping[int, GradedRun], leaderboard: Floats | None = None
+    task: Task, runs: Mapping[int, GradedRun], leaderboards: Leaderboards | None = None
 ) -> TaskResult:
     # The recorded medals came from the runs' own thresholds, so those are the ones to show.
     recorded = (run.thresholds for run in runs.values() if run.thresholds)
@@ -58,19 +58,21 @@ def task_result(
         top_score=task.top_score,
         leaderboard_size=task.teams,
         quirks=list(task.quirks),
-        runs=[_run_result(task, seed, run, leaderboard) for seed, run in runs.items()],
+        runs=[_run_result(task, seed, run, leaderboards) for seed, run in runs.items()],
     )
 
 
-def _run_result(task: Task, seed: int, run: GradedRun, leaderboard: Floats | None) -> RunResult:
+def _run_result(
+    task: Task, seed: int, run: GradedRun, leaderboards: Leaderboards | None
+) -> RunResult:
     next_medal = to_next_medal = to_top = rank = None
     if run.score is not None:
         if run.thresholds and (next_medal := NEXT_MEDAL.get(run.medal)):
             to_next_medal = _distance(run.score, getattr(run.thresholds, next_medal), task)
         if task.top_score is not None:
             to_top = _distance(run.score, task.top_score, task)
-        if leaderboard is not None:
-            rank = percentile(run.score, leaderboard, task.lower_is_better)
+        if leaderboards:
+            rank = leaderboards.percentile(task, run.score)
     repaired, reference = run.repaired(task), run.by_reference(task)
     derived = {
         "seed": seed,

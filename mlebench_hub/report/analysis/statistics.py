@@ -15,7 +15,7 @@ Floats = NDArray[np.float64]
 Draws = NDArray[np.float32]
 
 RESAMPLES = 20_000
-BATCH_SIZE = 500  # resamples; it bounds the memory
+BATCH_SIZE = 1000  # resamples; it bounds the memory
 MAX_KEPT_DRAWS = 100  # tasks or seeds; the draws of larger sizes are not kept in memory
 NORMAL_95 = 1.96
 NORMAL_POWER_80 = 0.8416
@@ -65,8 +65,8 @@ def resampled_rates(successes: Bools | Floats) -> Floats:
         np.einsum("msr,sr->mr", (hits @ by_task).reshape(measures, seeds, -1), by_seed)
         for by_task, by_seed in draws
     ]
-    rates = 100 * np.concatenate(counts, axis=-1, dtype=np.float64) / (tasks * seeds)
-    return np.asarray(rates.clip(0, 100))
+    total = np.concatenate(counts, axis=-1).clip(0, tasks * seeds)
+    return np.asarray(100 * total.astype(np.float64) / (tasks * seeds))
 
 
 def rate_intervals(successes: Floats) -> list[tuple[float, float]]:
@@ -143,7 +143,7 @@ def running_count(histories: Iterable[Iterable[tuple[float, float]]]) -> dict[fl
 def percentile(score: float, leaderboard: Floats, lower_is_better: bool) -> float:
     """The percentage of a leaderboard that a score equals or beats."""
     matched = score <= leaderboard if lower_is_better else score >= leaderboard
-    return 100 * int(matched.sum()) / len(leaderboard)
+    return 100 * int(np.count_nonzero(matched)) / len(leaderboard)
 
 
 def _adjusted_moments(leads: Floats) -> tuple[float, float]:

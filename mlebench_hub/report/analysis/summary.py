@@ -146,10 +146,7 @@ def summarise(name: str, system: System, leaderboards: Leaderboards) -> Report:
         edition_note=checks.edition_note(run for one in system.grids.values() for run in one.runs),
         inputs=system.loaded.inputs,
         subsets=[_subset_result(subset, system, leaderboards) for subset in system.subsets],
-        tasks=[
-            task_result(task, system.runs.get(task.id, {}), leaderboards.scores.get(task.id))
-            for task in tasks
-        ],
+        tasks=[task_result(task, system.runs.get(task.id, {}), leaderboards) for task in tasks],
         published=published,
         methods=list(dict.fromkeys(system.loaded.methods.values())),
         leaderboard_note=leaderboard_note,
