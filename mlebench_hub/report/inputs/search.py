@@ -3,13 +3,16 @@
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from fnmatch import fnmatch
 from pathlib import Path
 
 from mlebench_hub.common.files import read_user_text
 from mlebench_hub.errors import MLEBenchHubError, UsageError, explain
 from mlebench_hub.groups.folder import (
+    ATTEMPTS,
     EARLIER_GRADINGS,
     METADATA,
+    OUTPUTS,
     PLAN,
     RECORD,
     RUN_NAME,
@@ -66,9 +69,11 @@ class FileSearch:
             except (MLEBenchHubError, OSError) as error:
                 self.errors.append((folder, explain(error)))
                 continue
-            # In a run's subfolders, an agent can write a file that looks like a grading report.
-            if not Path(os.path.abspath(top)).match(RUN_NAME):
-                folders += [name for name in below if name[0] != "." and name != EARLIER_GRADINGS]
+            # An agent can write a file that looks like a grading report.
+            skipped = [EARLIER_GRADINGS]
+            if fnmatch(os.path.basename(os.path.abspath(top)), RUN_NAME):
+                skipped = below if RECORD in names else [*OUTPUTS, ATTEMPTS]
+            folders += [name for name in below if not name.startswith(".") and name not in skipped]
             yield from (folder / name for name in names if _is_json(name))
 
     def _group_reports(self, folder: Path) -> list[Path]:
