@@ -54,7 +54,7 @@ def _7z_sizes(stream: IO[bytes]) -> dict[str, int]:
 
 def _sampled_tar(size: int, stream: IO[bytes]) -> Space:
     """A tar has no index, so its first members stand for the rest."""
-    sample, sizes = io.BytesIO(stream.read(TAR_SAMPLE_SIZE)), []
+    sample, sizes = io.BytesIO(stream.read(TAR_SAMPLE_SIZE)), list[int]()
     is_whole, used = size <= TAR_SAMPLE_SIZE, 0
     with suppress(tarfile.ReadError), tarfile.open(fileobj=sample, mode="r|*") as archive:
         complete = 0

@@ -27,6 +27,7 @@ UNLIKE_KAGGLES = {
     "dog-breed-identification": (0.7, 1),
     "jigsaw-unintended-bias-in-toxicity-classification": (1, 1.5),
     "osic-pulmonary-fibrosis-progression": (0.7, 1),
+    "rsna-2022-cervical-spine-fracture-detection": (0.5, 1),
     "ventilator-pressure-prediction": (1, 1.4),
     # The headers of a tar outweigh such tiny members, and this test compares only content.
     "inaturalist-2019-fgvc6": (0.5, 1),
