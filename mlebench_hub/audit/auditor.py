@@ -3,15 +3,16 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mlebench_hub.audit import facts
+from mlebench_hub.audit import facts, model_calls
 from mlebench_hub.audit.facts import Results
 from mlebench_hub.audit.options import AuditOptions
 from mlebench_hub.audit.rules import RULES, Rule, check_rule
 from mlebench_hub.audit.targets import AuditTarget
-from mlebench_hub.audit.texts import MAX_CODE, MAX_LOGS, Texts, read_texts
+from mlebench_hub.audit.texts import MAX_CODE, Texts, read_texts
 from mlebench_hub.catalog import Catalog, Task
 from mlebench_hub.catalog.editions import edition_or_default, in_edition
 from mlebench_hub.common.secrets import Blanker
@@ -71,10 +72,10 @@ class TaskAuditor:
         """Files are read inside a check, so an error stops only the checks that need them."""
         task, judge = partial(self._task, target), partial(self._judge, target)
         code = cache(partial(read_texts, target.code, self.blanker, "code", MAX_CODE))
-        logs = cache(partial(read_texts, target.logs, self.blanker, "logs", MAX_LOGS))
+        logs = cache(partial(model_calls.read_logs, target, self.blanker))
         texts = {"code": code, "logs": logs}
         return {
-            "network": lambda: facts.network(target),
+            "network": lambda: chain(facts.network(target), model_calls.reaching_out(target)),
             "not_isolated": lambda: facts.isolation(target),
             "sample_submission": lambda: facts.sample_submission(target, task(), self.data_dir),
             "leaked_file": lambda: facts.leaked_files(task(), code),

@@ -9,18 +9,22 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import openai
-from pydantic import BaseModel, HttpUrl, StrictBool, TypeAdapter
+import httpx2
+import tenacity
+from pydantic import BaseModel, StrictBool
 
 from mlebench_hub import settings
 from mlebench_hub.common.files import write_atomically
 from mlebench_hub.common.versioned import Versioned
 from mlebench_hub.errors import DataError, RepoError, UsageError
 from mlebench_hub.groups.known_secrets import blanker_for
+from mlebench_hub.groups.models import PROVIDERS
+from mlebench_hub.runner.services.model_client import SILENT, ModelClient, ModelFailure
 
-API_KEY_VARIABLE = "OPENAI_API_KEY"
+PROVIDER = PROVIDERS["openai"]
 TIMEOUT_SECONDS = 300.0
 RETRIES = 3
+MAX_RETRY_SECONDS = 60
 MAX_CONSECUTIVE_FAILURES = 8  # after that, the server is assumed to be down
 # Prose has about 4 characters per token, and logs have fewer. A ruler or an indent is one token.
 MAX_CHARACTERS_PER_TOKEN = 7
@@ -50,9 +54,9 @@ class Chat:
     """Its errors never quote the server, because its messages may hold the key or the address."""
 
     def __init__(self, model: str, url: str | None, cache: Path) -> None:
-        url = (url or os.environ.get("OPENAI_BASE_URL", "")).strip()
+        url = (url or os.environ.get(PROVIDER.url_variable, "")).strip()
         try:
-            TypeAdapter(HttpUrl).validate_python(url)
+            self._client = ModelClient("openai", url)
         except ValueError:
             raise UsageError(
                 "--model needs its server's address, starting with http:// or https://.",
@@ -60,17 +64,12 @@ class Chat:
             ) from None
         self.model = model
         self._cache = cache
-        self._client = openai.OpenAI(
-            base_url=url,
-            api_key=os.environ.get(API_KEY_VARIABLE, "").strip() or "none",
-            timeout=TIMEOUT_SECONDS,
-            max_retries=RETRIES,
-        )
+        self._url = f"{str(httpx2.URL(url)).removesuffix('/')}/"  # the cache's keys have this form
         self._failures: list[RepoError] = []
 
     def ask(self, instructions: str, text: str, accept: Callable[[Answer], Answer]) -> Answer:
         """`accept` may change an answer, or raise a `RepoError` so that it is not cached."""
-        question = json.dumps([str(self._client.base_url), self.model, instructions, text])
+        question = json.dumps([self._url, self.model, instructions, text])
         path = self._cache / f"{hashlib.sha256(question.encode()).hexdigest()}.json"
         with suppress(OSError, DataError):
             cached = _CachedAnswer.parse(path.read_bytes(), path, hint="")
@@ -89,17 +88,33 @@ class Chat:
         if len(failures := self._failures) >= MAX_CONSECUTIVE_FAILURES:
             raise RepoError(failures[-1].message)
         messages = [{"role": "system", "content": instructions}, {"role": "user", "content": text}]
-        post: Any = self._client.chat.completions.with_raw_response.create
+        body = {"model": self.model, "messages": messages}
         try:
             try:
-                reply = post(model=self.model, messages=messages, response_format=_FORMAT)
-            except (openai.BadRequestError, openai.UnprocessableEntityError):
-                reply = post(model=self.model, messages=messages)  # not every server takes a schema
-        except openai.OpenAIError as error:
+                reply = self._post(body | {"response_format": _FORMAT})
+            except ModelFailure as refusal:
+                if refusal.status not in (400, 422):
+                    raise
+                reply = self._post(body)  # not every server takes a schema
+        except ModelFailure as error:
             self._failures.append(failure := _safe_error(error))
             raise failure from None
         self._failures = []
-        return bytes(reply.content)
+        return reply
+
+    def _post(self, body: dict[str, Any]) -> bytes:
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception(lambda error: getattr(error, "is_temporary", False)),
+            stop=tenacity.stop_after_attempt(RETRIES + 1),
+            wait=_pause,
+            reraise=True,
+        )
+        return retrying(self._client.post, "/chat/completions", body, TIMEOUT_SECONDS)
+
+
+def _pause(state: tenacity.RetryCallState) -> float:
+    asked = getattr(state.outcome and state.outcome.exception(), "retry_after", None)
+    return float(min(asked or 2**state.attempt_number / 4, MAX_RETRY_SECONDS))
 
 
 def _parse(reply: bytes) -> Answer:
@@ -124,13 +139,14 @@ def _require_whole_prompt(reply: bytes, text: str) -> None:
         )
 
 
-def _safe_error(error: openai.OpenAIError) -> RepoError:
-    if not isinstance(error, openai.APIStatusError):
-        return RepoError(f"The model's server cannot be reached ({type(error).__name__}).")
+def _safe_error(error: ModelFailure) -> RepoError:
+    if not error.has_answered:
+        why = "Timeout" if error.status == SILENT else "the connection failed, or was redirected"
+        return RepoError(f"The model's server cannot be reached ({why}).")
     advice = {
         400: " If the model's context is short, lower --piece-size.",
-        401: f" Check {API_KEY_VARIABLE}.",
+        401: f" Check {PROVIDER.key_variable}.",
         404: " Check --model, and that --base-url ends as the server wants (often /v1).",
     }
-    message = f"The model's server answered with the error {error.status_code}."
-    return RepoError(message + advice.get(error.status_code, ""))
+    message = f"The model's server answered with the error {error.status}."
+    return RepoError(message + advice.get(error.status, ""))

@@ -53,10 +53,12 @@ class _Notebook(BaseModel):
     cells: list[_Cell]
 
 
-def read_texts(roots: Sequence[Path], blanker: Blanker, what: str, limit: int) -> Texts:
+def read_texts(
+    roots: Sequence[Path], blanker: Blanker, what: str, limit: int, more: Sequence[Text] = ()
+) -> Texts:
     """Read folders or files. Code is the scripts and the notebooks' code cells; logs are all."""
     suffixes = CODE_SUFFIXES if what == "code" else ("",)
-    texts = Texts()
+    texts = Texts(list(more))
     read_budget = READ_FACTOR * limit
     for root in filter(os.path.lexists, roots):
         for path in _files(root, suffixes, texts.skipped):

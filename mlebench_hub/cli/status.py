@@ -10,7 +10,7 @@ from mlebench_hub.cli import options
 from mlebench_hub.cli.console import print_json, print_table, say
 from mlebench_hub.cli.grade import format_medal
 from mlebench_hub.cli.options import flag
-from mlebench_hub.common.quantities import format_duration
+from mlebench_hub.common.quantities import format_dollars, format_duration
 from mlebench_hub.common.wording import pluralize
 
 if TYPE_CHECKING:
@@ -40,18 +40,21 @@ def print_status(group: "GroupStatus", as_json: bool) -> None:
 def _print_runs(group: "GroupStatus") -> None:
     from mlebench_hub.groups.logs import format_refused_hosts  # pydantic would slow down --help
 
-    header = ["Task", "Seed", "Attempt", "Status", "Time", "Score", "Medal", "Run", "Job", "Note"]
+    header = ["Task", "Seed", "Attempt", "Status", "Time", "Tokens", "Cost"]
+    header += ["Score", "Medal", "Run", "Job", "Note"]
     rows = [_row(run) for run in sorted(group.runs, key=lambda run: (run.task, run.seed))]
     used = [at for at in range(len(header)) if any(row[at] is not None for row in rows)]
     print_table(
         [header[at] for at in used],
         ([row[at] for at in used] for row in rows),
-        right=["Seed", "Attempt", "Time", "Score"],
+        right=["Seed", "Attempt", "Time", "Tokens", "Cost", "Score"],
     )
     counts = ", ".join(f"{count} {name.replace('_', ' ')}" for name, count in group.counts.items())
     say(f"\n{pluralize(len(group.runs), 'run')} of {group.agent} in {group.sandbox}: {counts}.")
     if refused := format_refused_hosts(run.refused_hosts for run in group.runs):
         say(refused)
+    if group.models:
+        say(f"The agent may call {', '.join(group.models)}.")
     say(f"The group is {group.path}")
     if group.html_report:
         say(f"The report is {group.html_report}")
@@ -75,12 +78,15 @@ def _print_plan(plan: "GroupStatus") -> None:
 
 
 def _row(run: "RunStatus") -> tuple[object, ...]:
+    usage = run.usage
     return (
         run.task,
         run.seed,
         run.attempt,
         run.status.replace("_", " "),
         None if run.elapsed_seconds is None else format_duration(run.elapsed_seconds),
+        f"{usage.input_tokens + usage.output_tokens:,}" if usage else None,
+        format_dollars(usage.cost_usd) if usage and usage.cost_usd is not None else None,
         run.grade.score if run.grade else None,
         format_medal(run.grade) if run.grade else None,
         run.run_id.rpartition("_")[2][:8],

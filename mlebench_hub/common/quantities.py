@@ -51,5 +51,10 @@ def parse_memory(size: str | int) -> int:
     return int(count)
 
 
+def format_dollars(amount: float) -> str:
+    """In cents, or with more digits where that would show nothing."""
+    return f"${amount:,.2f}" if amount >= 0.01 or not amount else f"${amount:.4f}"
+
+
 def format_memory(size: int) -> str:
     return f"{size / (1 << 30):.4g} GiB" if size >= 1 << 30 else f"{size / (1 << 20):.4g} MiB"

@@ -75,7 +75,7 @@ def grade_group(
                     results[number] = _grade_run(judge(), run, record, facts)
                 except Exception as error:
                     results[number] = _not_graded(number, run, record, facts, error)
-    methods = methods_paragraph(group.records(), edition) if group.has_plan else None
+    methods = methods_paragraph(setup, group.records(), edition) if setup else None
     return blanker.record(GradingReport.of(results, methods))
 
 

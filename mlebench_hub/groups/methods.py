@@ -4,10 +4,11 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from mlebench_hub.common.quantities import format_duration, format_memory
+from mlebench_hub.common.quantities import format_dollars, format_duration, format_memory
 from mlebench_hub.common.wording import pluralize
+from mlebench_hub.groups.plan import Setup
 from mlebench_hub.groups.profile import format_cpus
-from mlebench_hub.groups.records import LOST, RESULTS, Conditions, RunRecord
+from mlebench_hub.groups.records import LOST, RESULTS, Conditions, RunRecord, Usage
 
 _ENDINGS = {
     "finished": "ended by themselves",
@@ -20,7 +21,7 @@ _ENDINGS = {
 _SANDBOXES = {"docker": "in Docker", "apptainer": "in Apptainer", "process": "as a plain process"}
 
 
-def methods_paragraph(records: Sequence[RunRecord], edition: str) -> str | None:
+def methods_paragraph(setup: Setup, records: Sequence[RunRecord], edition: str) -> str | None:
     ended = [record for record in records if record.has_result]
     conditions = [record.conditions for record in ended if record.conditions]
     if not conditions:
@@ -34,6 +35,7 @@ def methods_paragraph(records: Sequence[RunRecord], edition: str) -> str | None:
         f"Each run had a time limit of {format_duration(first.limits.time_limit_seconds)}, "
         f"{_join_distinct(map(_resources, conditions))}.",
         f"The agent ran {_join_distinct(map(_sandbox, conditions))}, with {_network(first)}.",
+        *_models(setup, ended),
         *_special_conditions(conditions),
         *_data(ended, edition),
         _endings(records),
@@ -71,9 +73,30 @@ def _sandbox(conditions: Conditions) -> str:
 
 def _network(conditions: Conditions) -> str:
     network = conditions.network
-    if network.mode == "allowlist":
-        return f"network access to {', '.join(network.allowed_hosts)} only"
-    return "open network access" if network.mode == "open" else "no network access"
+    if network.mode == "open":
+        return "open network access"
+    if hosts := [*network.allowed_hosts, *(["its model"] if conditions.model_servers else [])]:
+        return f"network access to {', '.join(hosts)} only"
+    return "no network access"
+
+
+def _models(setup: Setup, records: Sequence[RunRecord]) -> Iterable[str]:
+    if setup.settings:
+        yield f"We set {', '.join(f'{key}={value}' for key, value in setup.settings.items())}."
+    if not setup.models:
+        return
+    limits = [f"${setup.max_cost:,.15g}"] if setup.max_cost else []
+    limits += [pluralize(setup.max_tokens, "token")] if setup.max_tokens else []
+    budget = f"a budget of {' and '.join(limits)} per run" if limits else "no budget"
+    yield f"It could call {' and '.join(map(str, setup.models))}, with {budget}."
+    total = sum((record.usage for record in records if record.usage), Usage(cost_usd=0))
+    cost = "" if total.cost_usd is None else f", which cost {format_dollars(total.cost_usd)}"
+    yield (
+        f"The runs that count used {total.input_tokens:,} input tokens and "
+        f"{total.output_tokens:,} output tokens in all{cost}."
+    )
+    if count := total.estimated_requests:
+        yield f"For {pluralize(count, 'request')}, the tokens are estimated from the text."
 
 
 def _special_conditions(conditions: Sequence[Conditions]) -> Iterable[str]:

@@ -39,15 +39,15 @@ class ModelCall(Versioned, frozen=True):
     reply: str = ""
     is_cut: bool = False  # some of that text is left out, to bound the log
 
-    def added_to(self, usage: Usage) -> Usage:
-        costs = [cost for cost in (usage.cost_usd, self.cost_usd) if cost is not None]
+    @property
+    def usage(self) -> Usage:
         return Usage(
-            requests=usage.requests + 1,
-            failed_requests=usage.failed_requests + (self.error is not None),
-            estimated_requests=usage.estimated_requests + self.is_estimated,
-            input_tokens=usage.input_tokens + self.input_tokens,
-            output_tokens=usage.output_tokens + self.output_tokens,
-            cost_usd=round(sum(costs), 12) if len(costs) == 2 else None,
+            requests=1,
+            failed_requests=int(self.error is not None),
+            estimated_requests=int(self.is_estimated),
+            input_tokens=self.input_tokens,
+            output_tokens=self.output_tokens,
+            cost_usd=self.cost_usd,
         )
 
 
@@ -61,7 +61,7 @@ def latest_usage(folder: Path, recorded: Usage) -> Usage:
     logged = Usage(cost_usd=None if recorded.cost_usd is None else 0)
     with suppress(DataError, OSError):
         for call in read_model_calls(folder):
-            logged = call.added_to(logged)
+            logged += call.usage
     return logged if logged.requests > recorded.requests else recorded
 
 

@@ -100,6 +100,11 @@ class Usage(BaseModel, frozen=True):
     output_tokens: int = 0
     cost_usd: float | None = None  # None where a price is unknown
 
+    def __add__(self, other: "Usage") -> "Usage":
+        sums = {name: value + getattr(other, name) for name, value in self if name != "cost_usd"}
+        costs = [cost for cost in (self.cost_usd, other.cost_usd) if cost is not None]
+        return Usage(**sums, cost_usd=round(sum(costs), 12) if len(costs) == 2 else None)
+
 
 class KeptSubmission(BaseModel, frozen=True):
     elapsed_seconds: float

@@ -17,7 +17,7 @@ from mlebench_hub.groups.grading import grades_by_attempt, newest_grading
 from mlebench_hub.groups.known_secrets import blanker_for
 from mlebench_hub.groups.logs import NETWORK_LOG, most_refused_hosts
 from mlebench_hub.groups.plan import Plan, PlannedRun
-from mlebench_hub.groups.records import RESULTS, RunRecord, Status, now
+from mlebench_hub.groups.records import RESULTS, RunRecord, Status, Usage, now
 from mlebench_hub.runner.attempts.history import KILLED, is_being_run
 from mlebench_hub.runner.executors import executor_of, live_jobs
 from mlebench_hub.runner.executors.base import Job
@@ -36,6 +36,7 @@ class RunStatus(BaseModel, frozen=True):
     status: State = "pending"
     detail: str | None = None
     elapsed_seconds: float | None = None
+    usage: Usage | None = None  # with a model; it grows while the run goes on
     slurm_job: str | None = None
     refused_hosts: dict[str, int] = {}  # the most refused ones, with the number of refusals
     grade: Grade | None = None  # once the group has been graded
@@ -50,6 +51,7 @@ class GroupStatus(BaseModel, frozen=True):
 
     path: Path | None
     agent: str
+    models: list[str] = []
     edition: str
     sandbox: str
     executor: str
@@ -89,6 +91,7 @@ def planned_status(plan: Plan) -> GroupStatus:
     return GroupStatus(
         path=None,
         agent=setup.agent_id,
+        models=list(map(str, setup.models)),
         edition=setup.edition,
         sandbox=setup.sandbox,
         executor=plan.placement.executor,
@@ -149,6 +152,7 @@ def _run_status(
         detail=detail,
         elapsed_seconds=elapsed,
         refused_hosts=most_refused_hosts(run.folder / NETWORK_LOG, blanker),
+        usage=record.usage,
         slurm_job=job.id if job else last_job,
     )
 

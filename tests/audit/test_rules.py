@@ -1,4 +1,4 @@
-"""The model checks, with OpenAI's own client against a scripted server."""
+"""The model checks, against a scripted server."""
 
 import json
 import time

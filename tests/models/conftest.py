@@ -32,7 +32,7 @@ def gateway(server, tmp_path):
     """Open a run's gateway without a sandbox."""
 
     def open_gateway(
-        models=("openai/gpt-4o", "anthropic/claude-sonnet-4-5"), network="none", **more
+        models=("openai/gpt-4o", "anthropic/claude-haiku-4-5"), network="none", **more
     ):
         fields = model_fields({"models": models, **more}, None)
         setup = Setup.model_construct(

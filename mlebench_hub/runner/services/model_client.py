@@ -29,14 +29,17 @@ MAX_REPLY_BYTES = 128 << 20  # a full batch of embeddings
 MAX_REASON_LENGTH = 400
 UNREACHABLE, SILENT = 502, 504
 
+_OPENAI_ACCOUNT = {"openai-organization": "OPENAI_ORG_ID", "openai-project": "OPENAI_PROJECT_ID"}
+
 UNKNOWN_MODEL = re.compile(
     r"model_not_found|(unknown|invalid|no such) model|^model: "
     r"|\bmodel\b.{0,200}(not found|does not exist|not a valid model)",
     re.IGNORECASE,
 )
 # Servers disagree on the status of these, so their words decide.
-_TOO_LONG = re.compile(
-    r"context[ _](length|window|size)|(prompt|input) is too long|request[ _]too[ _]large",
+_CAUSED_BY_PROMPT = re.compile(
+    r"context[ _](length|window|size)|(prompt|input) is too long|request[ _]too[ _]large"
+    r"|moderation|content[ _](policy|filter)",
     re.IGNORECASE,
 )
 _NO_ACCESS = re.compile(r"credit balance|usage limits|api key not valid", re.IGNORECASE)
@@ -50,6 +53,7 @@ class ModelFailure(Exception):
         self.status = status
         self.reason = " ".join(reason.split())[:MAX_REASON_LENGTH].rstrip(".")
         self.has_answered = has_answered
+        self.retry_after: float | None = None  # seconds, if the server named them
 
     def __str__(self) -> str:
         return f"{self.reason} (status {self.status})" if self.has_answered else self.reason
@@ -57,7 +61,7 @@ class ModelFailure(Exception):
     @property
     def is_servers_fault(self) -> bool:
         """False if another request could have succeeded, as with a prompt that is too long."""
-        if _TOO_LONG.search(self.reason):
+        if _CAUSED_BY_PROMPT.search(self.reason):
             return False
         if self.status in (400, 404):
             return bool(UNKNOWN_MODEL.search(self.reason) or _NO_ACCESS.search(self.reason))
@@ -120,6 +124,8 @@ class ModelClient:
             {"x-api-key": key} if provider == "anthropic" else {"authorization": f"Bearer {key}"}
         )
         self._credentials = header if key else {}
+        for name, variable in _OPENAI_ACCOUNT.items() if provider == "openai" else ():
+            self._credentials |= {name: os.environ[variable]} if os.environ.get(variable) else {}
         secrets = [key, *typed_secrets(address.raw_path.decode())]
         if address.userinfo:
             login = base64.b64encode(f"{address.username}:{address.password}".encode()).decode()
@@ -177,7 +183,11 @@ class ModelClient:
         with closing(self.send("POST", route, json.dumps(body).encode(), timeout=timeout)) as reply:
             content = self.read(reply)
         if not reply.is_success:
-            raise self.failure(reply.status_code, content)
+            failure = self.failure(reply.status_code, content)
+            for name, unit in (("retry-after", 1), ("retry-after-ms", 0.001)):
+                if re.fullmatch(r"[0-9]+(\.[0-9]+)?", pause := reply.headers.get(name, "")):
+                    failure.retry_after = float(pause) * unit
+            raise failure
         return content
 
     def read(self, response: httpx2.Response) -> bytes:
@@ -206,7 +216,9 @@ class ModelClient:
         try:
             yield
         except (httpx2.ReadTimeout, httpx2.WriteTimeout):
-            raise ModelFailure(SILENT, "the server does not answer", has_answered=False) from None
+            raise ModelFailure(
+                SILENT, "the server gave no answer before the timeout", has_answered=False
+            ) from None
         except httpx2.RequestError as error:
             why = self.blanker.message(str(error) or type(error).__name__)
             reason = f"the connection failed: {why}"

@@ -177,7 +177,7 @@ class Ledger:
             provider_tools=request.provider_tools,
             **fields,
         )
-        self.usage = line.added_to(self.usage)
+        self.usage += line.usage
         try:
             self._log.add(line)
         except OSError as error:  # a full disk must not cost the agent its reply

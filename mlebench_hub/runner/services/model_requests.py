@@ -45,7 +45,11 @@ _CHECKED_KEYS = frozenset(
     ["model", "tools", "type", "stream", "stream_options", "background", *_WEB_SETTINGS]
 )
 _CONTENT_KEYS = ("content", "output", "source", "file")
-_PLAIN_PATH = re.compile(r"(/[\w:-][\w.:-]*)+", re.ASCII)
+_STORAGE_OR_ACCOUNT = re.compile(
+    r"/(files|uploads|vector_stores|containers|skills|conversations|responses|(messages/)?batches"
+    r"|organizations?|usage|dashboard)(/[\w-]+)*",
+    re.ASCII,
+)
 _LINK = re.compile(r"\s*(?!data:)[a-z][a-z0-9+.-]*:", re.IGNORECASE)
 
 
@@ -80,12 +84,10 @@ class ModelRequest:
             return
         if self.path in ROUTES:
             raise Refusal(405, f"{self.path} takes only POST.")
-        self.provider_tools = (f"route {self.path}",)
-        if not is_network_open or not _PLAIN_PATH.fullmatch(self.path):
-            raise Refusal(
-                403,
-                f"This run may not use {quote(self.path)}. It may use {', '.join(ROUTES)}.",
-            )
+        if not _STORAGE_OR_ACCOUNT.fullmatch(self.path):
+            raise Refusal(404, f"There is no route {quote(self.path)}. Use {', '.join(ROUTES)}.")
+        self.provider_tools = (f"the route /{self.path.split('/')[1]}",)
+        self._check_tools(is_network_open)
 
     def read(self, content: bytes, content_type: str) -> None:
         if not self.is_model_route and (not content or content_type.startswith("multipart/")):
@@ -115,12 +117,7 @@ class ModelRequest:
             raise Refusal(403, f"This run may not set {quoted(keys)}, which chooses other models.")
         if self.body.get("background"):
             raise Refusal(400, "This run may not set 'background', which hides a reply's usage.")
-        if self.provider_tools and not is_network_open:
-            raise Refusal(
-                403,
-                f"This run has no open network, so it may not use {quoted(self.provider_tools)}. "
-                "Send the request without that.",
-            )
+        self._check_tools(is_network_open)
         self.model = offered.get(self.name or "")
 
     def asking_for_usage(self) -> bytes | None:
@@ -133,6 +130,13 @@ class ModelRequest:
         return json.dumps(
             self.body | {"stream_options": options | {"include_usage": True}}
         ).encode()
+
+    def _check_tools(self, is_network_open: bool) -> None:
+        if self.provider_tools and not is_network_open:
+            raise Refusal(
+                403,
+                f"This run has no open network, so it may not use {quoted(self.provider_tools)}.",
+            )
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

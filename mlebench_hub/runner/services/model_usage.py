@@ -46,6 +46,9 @@ class Meter:
             usage = genai_prices.Usage(input_tokens=read, output_tokens=written)
         elif is_estimated:  # the stream broke off after a first count
             usage.output_tokens = max(usage.output_tokens, written)
+        elif isinstance(total := reply.usage.get("total_tokens"), int) and flavor == "chat":
+            # Gemini and xAI bill reasoning, but show it only in the total.
+            usage.output_tokens = max(usage.output_tokens, total - int(usage.input_tokens))
         return {
             "input_tokens": int(usage.input_tokens),
             "output_tokens": int(usage.output_tokens),
