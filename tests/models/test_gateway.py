@@ -15,6 +15,8 @@ from hypothesis import strategies as st
 from mlebench_hub.groups import model_log
 from mlebench_hub.groups.models import Model
 from mlebench_hub.runner.attempts import model_watch
+from mlebench_hub.runner.attempts.monitors import Ending
+from mlebench_hub.runner.sandboxes.base import Exit
 from mlebench_hub.runner.services import model_gateway
 from mlebench_hub.runner.services.model_replies import Reply, texts_in
 from mlebench_hub.runner.services.model_requests import ModelRequest, Refusal
@@ -357,6 +359,17 @@ def test_one_failure_and_a_long_pause_are_no_fault(gateway, server, post):
     post(opened)
     until(lambda: not opened.ledger.outages)
     assert server.probes and opened.watch(False) is None
+
+
+def test_a_failure_at_the_time_limit_is_a_fault_only_if_it_took_much_of_the_run(
+    gateway, server, post
+):
+    server.failure = 429
+    post(opened := gateway())
+    assert opened.watch(True) is None
+    for ending, exit in ((Ending("timed_out"), None), (Ending("finished"), Exit(0))):
+        assert opened.watch.judge(ending, exit, elapsed=599) == ending
+        assert opened.watch.judge(ending, exit, elapsed=0).status == "model_fault"
 
 
 def test_one_working_model_does_not_hide_the_outage_of_another(gateway, server, post):

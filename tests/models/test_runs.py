@@ -6,6 +6,7 @@ import pytest
 
 import mlebench_hub
 from mlebench_hub import MLEBenchHubError
+from mlebench_hub.cli.status import print_status
 from mlebench_hub.runner.attempts import model_watch
 from mlebench_hub.runner.services import model_probe
 from support.engines import image_for, uses_docker
@@ -66,7 +67,7 @@ cat <&3
 
 
 @pytest.mark.parametrize(
-    "sandbox", ["process", "bubblewrap", pytest.param("docker", marks=uses_docker)]
+    "sandbox", ["process", "bubblewrap", "apptainer", pytest.param("docker", marks=uses_docker)]
 )
 def test_the_agent_reaches_its_model_and_never_holds_the_key(lab, server, monkeypatch, sandbox):
     monkeypatch.setenv("LAB_KEY", server.key)
@@ -77,7 +78,7 @@ def test_the_agent_reaches_its_model_and_never_holds_the_key(lab, server, monkey
         "NAME": "${{ secrets.MODEL }}",
     }
     config = {"env_vars": variables, "kwargs": {"url": "${{ secrets.OPENAI_BASE_URL }}"}}
-    image = image_for(sandbox, monkeypatch) if sandbox == "docker" else None
+    image = None if sandbox == "process" else image_for(sandbox, monkeypatch)
     lab.run(f"{ASK_DIRECTLY}# {server.key}", config, models=MODEL, sandbox=sandbox, image=image)
     assert (lab.records[0].status, lab.records[0].usage.requests) == ("finished", 1)
     assert "Hello there" in (lab.runs[0].folder / "console.log").read_text()
@@ -139,21 +140,19 @@ def test_the_queue_waits_for_a_model_that_comes_back(lab, server):
 
 
 @pytest.mark.parametrize(
-    ("reply", "script", "time_limit", "ending"),
+    ("reply", "script", "ending"),
     [
-        (500, "submit 3; ask; exit 0", 60, "model_fault"),
-        (HANG, "ask 0.3", 60, "model_fault"),
-        (500, "ask; hang", 2, "model_fault"),
-        (Fail(400, "The prompt is too long."), "ask", 60, "crashed"),
-        (500, "submit 3; sleep 1.4; ask; hang", 2, "timed_out"),
+        (500, "submit 3; ask; exit 0", "model_fault"),
+        (HANG, "ask 0.3", "model_fault"),
+        (Fail(400, "The prompt is too long."), "ask", "crashed"),
     ],
 )
 def test_the_last_requests_decide_whose_fault_it_is(
-    lab, server, monkeypatch, reply, script, time_limit, ending
+    lab, server, monkeypatch, reply, script, ending
 ):
     monkeypatch.setattr(model_watch, "DRAIN_SECONDS", 0)
     server.script = lambda request: reply
-    assert run(lab, script, time_limit=time_limit).counts == {ending: 1}
+    assert run(lab, script).counts == {ending: 1}
 
 
 def test_a_model_that_cannot_be_called_stops_the_group_before_it_starts(lab, server, monkeypatch):
@@ -218,16 +217,17 @@ def test_settings_override_the_config_and_are_recorded(lab):
         mlebench_hub.resume_runs(lab.group, settings="steps=1")
 
 
-def test_usage_outlives_a_killed_runner(lab, server, cli):
+def test_usage_outlives_a_killed_runner(lab, server, capsys):
     agent = lab.agent(f"{ASK}ask; ask; hang")
     options = ["--sandbox", "process", "--model", "openai/ours", "--model-price", "1000,1000"]
     process = lab.start("run", "--agent", agent, *lab.flags, *options)
     until(lab.hanging)
     process.kill()
     process.wait()
-    usage = mlebench_hub.cancel_runs(lab.group).runs[0].usage
+    print_status(status := mlebench_hub.cancel_runs(lab.group), as_json=False)
+    usage = status.runs[0].usage
     assert (usage.requests, usage.input_tokens) == (2, server.usage["input_tokens"])
-    assert f"${usage.cost_usd:.2f}" in cli("status", lab.group).stdout
+    assert f"${usage.cost_usd:.2f}" in capsys.readouterr().out
 
 
 def test_an_audit_reads_the_talk_with_the_model(lab, server, monkeypatch):

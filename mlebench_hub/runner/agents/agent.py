@@ -1,5 +1,6 @@
 """One agent, ready to be started."""
 
+import json
 import os
 import re
 from collections.abc import Mapping
@@ -53,7 +54,7 @@ class Agent:
     @property
     def public_config(self) -> dict[str, JsonValue]:
         """The config as it may be recorded and published."""
-        config = self.variant.model_dump(mode="json")
+        config = json.loads(self._without_model_keys(self.variant.model_dump_json()))
         return {key: secrets.without_secrets(value) for key, value in config.items()}
 
     @property

@@ -24,7 +24,7 @@ from mlebench_hub.common.secrets import (
 from mlebench_hub.errors import DataError
 from mlebench_hub.groups.folder import RunGroup
 from mlebench_hub.groups.plan import AgentCopy, Setup
-from mlebench_hub.runner.agents import Agent, agent_of, find_agent
+from mlebench_hub.runner.agents import Agent, agent_of
 from mlebench_hub.runner.agents.folder import CONFIG_NAMES
 from mlebench_hub.runner.sandboxes import home
 
@@ -32,7 +32,7 @@ MAX_SEARCHED_BYTES = 16 << 20  # nobody types a key into a larger file
 
 
 def keep_agent(group: RunGroup, setup: Setup, hidden: Sequence[Path]) -> AgentCopy:
-    agent, copy = find_agent(setup.agent), _folder(group, setup)
+    agent, copy = agent_of(setup), _folder(group, setup)
     home.remove(copy.parent)  # what a killed command left
     copy.parent.mkdir(0o750)
     home.copy_agent(agent.folder, copy, [*hidden, group.folder])
@@ -40,7 +40,7 @@ def keep_agent(group: RunGroup, setup: Setup, hidden: Sequence[Path]) -> AgentCo
         write_atomically(config, (agent.folder / config.name).read_bytes())
     home.blank_configs(copy, keys=())  # no agent is given the key of its git remote
     keys = {os.environ.get(name, "") for name in agent.host_variables if is_secret_name(name)}
-    keys |= agent.keys_in_config | secrets_in_folder(agent.folder)
+    keys |= agent.keys_in_config | agent.model_keys.keys() | secrets_in_folder(agent.folder)
     blanker = Blanker(key for key in keys if len(key) >= MIN_KEY_LENGTH)
     blanked = [name for name, path in _small_files(copy) if blanker.is_in(read_blocks(path))]
     for path in (copy / name for name in blanked):

@@ -17,7 +17,7 @@ from mlebench_hub.runner.attempts.monitors import Ending
 from mlebench_hub.runner.sandboxes.base import Exit
 from mlebench_hub.runner.services.model_client import ModelClient, ModelFailure, client_for
 from mlebench_hub.runner.services.model_gateway import ModelGateway
-from mlebench_hub.runner.services.model_ledger import Ledger, Outage
+from mlebench_hub.runner.services.model_ledger import Call, Ledger, Outage
 from mlebench_hub.runner.services.model_probe import probe_with_retries
 
 log = logging.getLogger(__name__)
@@ -97,7 +97,8 @@ class ModelWatch:
         self.ledger = Ledger(setup, meters, ModelLog(folder, Blanker([*secrets, *self.secrets])))
         self.gateway = ModelGateway(setup, self.clients, self.ledger, asked_for)
         self._fault: Ending | None = None
-        self._unanswered: list[tuple[Model | None, float]] = []
+        self._unanswered: list[Call] = []
+        self._polled_at = time.monotonic()  # the last poll is at the agent's end
         self._reporting = threading.Lock()
         self._done = threading.Event()
 
@@ -108,19 +109,13 @@ class ModelWatch:
             threading.Thread(target=job, daemon=True).start()
 
     def __call__(self, has_ended: bool) -> Ending | None:
-        if spent := self.ledger.passed_budget():
-            return Ending("over_budget", f"It {spent}.")
-        return self._fault
+        self._polled_at = time.monotonic()
+        return self._over_budget() or self._fault
 
     def close(self) -> None:
         """Call it once the agent is gone."""
         self._done.set()
-        moment = time.monotonic()
-        self._unanswered = [
-            (call.request.model, moment - call.heard)
-            for call in self.ledger.close(DRAIN_SECONDS)
-            if call.status is None
-        ]
+        self._unanswered = [one for one in self.ledger.close(DRAIN_SECONDS) if one.status is None]
         for client in self.clients.values():
             client.close()
         with self._reporting:
@@ -130,18 +125,23 @@ class ModelWatch:
         """What the ending is, now that all of the agent's requests are known."""
         if ending.status not in ("finished", "crashed", "timed_out"):
             return ending
-        if exit and (spent := self.ledger.passed_budget()):
-            return Ending("over_budget", f"It {spent}.")
+        if exit and (over_budget := self._over_budget()):
+            return over_budget
         # A failure in the last moments must not cost a run that has had its whole time.
         has_given_up = exit and elapsed < NEAR_THE_LIMIT * self._setup.limits.time_limit_seconds
         outage = self.ledger.last_outage
-        if outage and (has_given_up or time.monotonic() - outage.since >= elapsed / 2):
+        if outage and (has_given_up or self._polled_at - outage.since >= elapsed / 2):
             return self._lost(outage, "failed the run's last requests")
-        for model, silence in self._unanswered:
+        for call in self._unanswered:
+            model, silence = call.request.model, self._polled_at - call.heard
             if (has_given_up and ending.status == "crashed") or silence >= elapsed / 2:
-                self._gate.note_outage(time.monotonic() - silence)
+                self._gate.note_outage(call.heard)
                 return Ending("model_fault", f"{model} never answered the run's last request.")
         return ending
+
+    def _over_budget(self) -> Ending | None:
+        spent = self.ledger.passed_budget()
+        return Ending("over_budget", f"It {spent}.") if spent else None
 
     def _client(self, model: Model) -> ModelClient:
         return self.clients[model.provider]

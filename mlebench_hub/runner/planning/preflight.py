@@ -82,7 +82,7 @@ def checks_of_new_group(plan: Plan, is_network_chosen: bool) -> Iterator[Check]:
     agent = agent_of(setup)
     if setup.image is None:
         yield partial(_check_requirements, agent)
-    if setup.network.mode == "none" and not is_network_chosen:
+    if setup.network.mode == "none" and not is_network_chosen and not setup.models:
         yield partial(_check_api_is_reachable, agent, setup)
 
 

@@ -111,13 +111,15 @@ def copy_agent(source: Path, into: Path, hidden: Sequence[Path]) -> None:
     _run_system_tool("chmod", "-R", "u+rwX", into)  # an installed agent may be read-only
 
 
-def blank_configs(copy: Path, keys: Iterable[str]) -> None:
-    """Blank the keys in a copied agent's config, the config's backups and the git remote."""
+def blank_configs(copy: Path, keys: Iterable[str], more: Iterable[str] = ()) -> None:
+    """Blank the keys in a copied agent's config, its backups, the git remote and `more` files."""
     git = [] if (copy / ".git").is_symlink() else [copy / ".git" / "config"]
     blanker = Blanker(set(keys).union(*map(secrets_in_file, git)))
-    for path in filter(os.path.isfile, [*copy.glob("*config*.y*ml*"), *git]):
+    paths = [*copy.glob("*config*.y*ml*"), *git, *(copy / name for name in more)]
+    for path in filter(os.path.isfile, paths):
         if blanker.is_in(read_blocks(path)):
-            write_atomically(path, b"".join(blanker.blocks(read_blocks(path))))
+            content = b"".join(blanker.blocks(read_blocks(path)))
+            write_atomically(path, content, path.stat().st_mode & 0o777)
 
 
 def _run_system_tool(program: str, *arguments: str | Path) -> bytes:

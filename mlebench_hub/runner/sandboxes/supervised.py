@@ -117,7 +117,9 @@ class SupervisedSandbox(ABC):
         hooks.chmod(0o755)
         shutil.copyfile(crash_hook.__file__, hooks / "sitecustomize.py").chmod(0o644)
         home.copy_agent(spec.agent_dir, self.home / "agent", [*spec.hidden, *self.disks])
-        home.blank_configs(self.home / "agent", spec.withheld_keys)
+        kept = spec.setup.agent_copy  # a model's real key may also be typed into a script
+        scripts = kept.files_with_keys if kept and spec.setup.models else []
+        home.blank_configs(self.home / "agent", spec.withheld_keys, scripts)
         home.write_templates(self.home, spec.resources)
         console = ConsoleLog(spec.run_dir / CONSOLE_LOG, spec.secrets)
         self.cleanup.callback(console.close)
