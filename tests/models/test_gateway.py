@@ -361,9 +361,7 @@ def test_one_failure_and_a_long_pause_are_no_fault(gateway, server, post):
     assert server.probes and opened.watch(False) is None
 
 
-def test_a_failure_at_the_time_limit_is_a_fault_only_if_it_took_much_of_the_run(
-    gateway, server, post
-):
+def test_a_failure_at_the_time_limit_is_a_fault_only_if_it_was_long(gateway, server, post):
     server.failure = 429
     post(opened := gateway())
     assert opened.watch(True) is None

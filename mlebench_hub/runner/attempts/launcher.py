@@ -126,7 +126,7 @@ class Launcher:
         completeness = CompletenessCheck(
             _line_ends(task, public), validator.max_upload_size, validate
         )
-        monitors = [data_monitor, *([models] if models else [])]
+        monitors: list[Monitor] = [data_monitor, models] if models else [data_monitor]
         return Launch(spec, conditions, completeness, monitors, models)
 
     def _watch_models(self, agent: Agent, run: RunFolder) -> ModelWatch | None:

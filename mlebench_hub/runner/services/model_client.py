@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
+from functools import lru_cache
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -160,7 +161,7 @@ class ModelClient:
         if self.provider == "anthropic":
             sent.setdefault("anthropic-version", ANTHROPIC_VERSION)
         sent.update({**self._credentials, "content-length": str(len(body))})
-        url = self._address.copy_with(path=self._root + route)
+        url = _with_path(self._address, self._root + route)
         waits = httpx2.Timeout(timeout, connect=min(timeout, CONNECT_SECONDS))
         request = httpx2.Request(
             method,
@@ -227,6 +228,11 @@ class ModelClient:
 
 def client_for(setup: Setup, provider: ProviderName) -> ModelClient:
     return ModelClient(provider, full_url(provider, setup.model_servers[provider]))
+
+
+@lru_cache
+def _with_path(address: httpx2.URL, path: str) -> httpx2.URL:
+    return address.copy_with(path=path)
 
 
 def _proxy_for(address: httpx2.URL) -> httpx2.Proxy | None:

@@ -183,12 +183,12 @@ class ModelGateway:
     def _receive(self, exchange: Exchange, held: ExitStack) -> bytes:
         """The body, decompressed, because the checks must see what the server will see."""
         _check_size(int(exchange.header(b"content-length") or 0))
-        encoding = {b"content-encoding": exchange.header(b"content-encoding").encode("latin-1")}
-        content = bytearray()
+        blocks, content = exchange.body(), bytearray()
+        if encoding := exchange.header(b"content-encoding"):
+            headers = {b"content-encoding": encoding.encode("latin-1")}
+            blocks = httpx2.Response(200, headers=headers, content=blocks).iter_bytes()
         try:
-            for block in httpx2.Response(
-                200, headers=encoding, content=exchange.body()
-            ).iter_bytes():
+            for block in blocks:
                 if len(content) <= LARGE_REQUEST_BYTES < len(content) + len(block):
                     held.enter_context(self._large_requests)
                 content += block
