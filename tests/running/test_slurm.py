@@ -138,4 +138,5 @@ def test_prepare_and_pull_take_one_job_a_task(lab, slurm, cli, tmp_path):
     assert cli("push", *good, "--task-dir", "tasks", "--data-dir", "prepared").returncode == 0
     assert cli("pull", *good, *on_slurm, "--data-dir", "pulled").returncode == 0
     until(lambda: not slurm.jobs())
-    assert cli("verify", "--task-dir", "tasks", "--data-dir", "pulled").stdout == "Tasks: 2 done.\n"
+    pulled = ("--task-dir", "tasks/first", "--task-dir", "tasks/second", "--data-dir", "pulled")
+    assert cli("verify", *pulled).stdout == "Tasks: 2 done.\n"
