@@ -115,7 +115,7 @@ def test_odd_requests_and_a_crash_get_words_that_give_nothing_away(serve):
         for request in ({"data": b"id,y"}, {"files": {"wrong": b"a"}}, cut_short):
             assert "field 'file'" in requests.post(loopback.url, **request).json()["result"]
         assert requests.get(loopback.url).status_code == 404
-        assert say(loopback.url, "no HTTP at all\r\n\r\n") == ""
+        assert say(loopback.url, "no HTTP at all\r\n\r\n").startswith("HTTP/1.1 400")
         crashed = requests.post(loopback.url, files={"file": b"a"})
     assert crashed.json() == {"result": "The validator could not judge this file."}
 
