@@ -73,6 +73,14 @@ class Grade(BaseModel, frozen=True):
         isolated: For a run, False if its agent could have read the labels.
         snapshots: For a run, the `score` that it would have had after `elapsed_seconds`.
         facts: For a run of our own groups, its `agent`, `model`, `settings`, `status` and usage.
+        resamples: How many resamples of the test set were asked for. None without that option,
+            and then the five fields below are None too.
+        score_interval: The range that holds the middle 95% of the resamples' scores, lowest first.
+        medal_share: The share of the resamples whose score earns a medal, from 0 to 1.
+        chance_medal_rate: The share that earn a medal when the predictions are shuffled among
+            the ids, from 0 to 1.
+        resampled_by: What was drawn, such as "row" or "patient".
+        resampling_note: Why any of the three figures is None, or what to know in reading them.
     """
 
     competition_id: str
@@ -111,6 +119,12 @@ class Grade(BaseModel, frozen=True):
     run_id: str | None = None
     snapshots: list[Snapshot] = []
     facts: RunFacts | None = None
+    resamples: int | None = None
+    score_interval: tuple[float, float] | None = None
+    medal_share: float | None = None
+    chance_medal_rate: float | None = None
+    resampled_by: str | None = None
+    resampling_note: str | None = None
 
     @property
     def medal(self) -> Medal | None:
