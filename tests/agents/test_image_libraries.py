@@ -30,7 +30,7 @@ def test_the_base_has_each_library_of_the_reference_s_image_in_its_version():
     wanted = json.loads((SHARED / "facts/agent-libraries.json").read_text())["libraries"]
     offered = PINS | {STAND_IN["name"]: STAND_IN["version"]}
 
-    wanted |= {"openai": "0.28.0", "bayespy": "0.5.28"}
+    wanted |= {"openai": "0.28.0", "bayespy": "0.5.28", "pydicom": "3.0.1"}
     assert {name: offered.get(name) for name in wanted} == wanted
 
 
