@@ -41,6 +41,7 @@ class Machine(BaseModel, frozen=True):
     cpus: int  # those that the runner may use
     memory: int  # bytes
     gpus: list[str]  # in a run's record, those that the sandbox saw
+    free_disk: int | None = None  # bytes in the run's scratch folder, when the run began
 
     @property
     def gpu_names(self) -> list[str]:

@@ -1,5 +1,6 @@
 """From a group's plan to what one sandbox is given, on the machine where it will run."""
 
+import shutil
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
@@ -173,6 +174,7 @@ class Launcher:
             update={"gpus": len(gpus), "shm": spec.limits.shm, "disk": setup.limits.disk}
         )
         usable = {"cpus": held.cpus or machine.cpus, "memory": held.memory or machine.memory}
+        free_disk = shutil.disk_usage(spec.scratch).free or None  # some file systems do not say
         return Conditions(
             agent_id=agent.id,
             agent_config=agent.public_config,
@@ -186,7 +188,7 @@ class Launcher:
             limits=limits,
             profile=setup.profile,
             deviations=deviations(limits.model_copy(update=usable)),
-            hardware=machine.model_copy(update={"gpus": gpus}),
+            hardware=machine.model_copy(update={"gpus": gpus, "free_disk": free_disk}),
             network=setup.network if self.engine.is_isolated else Network("open"),
             model_servers={
                 name: public_url(full_url(name, server))

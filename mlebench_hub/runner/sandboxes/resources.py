@@ -1,5 +1,6 @@
 """The lines of instructions.txt that tell an agent its time limit and its hardware."""
 
+import math
 from collections import Counter
 
 from mlebench_hub.common.quantities import format_duration, format_memory
@@ -25,4 +26,6 @@ def describe_resources(conditions: Conditions) -> str:
             else "no fixed limit"
         ),
     }
+    if machine.free_disk and machine.free_disk < (limits.disk or math.inf):
+        lines["Disk"] = shared(format_memory(machine.free_disk))
     return "\n".join(f"- {name}: {value}." for name, value in lines.items())
