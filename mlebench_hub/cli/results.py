@@ -95,10 +95,12 @@ def show(
 
 
 def _write(result: "AnyResult", format: Format, path: Path) -> None:
+    from mlebench_hub.report.output import render_for_file
+
     if format is Format.TABLE:
         with redirect_stdout(io.StringIO()) as printed:
             _print_tables(result)
-    text = printed.getvalue() if format is Format.TABLE else result.render(format)
+    text = printed.getvalue() if format is Format.TABLE else render_for_file(result, format, path)
     write_atomically(path, text.encode())
     logger.info("Wrote %s", path)
 

@@ -15,7 +15,7 @@ HIDDEN = "[secret]"
 MAX_KEY_FILE_LENGTH = 1 << 20
 MIN_SECRET_LENGTH = 4  # blanking a shorter value would garble a log, and so reveal the value
 MIN_KEY_LENGTH = 8  # a placeholder such as EMPTY or test must not be blanked in an agent's code
-WELL_KNOWN_KEY = r"\b(?:sk-|hf_|gh[opsu]_|github_pat_|AIza)(?=[a-z_-]*[A-Z\d])[\w-]{16,}"
+WELL_KNOWN_KEY = r"\b(?:sk-|hf_|gh[opsu]_|github_pat_|AIza)(?=[a-z_-]{,200}[A-Z\d])[\w-]{16,}"
 
 _REFERENCE = re.compile(r"\$\{\{\s*secrets\.(\w+)\s*\}\}")
 _SECRET_NAME = re.compile(

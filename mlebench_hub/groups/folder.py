@@ -20,6 +20,7 @@ from mlebench_hub.settings import PathLike
 
 METADATA, PLAN, RECORD = "metadata.json", "group.json", "run.json"
 RUN_DIR = "runs"
+RUN_PAGE = "run.html"
 SUBMISSION = "submission/submission.csv"
 RUN_NAME = "*_????????-????-????-????-????????????"  # a glob for the task's id and a UUID
 OUTPUTS = ("submission", "logs", "code")  # in /home for the agent, and in the run's folder for us

@@ -47,12 +47,14 @@ def read_lines(path: Path, kind: type[Line]) -> Iterator[Line]:
                 yield kind.parse(line, path, hint="Restore the file, or delete that line.")
 
 
-def most_refused_hosts(path: Path, blanker: Blanker) -> dict[str, int]:
+def most_refused_hosts(
+    path: Path, blanker: Blanker, limit: int = MAX_HOSTS_SHOWN
+) -> dict[str, int]:
     """With the number of refusals. Parsing each line of a full log would take seconds."""
     counts = Counter[str]()
     with suppress(OSError), path.open(encoding="utf-8", errors="replace") as lines:
         counts.update(found[1] for found in map(_REFUSAL.search, lines) if found)
-    return {blanker.message(host): count for host, count in counts.most_common(MAX_HOSTS_SHOWN)}
+    return {blanker.message(host): count for host, count in counts.most_common(limit)}
 
 
 def format_refused_hosts(of_runs: Iterable[Mapping[str, int]]) -> str | None:

@@ -1,17 +1,18 @@
 """From a result to its files. Matplotlib is imported only for the formats that draw."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mlebench_hub.common.files import write_atomically
+from mlebench_hub.common.files import real_path, write_atomically
 from mlebench_hub.common.wording import one_of
 from mlebench_hub.errors import UsageError
-from mlebench_hub.report.model import AnyResult, Report, SystemsReport
+from mlebench_hub.groups.folder import RunGroup
+from mlebench_hub.report.model import AnyResult, Comparison, Report, SystemsReport
 from mlebench_hub.report.views.comparison_tables import comparison_document
-from mlebench_hub.report.views.document import CONDITIONS, Document
+from mlebench_hub.report.views.document import CONDITIONS, Document, RunLink
 from mlebench_hub.report.views.report_tables import report_document
 from mlebench_hub.report.views.system_tables import systems_document
 from mlebench_hub.report.writers.as_csv import as_csv, as_task_csv
@@ -59,6 +60,18 @@ def render(result: AnyResult, format: str) -> str:
     return WRITERS[one_of("format", format, WRITERS)](result)
 
 
+def render_for_file(result: AnyResult, format: str, path: Path) -> str:
+    """An HTML file also links to the pages of its groups' runs, which are brought up to date."""
+    sides = [result.a, result.b] if isinstance(result, Comparison) else [result.inputs]
+    folders = (real_path(file).parent for side in sides for file in side.files)
+    groups = [group for group in map(RunGroup, dict.fromkeys(folders)) if group.has_plan]
+    if format != "html" or not groups:
+        return render(result, format)
+    from mlebench_hub.report.run_pages import link_run_pages  # loads pandas
+
+    return _as_page(result, link_run_pages(groups, real_path(path.parent) / path.name))
+
+
 def save_figures(result: AnyResult, folder: Path) -> list[Path]:
     plots = _plots(result)
     files = {folder / f"{plot.name}.{suffix}": plot for plot in plots for suffix in ("svg", "pdf")}
@@ -101,11 +114,11 @@ def read_ends(path: Path) -> tuple[bytes, bytes]:
         return start, file.read()
 
 
-def _as_page(result: AnyResult) -> str:
+def _as_page(result: AnyResult, run_links: Sequence[RunLink] = ()) -> str:
     from mlebench_hub.report.writers.as_html import as_html
 
     report = result if isinstance(result, Report) else None
-    return as_html(document_of(result), _plots(result), report)
+    return as_html(document_of(result), _plots(result), report, run_links)
 
 
 def _plots(result: AnyResult) -> list["Plot"]:

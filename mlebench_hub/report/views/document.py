@@ -49,6 +49,18 @@ class Document:
         return [table for table in self.tables if table.rows or table.notes]
 
 
+@dataclass(frozen=True)
+class RunLink:
+    """Leads from an HTML report to the page of a run."""
+
+    group: str  # its folder's name
+    run_id: str
+    task: str
+    seed: int
+    outcome: str
+    href: str
+
+
 def printable(text: str, limit: int = MAX_TEXT) -> str:
     """Text from a user's file, of bounded length and with unprintable characters escaped."""
     if len(text) <= limit and text.isprintable():

@@ -24,7 +24,12 @@ ENVIRONMENT.filters.update(one_line=view.one_line, printable=view.printable, spa
 ENVIRONMENT.globals.update(max_paragraph=view.MAX_PARAGRAPH, version=__version__)
 
 
-def as_html(document: view.Document, plots: Sequence[Plot], report: Report | None) -> str:
+def as_html(
+    document: view.Document,
+    plots: Sequence[Plot],
+    report: Report | None,
+    run_links: Sequence[view.RunLink] = (),
+) -> str:
     evidence = [
         (task, run, flag)
         for task, run in (report.runs if report else ())
@@ -33,7 +38,9 @@ def as_html(document: view.Document, plots: Sequence[Plot], report: Report | Non
     ]
     headlines = list(_headlines(report)) if report else []
     template = ENVIRONMENT.get_template("report.html")
-    return template.render(document=document, plots=plots, headlines=headlines, evidence=evidence)
+    return template.render(
+        document=document, plots=plots, headlines=headlines, evidence=evidence, run_links=run_links
+    )
 
 
 def _headlines(report: Report) -> Iterator[tuple[str, str, Rate, str, Rate | None]]:

@@ -10,7 +10,7 @@ from pathlib import Path
 from mlebench_hub.common.files import write_atomically
 from mlebench_hub.common.locks import is_locked
 from mlebench_hub.errors import MLEBenchHubError
-from mlebench_hub.groups.folder import ATTEMPTS, RECORD, RunFolder
+from mlebench_hub.groups.folder import ATTEMPTS, RECORD, RUN_PAGE, RunFolder
 from mlebench_hub.groups.model_log import latest_usage
 from mlebench_hub.groups.records import EarlierAttempt, RunRecord
 from mlebench_hub.runner.attempts.disk import release_room
@@ -49,6 +49,7 @@ def recover_killed_run(run: RunFolder, record: RunRecord) -> RunRecord:
 
 def begin_next_attempt(run: RunFolder, record: RunRecord) -> RunRecord:
     """A pending record in an empty folder. If we are killed halfway, it is safe to repeat."""
+    (run.folder / RUN_PAGE).unlink(missing_ok=True)  # or it would pass for the new attempt's
     if record.status != "pending":
         blank_left_files(run, record)  # whoever closed its record may not have known the secrets
         record = _supersede(run, record)

@@ -17,6 +17,7 @@ _ARCHIVE = (".zip", ".tar", ".tgz", ".gz", ".xz", ".bz2")
 _RESULTS = re.compile(
     rb'"any_medal": ?(true|false),[^{}]*"valid_submission": ?(true|false)'  # a grade
     rb'|\A\{\s*"format_version": \d+,\s*"(kind|run_id)"'  # an audit or a run's record
+    rb'|<meta name="mlebench-hub-run"'  # a run's page
 )
 
 
