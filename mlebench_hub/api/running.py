@@ -43,6 +43,7 @@ def run_agent(agent: PathLike, tasks: Names = (), **options: Unpack[RunOptions])
         network: "none", the default, or "open".
         allow_hosts: The only hosts that the agent may reach, each as "HOST" or "HOST:PORT".
         container_config: A JSON file of limits and further arguments for Docker.
+        obfuscated: A folder with obfuscated instructions and descriptions, to give to the agent.
         retain: Keep each run's container and scratch folder.
         profile: "standard" gives each run 36 CPUs, 440 GiB, one GPU and 24 hours.
         time_limit: Seconds, or text such as "90m". Defaults to the agent's own, then to 24 hours.
@@ -98,7 +99,7 @@ def resume_runs(
             `settings`, `models`, `model_price`, `max_cost`, `max_tokens`,
             `n_seeds`, `first_seed`, `agent_dirs`, `edition`, `sandbox`, `image`, `mounts`,
             `network`, `allow_hosts`, `container_config`, `retain`, `profile`, `time_limit`,
-            `gpus_per_run`, `disk_limit`, `cpus` and `memory`.
+            `obfuscated`, `gpus_per_run`, `disk_limit`, `cpus` and `memory`.
 
     Returns:
         The group's status. A run that fails does not raise; check `status.is_complete`.

@@ -46,6 +46,7 @@ def run(
         "HOST[:PORT]", "A host that the agent may reach. Repeatable.", "--allow-host"
     ),
     container_config: Path | None = option("FILE", "Docker's arguments, in JSON."),
+    obfuscated: Path | None = option("DIR", "Your obfuscated instructions and descriptions."),
     retain: bool = flag("Keep containers and scratch folders.", "--retain"),
     profile: str | None = option("standard", "36 CPUs, 440 GiB, one GPU and 24h."),
     time_limit: str | None = option("TIME", "Such as 24h or 90m. Default: the agent's."),

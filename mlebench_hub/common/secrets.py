@@ -18,6 +18,10 @@ MIN_KEY_LENGTH = 8  # a placeholder such as EMPTY or test must not be blanked in
 WELL_KNOWN_KEY = r"\b(?:sk-|hf_|gh[opsu]_|github_pat_|AIza)(?=[a-z_-]{,200}[A-Z\d])[\w-]{16,}"
 
 _REFERENCE = re.compile(r"\$\{\{\s*secrets\.(\w+)\s*\}\}")
+ENV_REFERENCE = re.compile(r"\$\{\{\s*env\.(\w+)\s*\}\}")
+_ANY_REFERENCE = re.compile(f"{_REFERENCE.pattern}|{ENV_REFERENCE.pattern}")
+# A variable that the agent's own shell or OmegaConf is to fill in.
+_INTERPOLATION = re.compile(r"\$\{(oc\.env:)?[A-Z_][A-Z\d_]*\}")
 _SECRET_NAME = re.compile(
     r"(^|[_.-])(key|auth|pass|pat)$|api[_-]?key|secret|passw(or)?d|credential|authorization|token$"
     r"|^(anthropic|comet|gemini|github|groq|hf|huggingface|kaggle|neptune|openai|wandb)$",
@@ -61,7 +65,7 @@ def host_variables(value: JsonValue) -> list[str]:
 
 
 def has_mistyped_reference(value: JsonValue) -> bool:
-    return "${{" in _REFERENCE.sub("", str(value))
+    return "${{" in _ANY_REFERENCE.sub("", str(value))
 
 
 def resolved(value: JsonValue, variables: Mapping[str, str]) -> str:
@@ -82,7 +86,7 @@ def typed_secrets(value: JsonValue, key: str = "") -> Iterator[str]:
         for item in value:
             yield from typed_secrets(item, key)
     elif isinstance(value, str) or (isinstance(value, int) and len(str(value)) >= MIN_KEY_LENGTH):
-        text = _REFERENCE.sub(" ", str(value))
+        text = _INTERPOLATION.sub(" ", _ANY_REFERENCE.sub(" ", str(value)))
         found = ["".join(groups) for groups in _SECRET_TEXT.findall(text)]
         if is_secret_name(key) and text == str(value) and text:
             found.insert(0, text)
@@ -101,7 +105,7 @@ def secrets_in_file(path: Path) -> set[str]:
     if not os.path.isfile(path) or not os.access(path, os.R_OK):
         return set()
     with path.open(encoding="utf-8-sig", errors="replace") as stream:
-        text = _REFERENCE.sub("$", stream.read(MAX_KEY_FILE_LENGTH))
+        text = _ANY_REFERENCE.sub("$", stream.read(MAX_KEY_FILE_LENGTH))
     found = long_typed_secrets(re.findall(rf"{WELL_KNOWN_KEY}|://\S+@", text))
     for name, value in _SETTING.findall(text):
         if not value.strip("\"'").startswith(("$", "*", "&")):  # a variable, or YAML's alias

@@ -270,6 +270,7 @@ def _run_facts(setup: Setup, run: RunFolder, record: RunRecord, blanker: Blanker
     }
     budget = {"budget.max_cost": setup.max_cost, "budget.max_tokens": setup.max_tokens}
     settings |= {name: f"{limit:.15g}" for name, limit in budget.items() if limit}
+    settings |= {"instructions": "obfuscated"} if setup.obfuscated else {}
     usage = record.usage
     return RunFacts(
         agent=setup.agent_id,

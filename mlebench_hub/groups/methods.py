@@ -107,7 +107,9 @@ def _special_conditions(conditions: Sequence[Conditions]) -> Iterable[str]:
         yield f"This differs from the benchmark's standard setup: {'; '.join(differences)}."
     else:
         yield "These are the limits of the benchmark's standard setup."
-    if count := sum(one.data.has_stand_in_description for one in conditions):
+    if first.obfuscated_texts:
+        yield "It was given obfuscated instructions and task descriptions, which we supplied."
+    elif count := sum(one.data.has_stand_in_description for one in conditions):
         yield f"In {pluralize(count, 'run')}, a short placeholder replaced the task's description."
     if any(one.agent_config != first.agent_config for one in conditions):
         yield "Its configuration was changed between runs."

@@ -1,11 +1,12 @@
 """What a group was asked to do, kept so that any process on any node can go on with it."""
 
+import hashlib
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, JsonValue
 
@@ -23,6 +24,7 @@ from mlebench_hub.groups.models import (
 )
 
 MAX_RUNS = 10_000
+OBFUSCATED_FILES = ("instructions_obfuscated.txt", "description_obfuscated.md")
 
 
 class RunLimits(BaseModel, frozen=True):
@@ -57,6 +59,26 @@ class AgentCopy(BaseModel, frozen=True):
     files_with_keys: list[str] = []  # their keys are blanked in the copy
 
 
+class TaskTexts(NamedTuple):
+    instructions: str
+    description: str
+
+    @property
+    def digest(self) -> str:
+        content = f"{self.instructions}\0{self.description}".encode()
+        return f"sha256:{hashlib.sha256(content).hexdigest()}"
+
+
+class ObfuscatedTexts(BaseModel, frozen=True):
+    """The user's texts, which replace the instructions and each task's description."""
+
+    instructions: str
+    descriptions: dict[str, str]
+
+    def for_task(self, task_id: str) -> TaskTexts:
+        return TaskTexts(self.instructions, self.descriptions[task_id])
+
+
 class Setup(BaseModel, frozen=True):
     """What all runs of a group share, and keep however often it is resumed."""
 
@@ -74,6 +96,8 @@ class Setup(BaseModel, frozen=True):
     container_config: dict[str, JsonValue] = {}
     retain: bool = False
     settings: dict[str, str] = {}  # they override the agent's kwargs and env_vars
+    variables: dict[str, str] = {}  # the value of each `${{ env.NAME }}` that is no key
+    obfuscated: ObfuscatedTexts | None = None
     models: list[Model] = []
     model_servers: dict[ProviderName, ModelServer] = {}
     model_prices: dict[str, Price] = {}  # by PROVIDER/NAME; the others come from a library

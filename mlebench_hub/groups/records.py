@@ -77,6 +77,7 @@ class Conditions(BaseModel, frozen=True):
     model_servers: dict[str, str] = {}  # the address for each provider, with --model
     mounts: list[str]
     data: DataUsed
+    obfuscated_texts: str | None = None  # with --obfuscated, the digest of this run's two texts
     mlebench_hub_version: str
 
 

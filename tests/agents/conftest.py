@@ -2,6 +2,7 @@ import pytest
 
 from support.engines import dockerd  # noqa: F401
 from support.runs import lab, no_page  # noqa: F401
+from support.sandboxes import bench  # noqa: F401
 
 
 @pytest.fixture

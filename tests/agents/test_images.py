@@ -21,6 +21,7 @@ from mlebench_hub.runner.images.building import BASE, SLIM_BASE
 from mlebench_hub.runner.images.dockerfile import Dockerfile
 from mlebench_hub.runner.sandboxes import find_engine
 from support.engines import docker_daemon, image_for, root_filesystem, sif_image, uses_docker
+from support.sandboxes import Bench
 
 DOCKERFILE = """\
 ARG VERSION=latest
@@ -132,7 +133,7 @@ def engine(request, tmp_path, open_folder, monkeypatch):
             docker_daemon().client.images.remove(image.tags[0])
 
 
-def test_both_engines_make_the_same_of_a_dockerfile(engine, folder, cli):
+def test_both_engines_make_the_same_of_a_dockerfile(engine, folder, cli, tmp_path):
     files = {"a.txt": "A\n", "b.txt": "", "big.bin": "", ".dockerignore": "*.bin\r\n"}
     root = folder(
         "agents/mine", files | {"Dockerfile": "\ufeff" + DOCKERFILE.replace("\n", "\r\n")}
@@ -146,6 +147,8 @@ def test_both_engines_make_the_same_of_a_dockerfile(engine, folder, cli):
     image = json.loads(done.stdout)["name"]
     assert image == {"docker": "mine", "apptainer": str(sif_path("mine"))}[engine.name]
     assert engine.output(image, LOOK) == SEEN
+    bench = Bench(find_engine(engine.name), image, tmp_path)
+    assert bench.run(bench.spec("pwd"))[1] == ["/opt/made"]
 
     (root / "Dockerfile").write_text("FROM mlebench-env\nRUN exit 3\n")
     with pytest.raises(MLEBenchHubError, match="could not build"):

@@ -211,6 +211,6 @@ def test_a_user_who_is_not_root_can_run_it(name, monkeypatch):
             capture_output=True,
         )
         assert done.stdout.decode().strip() == str(Exit(0)), done.stderr.decode()
-        assert console(spec) == ['{"result": "Submission is valid."}']
+        assert console(spec) == ['{"result": "Submission is valid.", "is_valid": true}']
         assert (spec.run_dir / "logs" / "locked").stat().st_mode & 0o777 == 0o700
         assert os.listdir(spec.scratch) == []

@@ -73,7 +73,8 @@ def test_the_validator_gets_the_very_bytes_that_were_posted(serve, monkeypatch):
         def check(pieces):
             files = {"other": b"x", "file": ("../../x.txt", b"".join(pieces))}
             assert requests.post(loopback.url, files=files).json() == {
-                "result": "Submission is valid."
+                "result": "Submission is valid.",
+                "is_valid": True,
             }
             assert seen.pop() == ("submission.csv", b"".join(pieces))
 
@@ -117,7 +118,10 @@ def test_odd_requests_and_a_crash_get_words_that_give_nothing_away(serve):
         assert requests.get(loopback.url).status_code == 404
         assert say(loopback.url, "no HTTP at all\r\n\r\n").startswith("HTTP/1.1 400")
         crashed = requests.post(loopback.url, files={"file": b"a"})
-    assert crashed.json() == {"result": "The validator could not judge this file."}
+    assert crashed.json() == {
+        "result": "The validator could not judge this file.",
+        "is_valid": False,
+    }
 
 
 def test_a_request_passes_through_whole_and_a_tunnel_too(serve):

@@ -22,7 +22,7 @@ from support.sandboxes import (
     wait_until,
 )
 
-VALID = '{"result": "Submission is valid."}'
+VALID = '{"result": "Submission is valid.", "is_valid": true}'
 isolated_only = each_of("docker", "bubblewrap", "apptainer")
 every_sandbox = each_of("docker", "bubblewrap", "apptainer", "process")
 
@@ -56,7 +56,7 @@ def test_an_agent_gets_its_arguments_variables_data_and_validator(bench):
     ended, lines = bench.run(spec)
     assert lines == [
         *("--key", awkward, "task", awkward, "2", "- CPUs: 3.", "sitecustomize.py", VALID),
-        '{"result": "Submission invalid! The header is wrong."}',
+        '{"result": "Submission invalid! The header is wrong.", "is_valid": false}',
         *('{"status": "running"}', "complaint"),
     ]
     assert ended == Exit(3)

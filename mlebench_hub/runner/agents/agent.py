@@ -14,6 +14,7 @@ from mlebench_hub.common import secrets
 from mlebench_hub.common.wording import quote
 from mlebench_hub.errors import UsageError
 from mlebench_hub.groups.models import INSIDE_VARIABLES, PROVIDERS
+from mlebench_hub.runner.agents import variables
 from mlebench_hub.runner.agents.config import Variant
 from mlebench_hub.runner.agents.overrides import with_settings
 
@@ -28,11 +29,19 @@ class Agent:
     dockerfile: Path | None
     variant: Variant = field(repr=False)
     keys_in_config: frozenset[str] = field(default=frozenset(), repr=False)  # of any variant
+    unknown_settings: tuple[str, ...] = ()  # those of its config that have no effect here
     has_gateway: bool = False  # if so, it gets the models' variables from the runner
 
     def configured(self, settings: Mapping[str, str], has_gateway: bool) -> "Agent":
         variant = with_settings(self.id, self.variant, settings)
         return replace(self, variant=variant, has_gateway=has_gateway)
+
+    def read_variables(self) -> dict[str, str]:
+        """The host's value of each `${{ env.NAME }}` that a new group is to record."""
+        return variables.read_variables(self.id, self.variant, self._inside_variables)
+
+    def with_variables(self, recorded: Mapping[str, str]) -> "Agent":
+        return replace(self, variant=variables.with_variables(self.variant, recorded))
 
     @property
     def locator(self) -> str:
@@ -126,9 +135,12 @@ class Agent:
                 hint=f"If you trust it, set {ACCEPT_PRIVILEGED}=true.",
             )
 
+    @property
+    def _inside_variables(self) -> frozenset[str]:
+        return INSIDE_VARIABLES if self.has_gateway else frozenset()
+
     def _from_host(self, value: JsonValue) -> list[str]:
-        inside = INSIDE_VARIABLES if self.has_gateway else ()
-        return [name for name in secrets.host_variables(value) if name not in inside]
+        return [one for one in secrets.host_variables(value) if one not in self._inside_variables]
 
     def _without_model_keys(self, text: str) -> str:
         """A real key that is typed in, or asked for under another name, becomes the stand-in."""
@@ -149,10 +161,7 @@ class Agent:
 
     def _require_secrets(self) -> None:
         if unset := [name for name in self.host_variables if name not in os.environ]:
-            raise UsageError(
-                f"{self.id} needs {', '.join(unset)} from your environment, where it is not set.",
-                hint=f"Set it, as in `export {unset[0]}=...`, and run the command again.",
-            )
+            raise variables.unset_error(self.id, unset)
 
 
 def sif_path(image: str) -> Path:

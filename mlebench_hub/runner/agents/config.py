@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import yaml
-from pydantic import BaseModel, JsonValue, ValidationError, field_validator
+from pydantic import BaseModel, JsonValue, ValidationError, field_validator, model_validator
 
 from mlebench_hub.common.files import read_user_text
 from mlebench_hub.common.secrets import has_mistyped_reference
@@ -17,6 +17,7 @@ MAX_CONFIG_LENGTH = 1 << 18  # characters
 MAX_EXPANDED_LENGTH = 1 << 20  # characters, with every alias written out
 MAX_DEPTH = 20
 
+_REFERENCES = "${{ secrets.NAME }} or ${{ env.NAME }}"
 _VARIABLE = re.compile(r"[^=\s\0]+")
 
 
@@ -26,21 +27,31 @@ class Variant(BaseModel, frozen=True, coerce_numbers_to_str=True):
     start: str = "start.sh"
     dockerfile: str | None = None
     kwargs: dict[str, JsonValue] = {}
-    kwargs_type: Literal["argparse", "omegaconf"] = "argparse"
+    kwargs_type: Literal["argparse", "omegaconf", "env"] = "argparse"
     env_vars: dict[str, JsonValue] = {}
     privileged: bool = False
 
+    @model_validator(mode="after")
+    def _move_kwargs_to_variables(self) -> Self:
+        if self.kwargs_type == "env":
+            if both := self.kwargs.keys() & self.env_vars.keys():
+                raise ValueError(f"{quote(min(both))} is both in kwargs and in env_vars")
+            self.env_vars.update(self._check_variable_names(self.kwargs))
+            self.kwargs.clear()
+        return self
+
     @field_validator("kwargs_type", mode="before")
     @classmethod
-    def _lower_case(cls, value: object) -> str:
-        return str(value).strip().lower()
+    def _normalize_type(cls, value: object) -> str:
+        name = str(value).strip().lower()
+        return "omegaconf" if name == "hydra" else name
 
     @field_validator("kwargs", "env_vars")
     @classmethod
     def _check_secret_references(cls, values: dict[str, JsonValue]) -> dict[str, JsonValue]:
         for name, value in values.items():
             if has_mistyped_reference(value):
-                raise ValueError(f"{quote(name)} needs the form ${{{{ secrets.NAME }}}}")
+                raise ValueError(f"{quote(name)} needs the form {_REFERENCES}")
         return values
 
     @field_validator("env_vars")
@@ -84,14 +95,26 @@ def parse_variant(agent_id: str, entry: object, path: Path) -> Variant:
     where = f"{path}: {quote(agent_id)}"
     if not isinstance(entry, dict | None):
         raise UsageError(f"{where} has no settings under it.", hint=_form_hint(path))
-    fields = {str(key).lower(): value for key, value in (entry or {}).items() if value is not None}
-    for name in fields.keys() - Variant.model_fields.keys():
+    fields = _fields(entry)
+    for name in unknown_settings(entry):
         if hint := did_you_mean(name, Variant.model_fields):
             raise UsageError(f"{where} has the unknown setting {quote(name)}.", hint=hint)
     try:
         return Variant.model_validate(fields)
     except ValidationError as error:
         raise UsageError(f"{where} is wrong ({first_error(error)}).", hint="Correct it.") from None
+
+
+def unknown_settings(entry: dict[Any, Any] | None) -> tuple[str, ...]:
+    """Notes for the reader need no effect, and an image's entrypoint is always bypassed."""
+    fields = _fields(entry)
+    known = {*Variant.model_fields, "name", "description", "notes"}
+    known |= {"bypass_entrypoint"} if fields.get("bypass_entrypoint") else set()
+    return tuple(name for name in fields if name not in known)
+
+
+def _fields(entry: dict[Any, Any] | None) -> dict[str, Any]:
+    return {str(key).lower(): value for key, value in (entry or {}).items() if value is not None}
 
 
 def _has_agent_fields(entry: object) -> bool:

@@ -9,7 +9,7 @@ from mlebench_hub.common.secrets import long_typed_secrets, secrets_in_file
 from mlebench_hub.common.wording import quote, quoted
 from mlebench_hub.errors import UsageError
 from mlebench_hub.runner.agents.agent import Agent
-from mlebench_hub.runner.agents.config import parse_variant, read_entries
+from mlebench_hub.runner.agents.config import parse_variant, read_entries, unknown_settings
 
 CONFIG_NAMES = ("config.yaml", "config.yml")
 
@@ -69,7 +69,8 @@ class AgentFolder:
         _check_script(start)
         dockerfile = self._file(variant.dockerfile or "Dockerfile")
         start_script = start.relative_to(self.path).as_posix()
-        return Agent(agent_id, self.path, start_script, dockerfile, variant, self._keys_in_config)
+        keys, unknown = self._keys_in_config, unknown_settings(self.entries[agent_id])
+        return Agent(agent_id, self.path, start_script, dockerfile, variant, keys, unknown)
 
     def _file(self, written: str) -> Path | None:
         """The reference's paths start with the folder's name, which a copy may have changed."""

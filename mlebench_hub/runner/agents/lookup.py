@@ -22,7 +22,8 @@ LOCAL = Path("agents")  # as in the reference's checkout
 
 def agent_of(setup: Setup) -> Agent:
     """A group's agent, with the group's settings."""
-    return find_agent(setup.agent).configured(setup.settings, bool(setup.models))
+    agent = find_agent(setup.agent).configured(setup.settings, bool(setup.models))
+    return agent.with_variables(setup.variables)
 
 
 def find_agent(name_or_path: PathLike, agent_dirs: Paths = ()) -> Agent:

@@ -121,6 +121,7 @@ class Launcher:
             limits=self._enforced_limits(machine),
             gpus=gpus,
             privileged=agent.privileged,
+            texts=setup.obfuscated.for_task(task.id) if setup.obfuscated else None,
         )
         conditions = self._conditions(agent, spec, machine, data, version, digest)
         spec = replace(spec, resources=describe_resources(conditions))
@@ -143,6 +144,7 @@ class Launcher:
 
     def _environment(self, agent: Agent, record: RunRecord) -> dict[str, str]:
         environment, seconds = agent.environment(), self.setup.limits.time_limit_seconds
+        environment.pop("CUDA_VISIBLE_DEVICES", None)  # it could hide the GPUs that the run has
         if "TIME_LIMIT_HOURS" in environment:
             environment["TIME_LIMIT_HOURS"] = f"{seconds / 3600:g}"
         ours = {"COMPETITION_ID": record.task, "SEED": record.seed, "TIME_LIMIT_SECS": seconds}
@@ -196,6 +198,7 @@ class Launcher:
             },
             mounts=[f"{mount.source}:{mount.target}" for mount in setup.mounts],
             data=data,
+            obfuscated_texts=spec.texts.digest if spec.texts else None,
             mlebench_hub_version=mlebench_hub.__version__,
         )
 

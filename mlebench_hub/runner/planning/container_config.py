@@ -1,16 +1,19 @@
 """The reference's `--container-config`: arguments of the Docker SDK, plus `gpus`."""
 
 import json
+import logging
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, Field, ValidationError
 
 from mlebench_hub.common.files import read_user_text
-from mlebench_hub.common.wording import first_error
+from mlebench_hub.common.wording import first_error, quote
 from mlebench_hub.errors import UsageError
 from mlebench_hub.runner.machine.gpus import ALL_GPUS
 from mlebench_hub.runner.sandboxes.docker_requests import ALLOWED_ARGUMENTS
+
+log = logging.getLogger(__name__)
 
 FORM = 'Write it like {"gpus": 1, "mem_limit": "64g", "shm_size": "4g", "nano_cpus": 4e9}.'
 
@@ -36,6 +39,15 @@ class ContainerConfig(BaseModel, frozen=True, extra="allow"):
             if value or (value is not None and name in ALLOWED_ARGUMENTS)
         }
 
+    def without_overruled(self, is_network_chosen: bool) -> Self:
+        """Leave out, with a warning, what the runner decides in another way."""
+        reasons = {"fast_entrypoint": "no entrypoint is run"}
+        if is_network_chosen:
+            reasons["network_mode"] = "the options of `run` choose the network"
+        for name in reasons.keys() & self.docker_arguments.keys():
+            log.warning("%s of the container config has no effect: %s.", quote(name), reasons[name])
+        return self.model_validate({name: value for name, value in self if name not in reasons})
+
 
 def read_container_config(path: Path) -> ContainerConfig:
     try:
@@ -43,7 +55,7 @@ def read_container_config(path: Path) -> ContainerConfig:
         if not isinstance(content, dict):
             raise UsageError(f"{path} does not hold a JSON object.", hint=FORM)
         settings = {key.strip().lower(): value for key, value in content.items()}
-        config = ContainerConfig.model_validate(settings)
+        config = ContainerConfig.model_validate(_in_plain_form(settings))
     except ValidationError as error:
         raise UsageError(f"{path} is wrong ({first_error(error)}).", hint=FORM) from None
     except (ValueError, RecursionError) as error:
@@ -54,3 +66,14 @@ def read_container_config(path: Path) -> ContainerConfig:
             hint="Put the variables under env_vars in the agent's config.yaml.",
         )
     return config
+
+
+def _in_plain_form(settings: dict[str, Any]) -> dict[str, Any]:
+    """Forks of the reference have other ways to ask for GPUs, and JSON has no comments."""
+    plain = {key: value for key, value in settings.items() if not key.startswith(("_", "//"))}
+    if str(plain.get("gpus")).lower() == "all":
+        plain["gpus"] = ALL_GPUS
+    match plain.get("device_requests"):
+        case [{"count": int(count), "capabilities": [["gpu", *_]]}] if "gpus" not in plain:
+            plain |= {"gpus": count, "device_requests": None}
+    return plain

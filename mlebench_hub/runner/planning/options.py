@@ -15,6 +15,7 @@ from mlebench_hub.groups.plan import Network, Placement, Plan, Setup, plan_runs
 from mlebench_hub.groups.records import now
 from mlebench_hub.runner.agents import find_agent
 from mlebench_hub.runner.agents.overrides import Settings, parse_settings
+from mlebench_hub.runner.agents.variables import warn_of_changes
 from mlebench_hub.runner.executors import choose_placement, executor_of
 from mlebench_hub.runner.executors.base import PlacementOptions
 from mlebench_hub.runner.machine.gpus import ALL_GPUS
@@ -22,6 +23,7 @@ from mlebench_hub.runner.planning import limits
 from mlebench_hub.runner.planning.container_config import ContainerConfig, read_container_config
 from mlebench_hub.runner.planning.edition import tasks_on_v1_data
 from mlebench_hub.runner.planning.models import ModelOptions, model_fields
+from mlebench_hub.runner.planning.obfuscation import read_obfuscated
 from mlebench_hub.runner.sandboxes import default_engine, find_engine
 from mlebench_hub.runner.sandboxes.mounts import parse_mount
 from mlebench_hub.runner.services.hosts import parse_host
@@ -49,6 +51,7 @@ class RunOptions(PlacementOptions, limits.LimitOptions, ModelOptions, total=Fals
     network: str | None
     allow_hosts: Names | None
     container_config: PathLike | None
+    obfuscated: PathLike | None
     retain: bool | None
     profile: str | None
     dry_run: bool | None
@@ -61,6 +64,7 @@ def make_plan(agent: PathLike, tasks: Names, options: RunOptions) -> Plan:
     config, placement = _container_config(options), choose_placement(options)
     given, executor = _setup_fields(options, config), executor_of(placement)
     found = found.configured(given.get("settings", {}), has_gateway="models" in given)
+    found = found.with_variables(variables := found.read_variables())
     has_profile, cluster = "profile" in given, placement.cluster
     asked = limits.gpus_asked_for(options, config, cluster)
     placement, gpus = executor.choose_gpus(options, placement, asked, has_profile)
@@ -75,6 +79,8 @@ def make_plan(agent: PathLike, tasks: Names, options: RunOptions) -> Plan:
         "agent_id": found.id,
         "agent": found.locator,
         "agent_config": found.public_config,
+        "variables": variables,
+        "obfuscated": read_obfuscated(options.get("obfuscated"), [task.id for task in chosen]),
         "sandbox": engine.name,
         "image": engine.find_image(image, found),
         "limits": limits.choose_limits(options, config, cluster, gpus, default),
@@ -95,6 +101,9 @@ def resume_plan(earlier: Plan, agent: PathLike | None, tasks: Names, options: Ru
         given["agent"] = find_agent(agent, options.get("agent_dirs") or ()).locator
     if image := options.get("image"):
         given["image"] = find_engine(setup.sandbox).find_image(image, find_agent(setup.agent))
+    if texts := read_obfuscated(options.get("obfuscated"), earlier.task_ids):
+        _require_same("instructions and descriptions", texts, setup.obfuscated)
+    warn_of_changes(setup.variables)
     placement = _keeping_limits(earlier, options, config)
     for name in given.keys() - MAY_MOVE:
         _require_same(name, given[name], getattr(setup, name))
@@ -141,11 +150,14 @@ def _setup_fields(
         options.get("profile"),
     )
     data_dir, task_dirs = options.get("data_dir"), options.get("task_dirs")
+    network = _network(options.get("network"), as_names(options.get("allow_hosts") or ()))
+    if not earlier or config.docker_arguments != earlier.container_config:
+        config = config.without_overruled(is_network_chosen=bool(network or earlier))
     fields = {
         "edition": None if edition is None else edition_name(edition),
         "sandbox": find_engine(sandbox).name if sandbox else None,
         "profile": one_of("profile", profile, ["standard"]) if profile else None,
-        "network": _network(options.get("network"), as_names(options.get("allow_hosts") or ())),
+        "network": network,
         "mounts": list(map(parse_mount, as_names(options.get("mounts") or ()))) or None,
         "container_config": config.docker_arguments if options.get("container_config") else None,
         "retain": options.get("retain") or None,

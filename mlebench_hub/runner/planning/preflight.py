@@ -26,6 +26,7 @@ from mlebench_hub.runner.attempts.launcher import paths_to_hide
 from mlebench_hub.runner.attempts.task_data import describe_data
 from mlebench_hub.runner.executors import executor_of
 from mlebench_hub.runner.executors.base import Check
+from mlebench_hub.runner.planning.agent_needs import check_needs
 from mlebench_hub.runner.planning.models import model_checks, try_models
 from mlebench_hub.runner.sandboxes import find_engine
 from mlebench_hub.runner.sandboxes.home import check_agent_folder
@@ -80,6 +81,7 @@ def checks_of_new_group(plan: Plan, is_network_chosen: bool) -> Iterator[Check]:
         tree = TaskDir(setup.data_dir, task.id).prepared
         yield partial(require_current_recipe, as_on_disk(task, tree), tree)
     agent = agent_of(setup)
+    yield partial(check_needs, agent, setup)
     if setup.image is None:
         yield partial(_check_requirements, agent)
     if setup.network.mode == "none" and not is_network_chosen and not setup.models:
@@ -131,7 +133,7 @@ def _check_data(plan: Plan) -> None:
         log.warning("%s Then resume the group.", found)
     if unlabelled:
         log.warning("Without their labels, %s can be run but not graded.", quoted(unlabelled))
-    if undescribed:
+    if undescribed and not setup.obfuscated:
         log.warning(
             "The description.md of %s is a short placeholder, so results will not compare with "
             "published ones. Run `mlebench-hub prepare` online to get the real one.",

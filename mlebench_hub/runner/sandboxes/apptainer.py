@@ -2,10 +2,12 @@
 
 import csv
 import io
+import json
 import os
 import re
 import subprocess
 import tempfile
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
@@ -42,6 +44,8 @@ class ApptainerSandbox(ChildProcessSandbox):
         init = portable_python.install(self.runtime_dir)
         (self.runtime_dir / "hosts").write_text("127.0.0.1 localhost\n")
         self._copy_image_home(init)
+        if folder := _docker_workdir(_image_path(self.spec.setup.image)):
+            self.job_settings["folder"] = folder
         binds = [(self.home, "/home", True), (self.runtime_dir / "hosts", "/etc/hosts", False)]
         return [*self._exec(binds + home.binds(self.spec), with_gpus=bool(self.spec.gpus)), *init]
 
@@ -140,6 +144,17 @@ def _try_sandbox(apptainer: str) -> None:
         )
     if done.returncode and not IMAGE_POLICY.search(done.stderr):
         raise namespaces.explain_failure("Apptainer", re.sub(r"\x1b\[\d*m", "", done.stderr))
+
+
+def _docker_workdir(image: Path) -> str | None:
+    """A .sif that was converted from a Docker image keeps that image's config, as a JSON part."""
+    command = [program(), "sif", "list", str(image)]
+    listing = subprocess.run(command, capture_output=True, text=True, errors="replace").stdout
+    for start, end in re.findall(r"\|(\d+)-(\d+) *\|JSON", listing):
+        with image.open("rb") as stream, suppress(ValueError, LookupError, TypeError):
+            stream.seek(int(start))
+            return str(json.loads(stream.read(int(end) - int(start)))["WorkingDir"])
+    return None
 
 
 def _confine_root() -> list[str]:

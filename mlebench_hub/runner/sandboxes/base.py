@@ -10,7 +10,7 @@ from typing import Protocol
 
 from mlebench_hub.common.wording import quoted
 from mlebench_hub.errors import MLEBenchHubError, UsageError
-from mlebench_hub.groups.plan import RunLimits, Setup
+from mlebench_hub.groups.plan import RunLimits, Setup, TaskTexts
 from mlebench_hub.runner.agents import Agent
 from mlebench_hub.runner.services.loopback import Service
 
@@ -43,6 +43,7 @@ class RunSpec:
     gpus: Sequence[str] = ()
     privileged: bool = False
     resources: str = ""  # what instructions.txt says of the time limit and the hardware
+    texts: TaskTexts | None = None  # the obfuscated ones, which replace the usual ones
 
 
 @dataclass(frozen=True)

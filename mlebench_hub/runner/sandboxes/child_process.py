@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 
 from mlebench_hub.errors import UsageError
-from mlebench_hub.runner.sandboxes import home, init_files, limits, probe
+from mlebench_hub.runner.sandboxes import gpu_hook, home, init_files, limits, probe
 from mlebench_hub.runner.sandboxes.base import Engine, RunSpec, Sandbox
 from mlebench_hub.runner.sandboxes.supervised import EXIT_TIMEOUT, KILLED, SupervisedSandbox
 
@@ -42,7 +42,7 @@ class ChildProcessSandbox(SupervisedSandbox):
     def agent_environment(self) -> dict[str, str]:
         gpus = ",".join(self.cuda_ids(self.spec.gpus))
         # Without the order, CUDA would number the GPUs by speed, not as nvidia-smi does.
-        cuda = {"CUDA_VISIBLE_DEVICES": gpus, "CUDA_DEVICE_ORDER": "PCI_BUS_ID"}
+        cuda = {gpu_hook.VISIBLE: gpus, gpu_hook.GIVEN: gpus, "CUDA_DEVICE_ORDER": "PCI_BUS_ID"}
         return super().agent_environment() | cuda
 
     def launch(self) -> socket.socket:

@@ -79,5 +79,7 @@ def load_hidden_sitecustomize() -> None:
 
 
 if __name__ == "sitecustomize":
+    if "MLEBENCH_GPUS" in os.environ:
+        __import__("mlebench_gpu_hook").install()
     load_hidden_sitecustomize()
     install()

@@ -126,6 +126,7 @@ class DockerSandbox(SupervisedSandbox):
         image = _inspect_image(self._client, self.spec.setup.image, self.spec.setup.image_digest)
         self._image = image.get("Config") or {}
         self.job_settings = {
+            "folder": self._image.get("WorkingDir") or self.home_inside,
             "users": [home.USER, self._image.get("User") or "0"],
             "read_only": [target for _, target, writable in home.binds(self.spec) if not writable],
         }

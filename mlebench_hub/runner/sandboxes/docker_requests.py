@@ -28,6 +28,7 @@ ALTERNATIVES = {
     **dict.fromkeys(["mounts", "volumes"], "Use --mount."),
     **dict.fromkeys(["network", "network_mode"], "Use --network or --allow-host."),
     "network_disabled": "Use --network or --allow-host.",
+    "entrypoint": "Move its steps into the agent's start.sh.",
     "image": "Use --image.",
     "ipc_mode": "Set shm_size.",
     "privileged": "Set it in the agent's config.yaml.",

@@ -11,6 +11,7 @@ from mlebench_hub.common.files import read_blocks, real_path, write_atomically
 from mlebench_hub.common.secrets import Blanker, is_key_file, secrets_in_file
 from mlebench_hub.errors import DataError, UsageError
 from mlebench_hub.groups.folder import OUTPUTS
+from mlebench_hub.groups.plan import OBFUSCATED_FILES
 from mlebench_hub.runner.sandboxes.base import RunSpec
 from mlebench_hub.runner.sandboxes.label_search import LabelSearch
 from mlebench_hub.runner.sandboxes.result_search import results_in
@@ -21,6 +22,10 @@ log = logging.getLogger(__name__)
 
 USER = "nonroot"
 TEMPLATES = Path(__file__).parent / "templates"
+TEMPLATE_NAMES = ("instructions.txt", "validate_submission.sh")
+INSTRUCTIONS = ("instructions.txt", OBFUSCATED_FILES[0])
+DESCRIPTIONS = ("description.md", OBFUSCATED_FILES[1])
+MAX_DATA_MOUNTS = 1000
 # These are mounted read-only: CUDA reads them, and root could write them even without capabilities.
 KERNEL_FILES = (
     *("/proc/sys", "/proc/sysrq-trigger"),
@@ -34,10 +39,30 @@ def binds(spec: RunSpec) -> list[Bind]:
     """The host's folders that every sandbox mounts, outermost first."""
     mounts = sorted(spec.setup.mounts, key=lambda mount: mount.target)
     return [
-        (real_path(spec.data), "/home/data", False),
+        *data_binds(spec),
         *((real_path(spec.run_dir / name), f"/home/{name}", True) for name in OUTPUTS),
         *((real_path(mount.source), mount.target, False) for mount in mounts),
     ]
+
+
+def data_binds(spec: RunSpec) -> list[Bind]:
+    """With obfuscated texts, /home/data is the agent's own, and each file in it is a mount.
+
+    That hides the real description, and agents expect to rename the obfuscated one there.
+    """
+    if spec.texts is None:
+        return [(real_path(spec.data), "/home/data", False)]
+    paths = [path for path in _data_but_descriptions(spec) if not path.is_symlink()]
+    if len(paths) > MAX_DATA_MOUNTS:
+        raise UsageError(
+            f"--obfuscated needs a task with at most {MAX_DATA_MOUNTS} files outside of folders.",
+            hint=f"Leave out the task of {spec.data}.",
+        )
+    return [(path, f"/home/data/{path.name}", False) for path in paths]
+
+
+def _data_but_descriptions(spec: RunSpec) -> list[Path]:
+    return [path for path in real_path(spec.data).iterdir() if path.name not in DESCRIPTIONS]
 
 
 def variables(home: str) -> dict[str, str]:
@@ -48,14 +73,26 @@ def variables(home: str) -> dict[str, str]:
 
 
 def write_templates(
-    into: Path, resources: str, home: str = "/home", validator_url: str | None = None
+    into: Path, spec: RunSpec, home: str = "/home", validator_url: str | None = None
 ) -> None:
     address = (validator_url or f"localhost:{VALIDATOR_PORT}").removeprefix("http://")
-    for name, mode in (("instructions.txt", 0o644), ("validate_submission.sh", 0o755)):
-        text = (TEMPLATES / name).read_text("utf-8").replace(f"localhost:{VALIDATOR_PORT}", address)
-        text = text.replace("{resources}", resources).replace("/home/", f"{home}/")
+    texts = {name: (TEMPLATES / name).read_text("utf-8") for name in TEMPLATE_NAMES}
+    if spec.texts:
+        texts |= dict.fromkeys(INSTRUCTIONS, spec.texts.instructions)
+    for name, template in texts.items():
+        text = template.replace(f"localhost:{VALIDATOR_PORT}", address)
+        text = text.replace("{resources}", spec.resources).replace("/home/", f"{home}/")
         (into / name).write_text(text, "utf-8")
-        (into / name).chmod(mode)
+        (into / name).chmod(0o755 if name.endswith(".sh") else 0o644)
+
+
+def write_obfuscated_data(into: Path, spec: RunSpec, description: str) -> None:
+    """Links are copied, because a mount would follow them on the host."""
+    into.mkdir()
+    for name in DESCRIPTIONS:
+        (into / name).write_text(description, "utf-8")
+    for link in filter(Path.is_symlink, _data_but_descriptions(spec)):
+        shutil.copy(link, into, follow_symlinks=False)
 
 
 def remove(folder: Path) -> None:

@@ -24,6 +24,7 @@ MAKE_SOCKET = b"s"  # answered with a socket of the sandbox's network
 RUN = b"r"  # comes with the console and a pipe for the exit code; a line of JSON follows
 TERMINATE = b"t"
 HOOKS = "hooks"  # a folder beside this file, for the agent's PYTHONPATH
+WORKDIR_VARIABLE = "MLEBENCH_WORKDIR"  # our builds for Apptainer set it, as a .sif has no WORKDIR
 POLL_SECONDS = 0.05
 PR_SET_CHILD_SUBREAPER = 36
 
@@ -72,13 +73,16 @@ class Init:
     def _run(self, console: int) -> None:
         with self._control.makefile("rb") as lines:
             job = json.loads(lines.readline())
+        folder = os.environ.get(WORKDIR_VARIABLE) or job["folder"]
+        folder = folder if folder.strip("/") else "/home"  # `WORKDIR /` only undoes an earlier one
+        os.makedirs(folder, exist_ok=True)
         user = init_files.set_up_user(job["users"], job["read_only"]) if "users" in job else None
         environment = {**os.environ, **(user.variables if user else {}), **job["environment"]}
         python_path = (environment.get("PYTHONPATH"), f"{os.path.dirname(__file__)}/{HOOKS}")
         environment["PYTHONPATH"] = ":".join(filter(None, python_path))
         self._agent = subprocess.Popen(
             job["command"],
-            cwd=job["folder"],
+            cwd=folder,
             env=environment,
             stdin=subprocess.DEVNULL,
             stdout=console,

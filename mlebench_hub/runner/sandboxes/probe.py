@@ -22,7 +22,7 @@ def list_gpus(engine: Engine, spec: RunSpec) -> list[str]:
         setup = spec.setup.model_copy(update={"network": Network(), "retain": False})
         spec = replace(spec, agent_dir=agent_dir, start_script="start.sh", arguments=())
         spec = replace(spec, data=agent_dir, run_dir=folder / "run", scratch=folder / "scratch")
-        sandbox = engine.create(replace(spec, setup=setup, services=()))
+        sandbox = engine.create(replace(spec, setup=setup, services=(), texts=None))
         try:
             sandbox.start()
             if sandbox.wait(PROBE_TIMEOUT) is None:

@@ -22,7 +22,8 @@ class ProcessSandbox(ChildProcessSandbox):
         self.home_inside = str(self.home)
         for folder in self.outputs:
             (self.home / folder.name).symlink_to(folder)
-        (self.home / "data").symlink_to(real_path(self.spec.data))
+        for source, target, _ in home.data_binds(self.spec):
+            (self.home / target.removeprefix("/home/")).symlink_to(source)
         host_python.write_commands(self.runtime_dir / "bin")
         return [sys.executable, "-P", self.runtime_dir / "init.py"]
 
@@ -38,7 +39,7 @@ class ProcessSandbox(ChildProcessSandbox):
 
     def before_run(self, variables: dict[str, str]) -> None:
         url = variables.get("VALIDATOR_URL")
-        home.write_templates(self.home, self.spec.resources, self.home_inside, url)
+        home.write_templates(self.home, self.spec, self.home_inside, url)
         super().before_run(variables)
 
 

@@ -16,7 +16,7 @@ from mlebench_hub.common.secrets import resolved
 from mlebench_hub.common.wording import last_lines
 from mlebench_hub.groups.folder import OUTPUTS
 from mlebench_hub.groups.logs import CONSOLE_LOG
-from mlebench_hub.runner.sandboxes import crash_hook, home, init, init_files
+from mlebench_hub.runner.sandboxes import crash_hook, gpu_hook, home, init, init_files
 from mlebench_hub.runner.sandboxes.base import EngineFault, Exit, RunSpec
 from mlebench_hub.runner.sandboxes.console_log import ConsoleLog
 from mlebench_hub.runner.services.loopback import Loopback
@@ -116,11 +116,14 @@ class SupervisedSandbox(ABC):
         (hooks := self.runtime_dir / init.HOOKS).mkdir()
         hooks.chmod(0o755)
         shutil.copyfile(crash_hook.__file__, hooks / "sitecustomize.py").chmod(0o644)
+        shutil.copyfile(gpu_hook.__file__, hooks / "mlebench_gpu_hook.py").chmod(0o644)
         home.copy_agent(spec.agent_dir, self.home / "agent", [*spec.hidden, *self.disks])
         kept = spec.setup.agent_copy  # a model's real key may also be typed into a script
         scripts = kept.files_with_keys if kept and spec.setup.models else []
         home.blank_configs(self.home / "agent", spec.withheld_keys, scripts)
-        home.write_templates(self.home, spec.resources)
+        home.write_templates(self.home, spec)
+        if spec.texts:
+            home.write_obfuscated_data(self.home / "data", spec, spec.texts.description)
         console = ConsoleLog(spec.run_dir / CONSOLE_LOG, spec.secrets)
         self.cleanup.callback(console.close)
         services = self.cleanup.enter_context(ExitStack())

@@ -73,6 +73,8 @@ class ModelGateway:
             }
             if name in self._clients or not own.keys().isdisjoint(self._asked_for):
                 variables |= own
+        if "OPENAI_BASE_URL" in variables:  # openai 0.x knows it by another name
+            variables["OPENAI_API_BASE"] = variables["OPENAI_BASE_URL"]
         return variables
 
     def __call__(self, connection: socket.socket) -> None:

@@ -32,7 +32,9 @@ class Proxy:
     def open(self, loopback: Loopback) -> dict[str, str]:
         self._loopback, self._log = loopback, NetworkLog(self._log_file)
         if self._mode == "none":
-            return {}
+            # A proxy that the image or the config names must not get the services' requests.
+            names = ["no_proxy", "NO_PROXY"] if loopback.has_own_network else []
+            return dict.fromkeys(names, f"localhost,{LOOPBACK},::1")
         for port in self._host_ports() if loopback.has_own_network else ():
             if self.allows(Address(LOOPBACK, port)):
                 with suppress(OSError):  # a port under 1024 is reached only through the proxy

@@ -19,6 +19,7 @@ BURST = 20  # validations in a row; after those, one every REFILL_SECONDS
 REFILL_SECONDS = 2
 MAX_FORM_OVERHEAD = 1 << 16
 MAX_FIELDS = 16
+VALID = "Submission is valid."
 NO_FILE = "Submission invalid! Post the file as the multipart field 'file'."
 
 
@@ -39,7 +40,8 @@ class ValidatorServer:
         self._upload_lock = threading.Lock()
         self._rate_lock = threading.Lock()
         self._refilled_at = 0.0
-        return {"VALIDATOR_URL": f"http://localhost:{loopback.listen(VALIDATOR_PORT, self)}"}
+        port = loopback.listen(VALIDATOR_PORT, self)
+        return {"VALIDATOR_URL": f"http://localhost:{port}", "GRADING_SERVER_PORT": str(port)}
 
     def __call__(self, connection: socket.socket) -> None:
         exchange = Exchange(connection)
@@ -47,10 +49,10 @@ class ValidatorServer:
             status, answer = HTTPStatus.OK, self._answer(exchange)
         except HttpError as error:
             status, message = error.args
-            answer = {"result": message}
+            answer = {"result": message, "is_valid": False}
         exchange.answer(status, json.dumps(answer), "application/json")
 
-    def _answer(self, exchange: Exchange) -> dict[str, str]:
+    def _answer(self, exchange: Exchange) -> dict[str, str | bool]:
         route = (exchange.request.method, exchange.request.target.partition(b"?")[0].rstrip(b"/"))
         if route == (b"GET", b"/health"):
             return {"status": "running"}
@@ -61,7 +63,8 @@ class ValidatorServer:
         with self._upload_lock:
             try:
                 self._receive(exchange)
-                return {"result": self._verdict()}
+                verdict = self._verdict()
+                return {"result": verdict, "is_valid": verdict == VALID}
             finally:
                 self._upload.unlink(missing_ok=True)
 
@@ -115,5 +118,5 @@ class ValidatorServer:
             message = "The validator could not judge this file."
             raise HttpError(HTTPStatus.INTERNAL_SERVER_ERROR, message) from None
         if reason is None:
-            return "Submission is valid."
+            return VALID
         return f"Submission invalid! {reason.replace(str(self._upload), self._upload.name)}"

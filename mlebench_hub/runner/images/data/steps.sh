@@ -2,7 +2,7 @@
 set -e
 umask 022
 _context=/.build/context
-_folder=/
+_folder=${MLEBENCH_WORKDIR:-/}
 
 _in_workdir() { (cd "$_folder" && "$@"); }
 
@@ -11,13 +11,14 @@ _run() { _in_workdir /bin/sh -c "$1"; }
 _absolute() {
     case $1 in
         /*) printf %s "$1" ;;
-        *) printf %s "$_folder/$1" ;;
+        *) printf %s "${_folder%/}/$1" ;;
     esac
 }
 
 _workdir() {
     _folder=$(_absolute "$1")
     mkdir -p "$_folder"
+    _keep MLEBENCH_WORKDIR "$_folder"
 }
 
 # _keep NAME VALUE: set a variable for whatever runs in the image later.
