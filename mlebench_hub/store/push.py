@@ -86,11 +86,13 @@ class Pusher:
             # Both are sent before either is published, so that the repos disagree only briefly.
             with labels.send(scratch) as sent_labels, data.send(scratch) as sent_data:
                 version = _with_data_digest(data.version, sent_data.manifest, data.inventory)
-                changed = [sent_labels.publish(version), sent_data.publish(version)]
-        if any(changed):
-            self._check_pair(task, version)
+                is_new = not (sent_labels.is_in_repo(version) and sent_data.is_in_repo(version))
+                if is_new:
+                    sent_labels.publish(version)
+                    sent_data.publish(version)
+                    self._check_pair(task, version)
         warnings = labels.plan.warnings + data.plan.warnings
-        if not any(changed):
+        if not is_new:
             return Outcome(task.id, "skipped", "The repos have it already.", warnings, 0, 0)
         sizes = [file.size for file in sent_labels.files + sent_data.files]
         count = len(labels.inventory.files) + len(data.inventory.files)

@@ -253,12 +253,15 @@ class SentSide:
     publisher: Publisher
     pair: Pair
 
-    def publish(self, version: DataVersion) -> bool:
-        """Returns whether the repo needed a change."""
+    def is_in_repo(self, version: DataVersion) -> bool:
+        """A manifest of an earlier release is not rewritten only to add the data's digest."""
+        versions = (version, version.model_copy(update={"data_digest": None}))
+        return self.current in (self.manifest.model_copy(update={"version": v}) for v in versions)
+
+    def publish(self, version: DataVersion) -> None:
         manifest = self.manifest.model_copy(update={"version": version})
         if manifest != self.current:
             self.publisher.publish(manifest, self.pair)
-        return manifest != self.current
 
 
 def _has_files(head: Revision, task_id: str) -> bool:
