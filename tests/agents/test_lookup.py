@@ -123,7 +123,7 @@ BOMB = "a0: &a0 {x: 1}\n" + "".join(
         ({"config.yaml": "mine:\n\tkwargs: {}"}, "line 2, is not valid YAML"),
         ({"config.yaml": "mine:\n  env_var: {A: b}"}, "Did you mean env_vars"),
         ({"config.yaml": "mine:\n  env_vars: [A=b]"}, "env_vars: input should be"),
-        ({"config.yaml": "mine:\n  kwargs_type: hydra"}, "'argparse' or 'omegaconf'"),
+        ({"config.yaml": "mine:\n  kwargs_type: json"}, "'omegaconf' or 'env'"),
         ({"config.yaml": "kwargs: {a: 1}"}, "Write a line `mine:`"),
         ({"config.yaml": "mine:\n  env_vars:\n    A: ${{ secret.A }}"}, "'A' needs the form"),
         ({"config.yaml": "mine: 3"}, "has no settings"),
