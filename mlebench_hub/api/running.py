@@ -1,23 +1,47 @@
 """Running an agent on tasks, from a data dir to a medal report."""
 
+import os
 import time
-from typing import Unpack
+from collections.abc import Sequence
+from typing import Unpack, overload
 
-from mlebench_hub.catalog.lookup import Names, as_names
-from mlebench_hub.groups.folder import open_group
+from mlebench_hub.catalog.lookup import Names, Paths, as_names, as_paths
 from mlebench_hub.runner import control
+from mlebench_hub.runner.planning.existing import find_groups, plans_to_resume
 from mlebench_hub.runner.planning.options import RunOptions
+from mlebench_hub.runner.planning.sweep import combinations
 from mlebench_hub.runner.status import GroupStatus, read_status
 from mlebench_hub.settings import PathLike
 
 MAX_POLL_SECONDS = 60
 
+Statuses = GroupStatus | list[GroupStatus]  # a list if the call concerns several groups
 
-def run_agent(agent: PathLike, tasks: Names = (), **options: Unpack[RunOptions]) -> GroupStatus:
+
+@overload
+def run_agent(agent: PathLike, tasks: Names = (), **options: Unpack[RunOptions]) -> GroupStatus: ...
+@overload
+def run_agent(
+    agent: Paths = (),
+    tasks: Names = (),
+    *,
+    sweep: PathLike | None = None,
+    **options: Unpack[RunOptions],
+) -> Statuses: ...
+def run_agent(
+    agent: Paths = (),
+    tasks: Names = (),
+    *,
+    sweep: PathLike | None = None,
+    **options: Unpack[RunOptions],
+) -> Statuses:
     """Run an agent on each task and seed in a sandbox, grade the runs and write a report.
 
     Args:
-        agent: An agent's id, such as "baseline", or its folder.
+        agent: An agent's id, such as "baseline", or its folder. With a list, each gets a group.
+        sweep: A TOML file of agents, models and settings. Each combination gets a group, and all
+            share one queue. The other arguments win over the file.
+        name: A label for the group, which reports and the folder's name show.
         tasks: Task ids, such as "spaceship-titanic".
         subsets: Names of subsets, such as "bio8", whose tasks are added.
         n_seeds: The number of runs per task. Defaults to 1.
@@ -27,6 +51,7 @@ def run_agent(agent: PathLike, tasks: Names = (), **options: Unpack[RunOptions])
         agent_dirs: Folders in which to look for the agent's id.
         settings: Overrides of the agent's `kwargs` and `env_vars`, as a mapping or as "KEY=VALUE".
         models: The models that the agent may call, each as "openai/NAME" or "anthropic/NAME".
+            To compare models, list them in a `sweep` instead.
         model_url: Their server, as "URL" or "PROVIDER=URL". Defaults to OPENAI_BASE_URL or
             ANTHROPIC_BASE_URL, then to the provider's own.
         model_price: Dollars per million tokens, as "INPUT,OUTPUT" or "NAME=INPUT,OUTPUT".
@@ -61,14 +86,17 @@ def run_agent(agent: PathLike, tasks: Names = (), **options: Unpack[RunOptions])
 
     Returns:
         The group's status. A run that fails does not raise; check `status.is_complete`.
+        For several groups, a list with the status of each.
 
     Raises:
         MLEBenchHubError: An option is wrong, or something would stop every run.
         TypeError: A keyword is unknown.
     """
-    return control.start(agent, tasks, _checked("run_agent", options))
+    grid = combinations(_agents(agent), tasks, _checked("run_agent", options), sweep)
+    return _one_or_all(control.start(grid))
 
 
+@overload
 def resume_runs(
     group: PathLike,
     *,
@@ -76,11 +104,31 @@ def resume_runs(
     agent: PathLike | None = None,
     tasks: Names = (),
     **options: Unpack[RunOptions],
-) -> GroupStatus:
+) -> GroupStatus: ...
+@overload
+def resume_runs(
+    group: Paths,
+    *,
+    redo: Names = (),
+    agent: Paths | None = None,
+    tasks: Names = (),
+    sweep: PathLike | None = None,
+    **options: Unpack[RunOptions],
+) -> Statuses: ...
+def resume_runs(
+    group: Paths,
+    *,
+    redo: Names = (),
+    agent: Paths | None = None,
+    tasks: Names = (),
+    sweep: PathLike | None = None,
+    **options: Unpack[RunOptions],
+) -> Statuses:
     """Run a group's unfinished runs, and those that `redo` names, each as a new attempt.
 
     Args:
-        group: The group's folder, or its name in `run_dir`.
+        group: The group's folder, or its name in `run_dir`. A list may hold several, and a run
+            dir stands for all groups in it. They share one queue.
         redo: Runs to repeat: a run's id, "TASK", "TASK:SEED", a status such as "crashed", or "all".
         run_dir: Where to look for the group's name. Defaults to "./runs".
         data_dir: Where the tasks are now, if they have moved.
@@ -94,7 +142,8 @@ def resume_runs(
         slurm_config: A TOML file of Slurm options.
         slurm: The same options as a mapping. It wins over the file.
         dry_run: Only count the runs that are left.
-        agent: It may be given again, but must be the same as at the start.
+        agent: It may be given again, but must be the same as at the start. In a run dir,
+            it chooses among the groups, as do `name`, `models`, `settings` and `sweep`.
         tasks: The same holds for this, and for the other keywords of `run_agent`: `subsets`,
             `settings`, `models`, `model_price`, `max_cost`, `max_tokens`,
             `n_seeds`, `first_seed`, `agent_dirs`, `edition`, `sandbox`, `image`, `mounts`,
@@ -103,51 +152,73 @@ def resume_runs(
 
     Returns:
         The group's status. A run that fails does not raise; check `status.is_complete`.
+        For several groups, a list with the status of each.
 
     Raises:
         MLEBenchHubError: There is no such group or run, an option would change what a run is
             given, or something would stop every run.
         TypeError: A keyword is unknown.
     """
-    return control.resume(group, redo, agent, tasks, _checked("resume_runs", options))
+    grid = combinations(_agents(agent or ()), tasks, _checked("resume_runs", options), sweep)
+    plans = plans_to_resume(as_paths(group), grid, options)
+    return _one_or_all(control.resume(plans, redo, bool(grid[0].options.get("dry_run"))))
 
 
-def group_status(group: PathLike, *, wait: bool = False) -> GroupStatus:
+@overload
+def group_status(group: PathLike, *, wait: bool = False) -> GroupStatus: ...
+@overload
+def group_status(group: Paths, *, wait: bool = False) -> Statuses: ...
+def group_status(group: Paths, *, wait: bool = False) -> Statuses:
     """Say how far a run group is.
 
     Args:
-        group: The group's folder, or its name in "./runs".
+        group: The group's folder, or its name in "./runs". Also a list of them, or a run dir.
         wait: Return only when no process or job works on the group any more.
 
     Returns:
         The status of each run, with its grade if it has one, and the paths of the reports.
+        For several groups, a list with the status of each.
 
     Raises:
         MLEBenchHubError: The folder is not a group that `run` started.
     """
-    opened, pause = open_group(group), 0.5
-    while (status := read_status(opened)).is_active and wait:
-        time.sleep(pause)
-        pause = min(pause * 1.1, MAX_POLL_SECONDS)  # Slurm's controller is shared by many
-    return status
+    statuses, pause = [], 0.5
+    for opened in find_groups(as_paths(group)):
+        while (status := read_status(opened)).is_active and wait:
+            time.sleep(pause)
+            pause = min(pause * 1.1, MAX_POLL_SECONDS)  # Slurm's controller is shared by many
+        statuses.append(status)
+    return _one_or_all(statuses)
 
 
-def cancel_runs(group: PathLike, runs: Names = ()) -> GroupStatus:
+@overload
+def cancel_runs(group: PathLike, runs: Names = ()) -> GroupStatus: ...
+@overload
+def cancel_runs(group: Paths, runs: Names = ()) -> Statuses: ...
+def cancel_runs(group: Paths, runs: Names = ()) -> Statuses:
     """Stop a group's unfinished runs. A later resume starts them again.
 
     Args:
-        group: The group's folder, or its name in "./runs".
+        group: The group's folder, or its name in "./runs". Also a list of them, or a run dir.
         runs: Each is a run's id, "TASK", "TASK:SEED" or a status. Defaults to all runs.
 
     Returns:
-        The group's status afterwards.
+        The group's status afterwards. For several groups, a list with the status of each.
 
     Raises:
         MLEBenchHubError: There is no such group or run.
     """
-    opened = open_group(group)
-    control.cancel(opened, as_names(runs))
-    return read_status(opened)
+    groups = list(find_groups(as_paths(group)))
+    control.cancel(groups, as_names(runs))
+    return _one_or_all(list(map(read_status, groups)))
+
+
+def _agents(agent: Paths) -> Sequence[PathLike]:
+    return [agent] if isinstance(agent, str | os.PathLike) else list(agent)
+
+
+def _one_or_all(statuses: list[GroupStatus]) -> Statuses:
+    return statuses[0] if len(statuses) == 1 else statuses
 
 
 def _checked(function: str, options: RunOptions) -> RunOptions:

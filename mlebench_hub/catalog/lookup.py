@@ -7,6 +7,7 @@ from pathlib import Path
 from mlebench_hub import settings
 from mlebench_hub.catalog.builtin import builtin_tasks, subset_name
 from mlebench_hub.catalog.task import Task
+from mlebench_hub.common.files import read_user_text
 from mlebench_hub.common.wording import did_you_mean, one_of, quote
 from mlebench_hub.errors import UsageError
 from mlebench_hub.settings import PathLike
@@ -87,3 +88,10 @@ def as_names(names: Names) -> list[str]:
 def as_paths(paths: Paths) -> list[Path]:
     several = [paths] if isinstance(paths, str | os.PathLike) else paths
     return [Path(path).expanduser() for path in several]
+
+
+def read_task_list(path: Path) -> list[str]:
+    lines = (line.partition("#")[0].strip() for line in read_user_text(path).splitlines())
+    if names := [line for line in lines if line]:
+        return names
+    raise UsageError(f"{path} lists no tasks.", hint="Write one task's id on each line.")

@@ -21,6 +21,7 @@ from mlebench_hub.cli import (
     prepare,
     pull,
     push,
+    repeats,
     report,
     run,
     status,
@@ -65,6 +66,8 @@ COMMANDS = (
 for command in COMMANDS:
     app.command()(command)
 app.add_typer(agent.app, name="agent")
+for registered in (*app.registered_commands, *agent.app.registered_commands):
+    registered.cls = repeats.Command
 
 
 def _print_version(wanted: bool) -> None:

@@ -5,9 +5,6 @@ from typing import Annotated, Any
 
 import typer
 
-from mlebench_hub.common.files import read_user_text
-from mlebench_hub.errors import UsageError
-
 
 def shared(metavar: str, help: str, *flags: str) -> Any:
     """For use in `Annotated`, where the default stands with the parameter."""
@@ -73,7 +70,9 @@ def keywords(context: typer.Context, *own: str) -> dict[str, Any]:
         else:
             given[name] = value
     if path := given.pop("task_list", None):
-        given["tasks"] = [*given.get("tasks", ()), *_read_task_list(Path(path))]
+        from mlebench_hub.catalog.lookup import read_task_list  # pydantic would slow down --help
+
+        given["tasks"] = [*given.get("tasks", ()), *read_task_list(Path(path))]
     for name, subset in (("all_tasks", "all"), ("lite", "lite")):
         if given.pop(name, False):
             given["subsets"] = [*given.get("subsets", ()), subset]
@@ -83,10 +82,3 @@ def keywords(context: typer.Context, *own: str) -> dict[str, Any]:
 def chooses_tasks(given: dict[str, Any]) -> bool:
     """Whether a command's `keywords` name any task or subset."""
     return "tasks" in given or "subsets" in given
-
-
-def _read_task_list(path: Path) -> list[str]:
-    lines = (line.partition("#")[0].strip() for line in read_user_text(path).splitlines())
-    if names := [line for line in lines if line]:
-        return names
-    raise UsageError(f"{path} lists no tasks.", hint="Write one task's id on each line.")

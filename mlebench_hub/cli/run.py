@@ -12,15 +12,20 @@ from mlebench_hub.runner.sandboxes import ENGINES
 
 def run(
     context: typer.Context,
-    agent: str | None = option(
-        "AGENT", "An id, such as baseline, or a folder.", "--agent", "--agent-id"
+    agent: list[str] | None = option(
+        "AGENT", "An id or a folder. Repeatable: each gets a run group.", "--agent", "--agent-id"
     ),
+    sweep: Path | None = option("FILE", "Agents x models x settings in TOML: a group for each."),
+    name: str | None = option("LABEL", "A label for the run group, shown in reports.", "--name"),
     agent_dirs: options.AgentDirs = None,
     settings: list[str] | None = option(
         "KEY=VALUE", "Override one of the agent's kwargs or env_vars. Repeatable.", "--set"
     ),
     models: list[str] | None = option(
-        "PROVIDER/NAME", "A model to serve: openai/NAME or anthropic/NAME. Repeatable.", "--model"
+        "PROVIDER/NAME",
+        "openai/NAME or anthropic/NAME. Repeat it if one agent calls several models. "
+        "To compare models, use --sweep.",
+        "--model",
     ),
     model_url: list[str] | None = option("URL", "The models' server. Default: the provider's."),
     model_price: list[str] | None = option("INPUT,OUTPUT", "Dollars per million tokens."),
@@ -68,7 +73,9 @@ def run(
     cluster_staging_time: str | None = option(
         "TIME", "Time that a Slurm job needs beyond the time limit.", "--staging-time"
     ),
-    resume: Path | None = option("GROUP", "Run the unfinished runs of a run group."),
+    resume: list[Path] | None = option(
+        "GROUP", "Run the unfinished runs of a group, or of all in a run dir. Repeatable."
+    ),
     redo: list[str] | None = option(
         "RUNS", "With --resume: an id, TASK[:SEED], a status or all. Repeatable."
     ),
@@ -80,14 +87,11 @@ def run(
     Exits with 1 if a run got no result or no grade. A crash or an invalid submission is a result.
     """
     given = keywords(context, "resume")
-    if resume:
-        status = mlebench_hub.resume_runs(resume, **given)
-    elif redo:
+    if redo and not resume:
         raise UsageError("--redo needs a group.", hint="Add --resume GROUP.")
-    elif agent is None:
-        raise UsageError("No agent was chosen.", hint="Name one, as in --agent baseline.")
-    else:
-        status = mlebench_hub.run_agent(**given)
-    print_status(status, as_json)
-    is_ok = status.is_active or (status.is_complete and status.is_graded)
-    raise typer.Exit(0 if dry_run or is_ok else 1)
+    result = (
+        mlebench_hub.resume_runs(resume, **given) if resume else mlebench_hub.run_agent(**given)
+    )
+    groups = print_status(result, as_json)
+    is_ok = all(g.path is None or g.is_active or (g.is_complete and g.is_graded) for g in groups)
+    raise typer.Exit(0 if is_ok else 1)

@@ -1,4 +1,3 @@
-import math
 import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -10,31 +9,38 @@ from mlebench_hub.cli import options
 from mlebench_hub.cli.console import print_json, print_table, say
 from mlebench_hub.cli.grade import format_medal
 from mlebench_hub.cli.options import flag
+from mlebench_hub.cli.sweeps import print_groups, print_totals
 from mlebench_hub.common.quantities import format_dollars, format_duration
 from mlebench_hub.common.wording import pluralize
 
 if TYPE_CHECKING:
     from mlebench_hub.runner.status import GroupStatus, RunStatus
 
-Group = Annotated[Path, typer.Argument(metavar="GROUP", help="The run group's folder.")]
+Groups = Annotated[
+    list[Path], typer.Argument(metavar="GROUP...", help="A run group's folder, or a run dir.")
+]
 
 
 def status(
-    group: Group,
+    groups: Groups,
     wait: bool = flag("Wait for the end; exit with 1 if a run has no result.", "--wait"),
     as_json: options.Json = False,
 ) -> None:
-    """Show how far a run group is."""
-    result = mlebench_hub.group_status(group, wait=wait)
-    print_status(result, as_json)
-    raise typer.Exit(1 if wait and not result.is_complete else 0)
+    """Show how far run groups are."""
+    shown = print_status(mlebench_hub.group_status(groups, wait=wait), as_json)
+    raise typer.Exit(1 if wait and not all(group.is_complete for group in shown) else 0)
 
 
-def print_status(group: "GroupStatus", as_json: bool) -> None:
+def print_status(result: "GroupStatus | list[GroupStatus]", as_json: bool) -> "list[GroupStatus]":
+    """Returns the groups that it printed."""
+    if isinstance(result, list):
+        print_groups(result, as_json)
+        return result
     if as_json:
-        print_json(group.model_dump(mode="json"))
+        print_json(result.model_dump(mode="json"))
     else:
-        (_print_runs if group.path else _print_plan)(group)
+        (_print_runs if result.path else _print_plan)(result)
+    return [result]
 
 
 def _print_runs(group: "GroupStatus") -> None:
@@ -64,17 +70,16 @@ def _print_runs(group: "GroupStatus") -> None:
 
 def _print_plan(plan: "GroupStatus") -> None:
     tasks, seeds = {run.task for run in plan.runs}, {run.seed for run in plan.runs}
-    rounds = math.ceil(len(plan.runs) / plan.runs_at_once)
     say(
         f"{pluralize(len(plan.runs), 'run')} of {plan.agent} in {plan.sandbox}: "
         f"{pluralize(len(tasks), 'task')}, {pluralize(len(seeds), 'seed')}, each run with "
         f"{format_duration(plan.time_limit_seconds)} and {pluralize(plan.gpus_per_run, 'GPU')}."
     )
-    say(
-        f"At most {round(plan.gpu_hours, 2):,.10g} GPU-hours, and "
-        f"{format_duration(rounds * plan.time_limit_seconds)} "
-        f"with {plan.runs_at_once} at a time. Nothing was started."
-    )
+    if plan.models:
+        say(f"It is one run group, whose agent may call {' and '.join(plan.models)}.")
+    if plan.models[1:]:
+        say("To compare models instead, list them as `models` in a --sweep file.")
+    print_totals([plan])
 
 
 def _row(run: "RunStatus") -> tuple[object, ...]:

@@ -3,8 +3,9 @@
 import json
 import os
 import re
+import shlex
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,6 +26,7 @@ SUBMISSION = "submission/submission.csv"
 RUN_NAME = "*_????????-????-????-????-????????????"  # a glob for the task's id and a UUID
 OUTPUTS = ("submission", "logs", "code")  # in /home for the agent, and in the run's folder for us
 ATTEMPTS = "attempts"
+MAX_LABEL_BYTES = 48  # of each part of a group's folder name
 GRADING_NAME = re.compile(r"\d[\dA-Z-]+_grading_report\.json")  # a time, as `grade` writes it
 EARLIER_GRADINGS = "earlier-gradings"
 
@@ -75,6 +77,11 @@ class RunFolder:
 @dataclass(frozen=True)
 class RunGroup:
     folder: Path
+
+    @property
+    def label(self) -> str:
+        """Its folder's name without the time."""
+        return self.folder.name.partition("_run-group_")[2] or self.folder.name
 
     @property
     def has_plan(self) -> bool:
@@ -159,9 +166,23 @@ def open_group(path: PathLike) -> RunGroup:
     )
 
 
-def create_group(run_dir: Path, plan: Plan) -> RunGroup:
+def groups_in(run_dir: PathLike) -> list[RunGroup]:
+    """The groups that `run` started there, the oldest first. A group holds none."""
+    folder = Path(os.path.abspath(Path(run_dir).expanduser()))
+    plans = [] if is_group(folder) else sorted(folder.glob(f"*/{PLAN}"))
+    return [RunGroup(plan.parent) for plan in plans if is_group(plan.parent)]
+
+
+def resume_command(folders: Iterable[Path]) -> str:
+    flags = (f"--resume {shlex.quote(str(folder))}" for folder in folders)
+    return f"mlebench-hub run {' '.join(flags)}"
+
+
+def create_group(run_dir: Path, plan: Plan, labels: Sequence[str] = ()) -> RunGroup:
+    """Its folder is named after its agent, the `labels` and its own name."""
     run_dir.mkdir(parents=True, exist_ok=True)
-    group = RunGroup(_new_folder(run_dir, re.sub(r"[^\w.-]", "-", plan.setup.agent_id)))
+    label = folder_label([plan.setup.agent_id, *labels, plan.setup.name or ""])
+    group = RunGroup(_new_folder(run_dir, label))
     for planned in plan.runs:
         group.run(planned.run_id).write_record(RunRecord(**dict(planned)))
     write_plan(group, plan)
@@ -196,11 +217,17 @@ def update_metadata(group: RunGroup, plan: Plan, changes: Mapping[str, bool]) ->
         write_atomically(path, f"{json.dumps(metadata, indent=4)}\n".encode())
 
 
-def _new_folder(run_dir: Path, agent: str) -> Path:
+def folder_label(parts: Iterable[str]) -> str:
+    """Any texts, as a short part of a folder's name."""
+    safe = (re.sub(r"[^\w.-]", "-", part).encode()[:MAX_LABEL_BYTES] for part in parts if part)
+    return b"_".join(safe).decode(errors="ignore")
+
+
+def _new_folder(run_dir: Path, label: str) -> Path:
     while True:
         timestamp = time.strftime("%Y-%m-%dT%H-%M-%S-GMT", time.gmtime())
         try:
-            (folder := run_dir / f"{timestamp}_run-group_{agent}").mkdir()
+            (folder := run_dir / f"{timestamp}_run-group_{label}").mkdir()
         except FileExistsError:
             time.sleep(0.1)
         else:

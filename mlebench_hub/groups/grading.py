@@ -273,6 +273,7 @@ def _run_facts(setup: Setup, run: RunFolder, record: RunRecord, blanker: Blanker
     settings |= {"instructions": "obfuscated"} if setup.obfuscated else {}
     usage = record.usage
     return RunFacts(
+        name=setup.name,
         agent=setup.agent_id,
         settings=settings,
         status=record.status,

@@ -82,6 +82,7 @@ class ObfuscatedTexts(BaseModel, frozen=True):
 class Setup(BaseModel, frozen=True):
     """What all runs of a group share, and keep however often it is resumed."""
 
+    name: str | None = None  # the label that the user gave the group
     agent_id: str
     agent: str  # finds it again
     agent_config: dict[str, JsonValue] = {}  # with the names of secrets, never their values

@@ -1,12 +1,11 @@
-"""Starting, resuming and cancelling a group's runs."""
+"""Starting, resuming and cancelling the runs of one group or of several."""
 
 import logging
-import os
 import shutil
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from mlebench_hub.catalog.editions import edition_name, warn_of_leaks
@@ -20,8 +19,8 @@ from mlebench_hub.groups.folder import (
     RunFolder,
     RunGroup,
     create_group,
-    open_group,
     read_plan,
+    resume_command,
     update_metadata,
     write_plan,
 )
@@ -36,25 +35,21 @@ from mlebench_hub.runner.attempts.history import (
     is_being_run,
     recover_killed_run,
 )
+from mlebench_hub.runner.attempts.work import GroupWork
 from mlebench_hub.runner.executors import cancel_jobs, executor_of, live_jobs
 from mlebench_hub.runner.executors.base import NotSubmitted
 from mlebench_hub.runner.planning.edition import comparability
-from mlebench_hub.runner.planning.options import (
-    RunOptions,
-    leaves_gpus_to_profile,
-    make_plan,
-    resume_plan,
-)
+from mlebench_hub.runner.planning.options import leaves_gpus_to_profile
 from mlebench_hub.runner.planning.pinning import pin
-from mlebench_hub.runner.planning.preflight import check_plan, checks_of_new_group
+from mlebench_hub.runner.planning.preflight import check_plan, checks_of_new_group, try_models_of
+from mlebench_hub.runner.planning.sweep import Combination, folder_labels, make_plans
 from mlebench_hub.runner.status import (
     STATES,
     GroupStatus,
-    planned_status,
+    forecast,
     read_status,
     runs_in_state,
 )
-from mlebench_hub.settings import PathLike
 
 log = logging.getLogger(__name__)
 
@@ -62,65 +57,105 @@ CANCEL_SECONDS = 60
 MIN_ID_LENGTH = 4
 
 
-def start(agent: PathLike, tasks: Names, options: RunOptions) -> GroupStatus:
-    plan, dry_run = make_plan(agent, tasks, options), bool(options.get("dry_run"))
-    chosen = plan.find_tasks()
-    log.info("%s", comparability(chosen, plan.setup))
+def start(grid: Sequence[Combination]) -> list[GroupStatus]:
+    """One new group for each combination. None is created unless all pass their checks."""
+    plans, options = make_plans(grid), grid[0].options
+    chosen, dry_run = plans[0].find_tasks(), bool(options.get("dry_run"))
+    log.info("%s", comparability(chosen, plans[0].setup))
     warn_of_leaks(chosen, edition_name(options.get("edition")))
     run_dir = Path(options.get("run_dir") or RUN_DIR).expanduser().resolve()
-    first = checks_of_new_group(plan, is_network_chosen=options.get("network") is not None)
-    check_plan(plan, agent_of(plan.setup), run_dir, dry_run, first)
-    if dry_run and leaves_gpus_to_profile(options, plan):
+    done: set[str] = set()
+    for plan in plans:
+        first = checks_of_new_group(plan, is_network_chosen=options.get("network") is not None)
+        check_plan(plan, agent_of(plan.setup), run_dir, dry_run, done, first)
+    if dry_run and leaves_gpus_to_profile(options, plans[0]):
         # Hours are often counted on a laptop, for the machine that the profile describes.
-        return planned_status(plan).model_copy(update={"gpus_per_run": STANDARD.gpus})
+        return [one.model_copy(update={"gpus_per_run": STANDARD.gpus}) for one in forecast(plans)]
     if dry_run:
-        return planned_status(plan)
-    group = create_group(run_dir, plan)
-    with exclusive(group.lock):
-        with _removed_on(BaseException, group):
-            write_plan(group, plan := pin(group, plan, has_results=False))
-        with _removed_on(NotSubmitted, group):
-            _run_and_report(group, plan, plan.runs)
-    return read_status(group)
+        return forecast(plans)
+    try_models_of(plans, done)
+    groups: list[RunGroup] = []
+    with ExitStack() as locks:
+        work = []
+        with _removed_on(BaseException, groups):
+            for plan, labels in zip(plans, folder_labels(plans), strict=True):
+                groups.append(group := create_group(run_dir, plan, labels))
+                unlock = _lock(group, locks)
+                write_plan(group, plan := pin(group, plan, has_results=False))
+                work.append(GroupWork(group, plan, _folders(group, plan.runs), unlock))
+        with _removed_on(NotSubmitted, groups):
+            _run_and_report(work, groups)
+    return list(map(read_status, groups))
 
 
-def resume(
-    path: PathLike, redo: Names, agent: PathLike | None, tasks: Names, options: RunOptions
-) -> GroupStatus:
-    run_dir = options.get("run_dir")
-    group = open_group(Path(run_dir, path) if run_dir and not os.path.exists(path) else path)
-    plan = resume_plan(read_plan(group), agent, tasks, options)
-    again = select_runs(group, plan, as_names(redo))
-    if options.get("dry_run"):
-        return planned_status(plan.model_copy(update={"runs": unfinished_runs(group, plan, again)}))
-    if again and is_locked(group.lock):
-        raise UsageError("The group is being run.", hint="Wait for it or cancel it, then redo.")
-    with exclusive(group.lock):
-        if runs := unfinished_runs(group, plan, again):
-            with tempfile.TemporaryDirectory() as scratch:
-                kept = kept_agent(group, plan.setup, Path(scratch))
-                left = plan.model_copy(update={"runs": runs})
-                check_plan(left, kept, group.folder.parent, dry_run=False)
-            plan = pin(group, plan, has_results=len(runs) < len(plan.runs))
-            reset_runs(group, plan, runs, again)
-        else:
+def resume(plans: Mapping[RunGroup, Plan], redo: Names, dry_run: bool) -> list[GroupStatus]:
+    """Of several groups, one that cannot go on now is left as it is, and the others go on."""
+    again = select_runs(plans, as_names(redo))
+    if dry_run:
+        left = ((plan, unfinished_runs(group, plan, again)) for group, plan in plans.items())
+        return forecast([plan.model_copy(update={"runs": runs}) for plan, runs in left])
+    work: list[GroupWork] = []
+    done: set[str] = set()
+    with ExitStack() as locks:
+        for group in sorted(plans, key=lambda group: group.folder):  # so that none deadlock
+            plan, is_alone = plans[group], len(plans) == 1
+            if is_locked(group.lock) and any(run.run_id in again for run in plan.runs):
+                hint = "Wait for it or cancel it, then redo."
+                raise UsageError(f"The group {group.folder.name} is being run.", hint=hint)
+            if is_locked(group.lock) and not is_alone:
+                log.warning("%s is being run by another command.", group.folder.name)
+                continue
+            unlock = _lock(group, locks)
+            try:
+                plan, runs = _prepare_resume(group, plan, again, done)
+            except MLEBenchHubError as error:
+                if is_alone:
+                    raise
+                log.error("%s cannot go on. %s", group.folder.name, error)
+                unlock()
+                continue
+            if runs:
+                work.append(GroupWork(group, plan, _folders(group, runs), unlock))
+                continue
+            status = read_status(group)
+            if not live_jobs(group) and (is_alone or not (status.is_graded and status.html_report)):
+                update_page(group)
+            unlock()
+        if not work:
             log.info("No run is left to start.")
-        write_plan(group, plan)
-        _run_and_report(group, plan, runs)
-    return read_status(group)
+        _run_and_report(work, list(plans))
+    return list(map(read_status, plans))
 
 
-def select_runs(group: RunGroup, plan: Plan, selectors: Sequence[str]) -> set[str]:
+def _prepare_resume(
+    group: RunGroup, plan: Plan, redo: set[str], done: set[str]
+) -> tuple[Plan, list[PlannedRun]]:
+    if runs := unfinished_runs(group, plan, redo):
+        with tempfile.TemporaryDirectory() as scratch:
+            kept = kept_agent(group, plan.setup, Path(scratch))
+            left = plan.model_copy(update={"runs": runs})
+            check_plan(left, kept, group.folder.parent, False, done)
+        try_models_of([plan], done)
+        plan = pin(group, plan, has_results=len(runs) < len(plan.runs))
+        reset_runs(group, plan, runs, redo)
+    write_plan(group, plan)
+    return plan, runs
+
+
+def select_runs(plans: Mapping[RunGroup, Plan], selectors: Sequence[str]) -> set[str]:
     """By a run's id or the start of its UUID, by `TASK` or `TASK:SEED`, by status, or `all`."""
     chosen = set()
     for selector in selectors:
         typed = Path(selector.strip().lower()).name
-        matches = {run.run_id for run in plan.runs if _is_named(run, typed)}
+        matches = {
+            run.run_id for one in plans.values() for run in one.runs if _is_named(run, typed)
+        }
         if (status := typed.replace("-", "_").replace(" ", "_")) in STATES:
-            matches = runs_in_state(group, status)
+            matches = {run_id for group in plans for run_id in runs_in_state(group, status)}
         elif not matches:
+            subject = "The group has" if len(plans) == 1 else "The groups have"
             raise UsageError(
-                f"The group has no run {quote(selector)}.",
+                f"{subject} no run {quote(selector)}.",
                 hint="Give a run's id, TASK, TASK:SEED, a status such as crashed, or all.",
             )
         chosen |= matches
@@ -153,37 +188,60 @@ def reset_runs(group: RunGroup, plan: Plan, runs: Sequence[PlannedRun], redo: se
     update_metadata(group, plan, {planned.run_id: False for planned in runs})
 
 
+def _lock(group: RunGroup, locks: ExitStack) -> Callable[[], None]:
+    """Hold the group's lock until `locks` is closed, or until the returned function is called."""
+    own = locks.enter_context(ExitStack())
+    own.enter_context(exclusive(group.lock))
+    return own.close
+
+
+def _folders(group: RunGroup, runs: Sequence[PlannedRun]) -> list[RunFolder]:
+    return [group.run(planned.run_id) for planned in runs]
+
+
 @contextmanager
-def _removed_on(error: type[BaseException], group: RunGroup) -> Iterator[None]:
-    """For a new group that holds nothing yet, as no run has started and no job has it."""
+def _removed_on(error: type[BaseException], groups: Sequence[RunGroup]) -> Iterator[None]:
+    """For new groups that hold nothing yet, as no run has started and no job has them."""
     try:
         yield
     except error:
-        shutil.rmtree(group.folder, ignore_errors=True)
+        for group in groups:
+            shutil.rmtree(group.folder, ignore_errors=True)
         raise
 
 
-def _run_and_report(group: RunGroup, plan: Plan, runs: Sequence[PlannedRun]) -> None:
-    if runs:
-        folders = [group.run(planned.run_id) for planned in runs]
-        executor_of(plan.placement).start(group, plan, folders)
-    elif not live_jobs(group):
-        update_page(group)
+def _run_and_report(work: Sequence[GroupWork], groups: Sequence[RunGroup]) -> None:
+    """Jobs are submitted first, because runs on this machine keep the command until they end."""
+    executors = {one.plan.placement.executor: executor_of(one.plan.placement) for one in work}
+    try:
+        for name, executor in sorted(executors.items(), key=lambda item: item[1].runs_here):
+            executor.start(own := [one for one in work if one.plan.placement.executor == name])
+            for one in own:
+                one.unlock()
+    except KeyboardInterrupt:
+        log.info("To go on: %s", resume_command(group.folder for group in groups))
+        raise
 
 
-def cancel(group: RunGroup, selectors: Sequence[str]) -> None:
+def cancel(groups: Sequence[RunGroup], selectors: Sequence[str]) -> None:
     """A file asks each run to stop, which works from any node. Results are left as they are."""
-    plan = read_plan(group)
-    chosen = select_runs(group, plan, selectors or ["all"])
-    records = [record for record in group.records() if record.run_id in chosen]
-    runs = [group.run(record.run_id) for record in records if not record.has_result]
+    chosen = select_runs({group: read_plan(group) for group in groups}, selectors or ["all"])
+    records = [(group, record) for group in groups for record in group.records()]
+    unfinished = [
+        (group, one) for group, one in records if one.run_id in chosen and not one.has_result
+    ]
+    # Those that wait come first, or one of them would take the place of a run that stops.
+    unfinished.sort(key=lambda pair: pair[1].status == "running")
+    runs = [group.run(record.run_id) for group, record in unfinished]
     for run in runs:
         run.cancel_request.touch()
     deadline = time.monotonic() + CANCEL_SECONDS
     try:
-        cancel_jobs(group, {*chosen} if selectors else {*chosen, None})
-        while chosen & _runs_with_jobs(group) and time.monotonic() < deadline:
-            time.sleep(1)  # or a resume right after this would leave them alone
+        for group in groups:
+            cancel_jobs(group, {*chosen} if selectors else {*chosen, None})
+        for group in groups:
+            while chosen & _runs_with_jobs(group) and time.monotonic() < deadline:
+                time.sleep(1)  # or a resume right after this would leave them alone
     except MLEBenchHubError as error:
         log.warning("%s The runs stop all the same, and waiting jobs end once they start.", error)
     for run in runs:

@@ -2,6 +2,7 @@
 
 import logging
 from collections import Counter
+from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Literal, get_args
@@ -19,8 +20,10 @@ from mlebench_hub.groups.logs import NETWORK_LOG, most_refused_hosts
 from mlebench_hub.groups.plan import Plan, PlannedRun
 from mlebench_hub.groups.records import RESULTS, RunRecord, Status, Usage, now
 from mlebench_hub.runner.attempts.history import KILLED, is_being_run
+from mlebench_hub.runner.attempts.work import with_all_runs
 from mlebench_hub.runner.executors import executor_of, live_jobs
 from mlebench_hub.runner.executors.base import Job
+from mlebench_hub.runner.planning.cost import highest_cost
 
 log = logging.getLogger(__name__)
 
@@ -50,8 +53,10 @@ class GroupStatus(BaseModel, frozen=True):
     """
 
     path: Path | None
+    name: str | None = None
     agent: str
     models: list[str] = []
+    settings: dict[str, str] = {}
     edition: str
     sandbox: str
     executor: str
@@ -63,6 +68,8 @@ class GroupStatus(BaseModel, frozen=True):
     is_active: bool = False  # some process or Slurm job is at work on it, or waits to be
     grading_report: Path | None = None
     html_report: Path | None = None
+    highest_cost_usd: float | None = None  # in a dry run: if each run uses up its budget
+    why_cost_is_unknown: str | None = None
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -90,6 +97,8 @@ def planned_status(plan: Plan) -> GroupStatus:
     setup = plan.setup
     return GroupStatus(
         path=None,
+        name=setup.name,
+        settings=setup.settings,
         agent=setup.agent_id,
         models=list(map(str, setup.models)),
         edition=setup.edition,
@@ -101,6 +110,20 @@ def planned_status(plan: Plan) -> GroupStatus:
         runs_at_once=executor_of(plan.placement).runs_at_once(plan),
         runs=[RunStatus(**planned.model_dump()) for planned in plan.runs],
     )
+
+
+def forecast(plans: Sequence[Plan]) -> list[GroupStatus]:
+    """For a dry run. `runs_at_once` is that of the queue that the groups share."""
+    statuses = []
+    for plan, shared in zip(plans, with_all_runs(plans), strict=True):
+        dollars, reason = highest_cost(plan.setup) if plan.runs else (0, None)
+        changes = {
+            "runs_at_once": executor_of(plan.placement).runs_at_once(shared),
+            "highest_cost_usd": dollars and round(dollars * len(plan.runs), 9),
+            "why_cost_is_unknown": reason,
+        }
+        statuses.append(planned_status(plan).model_copy(update=changes))
+    return statuses
 
 
 def read_status(group: RunGroup) -> GroupStatus:

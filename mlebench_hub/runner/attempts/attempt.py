@@ -102,8 +102,6 @@ class Attempt:
         return self._launcher.node.scratch_root
 
     def _launch(self, scratch: Path, gpus: Sequence[str]) -> Ending:
-        if fault := self._launcher.model_gate.wait(self._is_stopped):
-            return fault
         launch = self._launcher.stage_run(self._run, self._record, scratch, gpus, self._is_stopped)
         if launch is None:
             return self._stopped()

@@ -42,9 +42,21 @@ class ModelGate:
     def note_outage(self, since: float) -> None:
         self._down_since = self._down_since or since
 
+    @property
+    def is_open(self) -> bool:
+        return self._has_worked and self._down_since is None
+
+    def check(self) -> Ending | None:
+        """Ask the models now, without waiting. An ending, if one is down."""
+        if found := self._first_failure():
+            self.note_outage(time.monotonic())
+            return _not_started(*found)
+        self._has_worked, self._down_since = True, None
+        return None
+
     def wait(self, is_stopped: Callable[[], bool]) -> Ending | None:
         """An ending, if a model is still down after the patience."""
-        if self._has_worked and self._down_since is None:
+        if self.is_open:
             return None
         pause = 0.5
         while found := self._first_failure():
@@ -54,7 +66,7 @@ class ModelGate:
             # A node that has never reached the server is not going to.
             may_recover = failure.is_temporary and (self._has_worked or failure.has_answered)
             if moment >= deadline or not may_recover:
-                return Ending("model_fault", f"It was not started, as {model} fails: {failure}.")
+                return _not_started(model, failure)
             if pause < 1:
                 log.warning("The next run waits for %s, which fails: %s.", model, failure)
             while time.monotonic() < min(moment + pause, deadline):
@@ -71,6 +83,10 @@ class ModelGate:
                 if failure := probe_with_retries(client, model, self._setup.model_patience):
                     return model, failure
         return None
+
+
+def _not_started(model: Model, failure: ModelFailure) -> Ending:
+    return Ending("model_fault", f"It was not started, as {model} fails: {failure}.")
 
 
 class ModelWatch:

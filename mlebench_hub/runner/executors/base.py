@@ -7,8 +7,9 @@ from typing import Any, NamedTuple, Protocol, TypedDict
 from mlebench_hub.catalog import Task
 from mlebench_hub.catalog.batch import Outcome
 from mlebench_hub.errors import UsageError
-from mlebench_hub.groups.folder import RunFolder, RunGroup
+from mlebench_hub.groups.folder import RunGroup
 from mlebench_hub.groups.plan import Placement, Plan
+from mlebench_hub.runner.attempts.work import GroupWork
 from mlebench_hub.settings import PathLike
 
 Check = Callable[[], object]  # raises what would stop every run, and logs lesser matters
@@ -56,8 +57,11 @@ class Executor(Protocol):
 
     def checks(self, plan: Plan) -> Iterator[Check]: ...
 
-    def start(self, group: RunGroup, plan: Plan, runs: Sequence[RunFolder]) -> None:
-        """Run or submit the runs, and have the report written. The caller has the group's lock."""
+    def start(self, work: Sequence[GroupWork]) -> None:
+        """Run or submit the runs in one queue, and have the reports written.
+
+        The caller holds the groups' locks.
+        """
 
     def jobs(self, group: RunGroup) -> list[Job]:
         return []

@@ -1,7 +1,6 @@
 """Running on this machine, with one thread per worker."""
 
 import logging
-import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
@@ -11,9 +10,10 @@ from mlebench_hub.catalog import Task
 from mlebench_hub.catalog.batch import Outcome
 from mlebench_hub.common.wording import pluralize
 from mlebench_hub.errors import UsageError
-from mlebench_hub.groups.folder import RunFolder, RunGroup
+from mlebench_hub.groups.folder import RunGroup
 from mlebench_hub.groups.plan import Placement, Plan, Setup
 from mlebench_hub.groups.profile import warn_of_deviations
+from mlebench_hub.runner.attempts.work import GroupWork, with_all_runs
 from mlebench_hub.runner.executors import base
 from mlebench_hub.runner.executors.base import Check, Executor, PlacementOptions, Step
 from mlebench_hub.runner.machine.gpus import ALL_GPUS, GpuPool, available_gpus, parse_gpus
@@ -21,6 +21,8 @@ from mlebench_hub.runner.machine.hardware import require_cuda_device, this_machi
 from mlebench_hub.runner.sandboxes import find_engine
 
 log = logging.getLogger(__name__)
+
+SCRATCH = ".scratch"  # in the group, because /tmp may be small, or in memory
 
 
 class LocalExecutor(Executor):
@@ -64,28 +66,38 @@ class LocalExecutor(Executor):
             yield require_cuda_device
         yield partial(_warn_of_limits, plan.setup)
 
-    def start(self, group: RunGroup, plan: Plan, runs: Sequence[RunFolder]) -> None:
+    def start(self, work: Sequence[GroupWork]) -> None:
         # Imported here, because `prepare` and `pull` must not wait for the graders.
         from mlebench_hub.report.pages import update_page
+        from mlebench_hub.runner.attempts.dispatch import Share, run_all
         from mlebench_hub.runner.attempts.launcher import Node
-        from mlebench_hub.runner.attempts.worker import run_all
 
-        workers = min(self.runs_at_once(plan), len(runs))
-        scratch = group.folder / ".scratch"  # /tmp may be small, or in memory
-        node = Node(scratch, GpuPool(plan.placement.gpus, plan.setup.limits.gpus).lease)
-        log.info("%s, %d at a time, in %s", pluralize(len(runs), "run"), workers, group.folder)
-        was_interrupted = not run_all(group, plan, runs, node, workers)
-        with suppress(OSError):
-            scratch.rmdir()
-        if was_interrupted:
-            log.info("To go on: mlebench-hub run --resume %s", shlex.quote(str(group.folder)))
+        def finish(group: RunGroup) -> None:
+            _remove_scratch(group)
+            update_page(group)
+
+        shares, count = [], sum(len(one.runs) for one in work)
+        for one, plan in zip(work, with_all_runs([one.plan for one in work]), strict=True):
+            pool = GpuPool(plan.placement.gpus, plan.setup.limits.gpus)
+            workers = min(self.runs_at_once(plan), count)
+            shares.append(Share(one, Node(one.group.folder / SCRATCH, pool.lease), workers))
+        place = f"{len(work)} groups" if work[1:] else work[0].group.folder
+        workers = max(share.workers for share in shares)
+        log.info("%s, %d at a time, in %s", pluralize(count, "run"), workers, place)
+        if not run_all(shares, finish, is_in_sweep=len(work) > 1):
+            for one in work:
+                _remove_scratch(one.group)
             raise KeyboardInterrupt
-        update_page(group)
 
     def run_tasks(
         self, name: str, step: Step, tasks: Sequence[Task], placement: Placement, data_dir: Path
     ) -> list[Outcome]:
         return step(tasks)
+
+
+def _remove_scratch(group: RunGroup) -> None:
+    with suppress(OSError):
+        (group.folder / SCRATCH).rmdir()
 
 
 def _check_engine(setup: Setup) -> None:

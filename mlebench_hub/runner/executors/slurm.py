@@ -7,8 +7,8 @@ import hashlib
 import logging
 import math
 import os
-import shlex
 import tempfile
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from functools import partial
@@ -21,12 +21,20 @@ from mlebench_hub.common.quantities import format_duration, parse_duration
 from mlebench_hub.common.versioned import Versioned
 from mlebench_hub.errors import MLEBenchHubError, UsageError
 from mlebench_hub.groups.cluster import Cluster
-from mlebench_hub.groups.folder import RunFolder, RunGroup, read_plan
+from mlebench_hub.groups.folder import RunFolder, RunGroup, read_plan, resume_command
 from mlebench_hub.groups.plan import Placement, Plan
 from mlebench_hub.groups.profile import warn_of_deviations
+from mlebench_hub.runner.attempts.work import GroupWork, in_turns
 from mlebench_hub.runner.executors import base
 from mlebench_hub.runner.executors import slurm_commands as commands
-from mlebench_hub.runner.executors.base import Check, Executor, Job, PlacementOptions, Step
+from mlebench_hub.runner.executors.base import (
+    Check,
+    Executor,
+    Job,
+    NotSubmitted,
+    PlacementOptions,
+    Step,
+)
 from mlebench_hub.runner.machine.gpus import ALL_GPUS, allocated_gpus
 
 log = logging.getLogger(__name__)
@@ -41,6 +49,7 @@ MAX_CONCURRENT_TASKS = 8  # Kaggle and the Hub limit the rate of an account
 
 class SubmittedJobs(Versioned, frozen=True):
     runs: dict[str, str]  # each run's newest job
+    shared_names: list[str] = []  # of the arrays that also hold the runs of other groups
 
 
 class SlurmExecutor(Executor):
@@ -77,33 +86,35 @@ class SlurmExecutor(Executor):
         yield partial(_require_accepted, plan)
         yield partial(warn_of_deviations, plan.setup.profile, plan.setup.limits)
 
-    def start(self, group: RunGroup, plan: Plan, runs: Sequence[RunFolder]) -> None:
-        cluster, folder, name = _cluster_for_runs(plan), _folder(group), _job_name(group)
-        calls = [(group.folder, run.id) for run in runs]
-        done = commands.submit(name, _run_job, calls, cluster, _wall_seconds(plan), folder)
-        jobs = _submitted(group) | {run.id: job for run, job in zip(runs, done.jobs, strict=False)}
-        write_atomically(folder / "jobs.json", SubmittedJobs(runs=jobs).as_bytes())
-        log.info("Submitted Slurm job %s; the logs will be in %s.", ", ".join(done.arrays), folder)
-        try:
-            cluster = _cluster_for_report(cluster, plan.setup.limits.memory, done.arrays)
-            seconds = min(REPORT_SECONDS, commands.longest_time(cluster.partition))
-            commands.submit(name, _report_job, [(group.folder,)], cluster, seconds, folder)
-        except MLEBenchHubError as error:
-            log.warning(
-                "No job will write the report; `run --resume` does, once the runs end. %s", error
-            )
-        if done.refusal:
-            resume = f"mlebench-hub run --resume {shlex.quote(str(group.folder))}"
-            raise MLEBenchHubError(
-                f"Only {len(done.jobs)} of {len(runs)} runs have a job. {done.refusal.message}",
-                hint=f"Submit the others later: {resume}",
-            )
+    def start(self, work: Sequence[GroupWork]) -> None:
+        """Groups that ask for the same resources share arrays, and so `max_jobs`."""
+        alike = defaultdict(list)
+        for one in work:
+            alike[_cluster_for_runs(one.plan).model_dump_json()].append(one)
+        done = commands.Submitted([])
+        for part in alike.values():
+            try:
+                new = _submit_runs(part, done.arrays, is_in_sweep=len(work) > 1)
+            except NotSubmitted as refusal:
+                if not done.jobs:
+                    raise
+                new = commands.Submitted([], refusal)
+            done = commands.Submitted([*done.jobs, *new.jobs], new.refusal)
+            if done.refusal:
+                count, folders = sum(len(one.runs) for one in work), (w.group.folder for w in work)
+                raise MLEBenchHubError(
+                    f"Only {len(done.jobs)} of {count} runs have a job. {done.refusal.message}",
+                    hint=f"Submit the others later: {resume_command(folders)}",
+                )
 
     def jobs(self, group: RunGroup) -> list[Job]:
         if not _folder(group).is_dir():
             return []
-        queued = commands.queued_jobs(_job_name(group))
-        run_of = {job: run_id for run_id, job in _submitted(group).items()}
+        queued, submitted = commands.queued_jobs(_job_name(group)), _submitted(group)
+        run_of = {job: run_id for run_id, job in submitted.runs.items()}
+        if submitted.shared_names:
+            shared = commands.queued_jobs(",".join(submitted.shared_names))
+            queued |= {job: reason for job, reason in shared.items() if job in run_of}
         return [Job(job, run_of.get(job), reason) for job, reason in queued.items()]
 
     def cancel(self, jobs: Sequence[Job]) -> None:
@@ -133,9 +144,51 @@ class SlurmExecutor(Executor):
         return for_each_task(outcome, tasks)
 
 
-def _run_job(folder: Path, run_id: str) -> None:
+def _submit_runs(
+    work: Sequence[GroupWork], earlier_arrays: Sequence[str], is_in_sweep: bool
+) -> commands.Submitted:
+    """The jobs of the runs, and for each group one that writes its report when they have ended."""
+    first, turns = work[0].group, in_turns(work)
+    cluster, folder, name = _cluster_for_runs(work[0].plan), _folder(first), _job_name(first)
+    if is_shared := len(work) > 1:
+        folder, name = first.folder.parent / ".slurm", f"{name}-sweep"
+    if cluster.max_jobs and earlier_arrays:  # Slurm limits each array apart
+        cluster = cluster.updated({"sbatch": f"--dependency=afterany:{':'.join(earlier_arrays)}"})
+    # The groups of a sweep have the same tasks, whose sizes are slow to find.
+    timed = {(p.setup.limits.time_limit_seconds, *p.task_ids): p for p in (w.plan for w in work)}
+    calls = [(group.folder, run.id, is_in_sweep) for group, run in turns]
+    seconds = max(map(_wall_seconds, timed.values()))
+    done = commands.submit(name, _run_job, calls, cluster, seconds, folder)
+    jobs: defaultdict[RunGroup, dict[str, str]] = defaultdict(dict)
+    for (group, run), job in zip(turns, done.jobs, strict=False):
+        jobs[group][run.id] = job
+    for group, own in jobs.items():
+        earlier = _submitted(group)
+        names = sorted({*earlier.shared_names, name} - {_job_name(group)})
+        record = SubmittedJobs(runs=earlier.runs | own, shared_names=names)
+        write_atomically(_folder(group) / "jobs.json", record.as_bytes())
+    log.info("Submitted Slurm job %s; the logs will be in %s.", ", ".join(done.arrays), folder)
+    for one in work:
+        if own := jobs[one.group]:
+            _submit_report(one.group, one.plan, list(own.values()) if is_shared else done.arrays)
+    return done
+
+
+def _submit_report(group: RunGroup, plan: Plan, after: Sequence[str]) -> None:
+    try:
+        cluster = _cluster_for_report(_cluster_for_runs(plan), plan.setup.limits.memory, after)
+        seconds = min(REPORT_SECONDS, commands.longest_time(cluster.partition))
+        calls = [(group.folder,)]
+        commands.submit(_job_name(group), _report_job, calls, cluster, seconds, _folder(group))
+    except MLEBenchHubError as error:
+        log.warning(
+            "No job will write the report; `run --resume` does, once the runs end. %s", error
+        )
+
+
+def _run_job(folder: Path, run_id: str, is_in_sweep: bool = False) -> None:
+    from mlebench_hub.runner.attempts.dispatch import Share, run_all
     from mlebench_hub.runner.attempts.launcher import Node
-    from mlebench_hub.runner.attempts.worker import run_all
 
     commands.begin_job()
     group, run = RunGroup(folder), RunFolder(folder / run_id)
@@ -155,7 +208,7 @@ def _run_job(folder: Path, run_id: str) -> None:
         job_id=commands.this_job(),
         allocation=limits.model_copy(update=held),
     )
-    run_all(group, plan, [run], node, workers=1)
+    run_all([Share(GroupWork(group, plan, [run]), node, 1)], lambda _: None, is_in_sweep)
     if not run.read_record().has_result:
         raise SystemExit(1)
 
@@ -253,6 +306,8 @@ def _job_name(group: RunGroup) -> str:
     return f"mlebench-{hashlib.sha256(first_run.encode()).hexdigest()[:8]}"
 
 
-def _submitted(group: RunGroup) -> dict[str, str]:
+def _submitted(group: RunGroup) -> SubmittedJobs:
     path, hint = _folder(group) / "jobs.json", "Delete it once its jobs have ended."
-    return SubmittedJobs.parse(path.read_bytes(), path, hint).runs if path.exists() else {}
+    if not path.exists():
+        return SubmittedJobs(runs={})
+    return SubmittedJobs.parse(path.read_bytes(), path, hint)

@@ -92,7 +92,7 @@ def try_models(setup: Setup, runs_here: bool) -> None:
             continue
         message = f"{model} cannot be called at {client.url}: {failure}."
         if runs_here or (failure.has_answered and failure.status in (400, 401, 404)):
-            raise RepoError(message, hint=_advice(model, failure))
+            raise RepoError(message, hint=_advice(model, failure)) from failure
         log.warning("%s Each job will try it from its own node.", message)
 
 

@@ -9,7 +9,7 @@ from mlebench_hub.catalog import Catalog
 from mlebench_hub.catalog.editions import edition_name
 from mlebench_hub.catalog.lookup import Names, Paths, as_names
 from mlebench_hub.catalog.task import FIXED
-from mlebench_hub.common.wording import one_of
+from mlebench_hub.common.wording import one_of, quote
 from mlebench_hub.errors import UsageError
 from mlebench_hub.groups.plan import Network, Placement, Plan, Setup, plan_runs
 from mlebench_hub.groups.records import now
@@ -31,11 +31,13 @@ from mlebench_hub.settings import PathLike
 
 # The only fields of `Setup` that a resume can change. A model's server often gets a new node.
 MAY_MOVE = ("data_dir", "task_dirs", "model_servers", "model_patience")
+MAX_NAME_LENGTH = 100
 
 
 class RunOptions(PlacementOptions, limits.LimitOptions, ModelOptions, total=False):
     """The keywords of `run_agent`, which documents them. Absent or None means not given."""
 
+    name: str | None
     subsets: Names | None
     n_seeds: int | None
     first_seed: int | None
@@ -154,6 +156,7 @@ def _setup_fields(
     if not earlier or config.docker_arguments != earlier.container_config:
         config = config.without_overruled(is_network_chosen=bool(network or earlier))
     fields = {
+        "name": _name(options.get("name")),
         "edition": None if edition is None else edition_name(edition),
         "sandbox": find_engine(sandbox).name if sandbox else None,
         "profile": one_of("profile", profile, ["standard"]) if profile else None,
@@ -167,6 +170,13 @@ def _setup_fields(
         "task_dirs": Catalog(task_dirs).custom_folders if task_dirs else None,
     }
     return {name: value for name, value in fields.items() if value is not None}
+
+
+def _name(text: str | None) -> str | None:
+    if text is not None and not (0 < len(text.strip()) <= MAX_NAME_LENGTH and text.isprintable()):
+        hint = f"Give one line of at most {MAX_NAME_LENGTH} characters."
+        raise UsageError(f"{quote(text)} cannot be a group's name.", hint=hint)
+    return text and text.strip()
 
 
 def _container_config(options: RunOptions) -> ContainerConfig:

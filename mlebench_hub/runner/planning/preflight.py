@@ -3,7 +3,7 @@
 import logging
 import re
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from importlib import metadata
@@ -18,7 +18,7 @@ from mlebench_hub.datadir.integrity import require_current_recipe
 from mlebench_hub.datadir.layout import TaskDir
 from mlebench_hub.datadir.presence import has_side
 from mlebench_hub.datadir.staging import wait_for_update
-from mlebench_hub.errors import DataError, MLEBenchHubError, UsageError
+from mlebench_hub.errors import DataError, MLEBenchHubError, RepoError, UsageError
 from mlebench_hub.groups.plan import Plan, Setup
 from mlebench_hub.runner.agents import Agent, agent_of
 from mlebench_hub.runner.attempts.disk import require_room
@@ -31,6 +31,7 @@ from mlebench_hub.runner.planning.models import model_checks, try_models
 from mlebench_hub.runner.sandboxes import find_engine
 from mlebench_hub.runner.sandboxes.home import check_agent_folder
 from mlebench_hub.runner.sandboxes.mounts import check_mount, check_run_dir
+from mlebench_hub.runner.services.model_client import ModelFailure
 
 log = logging.getLogger(__name__)
 
@@ -38,39 +39,72 @@ _API_SETTING = re.compile(r"API|_KEY$|(HF|HUB|AUTH|ACCESS)_TOKEN$", re.IGNORECAS
 
 
 def check_plan(
-    plan: Plan, agent: Agent, run_dir: Path, dry_run: bool, first: Iterable[Check] = ()
+    plan: Plan,
+    agent: Agent,
+    run_dir: Path,
+    dry_run: bool,
+    done: set[str],
+    first: Iterable[Check] = (),
 ) -> None:
-    """A dry run is often made before all is in place, so there each obstacle is a warning."""
-    obstacles = []
-    for check in (*first, *_checks(plan, agent, run_dir)):
+    """A dry run is often made before all is in place, so there each obstacle is a warning.
+
+    `done` collects what has passed and what was said, so that a sweep does each thing once.
+    """
+    warnings = []
+    for check in (*first, *_checks(plan, agent, run_dir, done)):
         try:
             check()
         except MLEBenchHubError as obstacle:
             if not dry_run:
                 raise
-            obstacles.append(str(obstacle))
-    for message in dict.fromkeys(obstacles):
-        log.warning("%s", message)
-    if not dry_run:
-        try_models(plan.setup, executor_of(plan.placement).runs_here)
+            warnings.append(str(obstacle))
     if not find_engine(plan.setup.sandbox).is_isolated:
-        log.warning(
+        warnings.append(
             "A plain process is not isolated: the agent can read the labels and use the network."
         )
+    for message in warnings:
+        _once(done, message, partial(log.warning, "%s", message))
 
 
-def _checks(plan: Plan, agent: Agent, run_dir: Path) -> Iterator[Check]:
+def try_models_of(plans: Sequence[Plan], done: set[str]) -> None:
+    """A server that is only busy for now does not stop a sweep in which other groups can run."""
+    busy: dict[str, RepoError] = {}
+    keys = [repr((plan.setup.models, plan.setup.model_servers)) for plan in plans]
+    for key, plan in dict(zip(keys, plans, strict=True)).items():
+        try:
+            _once(done, key, partial(try_models, plan.setup, executor_of(plan.placement).runs_here))
+        except RepoError as error:
+            failure, busy[key] = error.__cause__, error
+            is_busy = (
+                isinstance(failure, ModelFailure) and failure.has_answered and failure.is_temporary
+            )
+            if not is_busy or busy.keys() == set(keys):
+                raise
+    for outage in busy.values():
+        log.warning("%s Its runs will wait, and the others start.", outage.message)
+
+
+def _once(done: set[str], key: str, check: Check) -> None:
+    if key not in done:
+        check()
+        done.add(key)
+
+
+def _checks(plan: Plan, agent: Agent, run_dir: Path, done: set[str]) -> Iterator[Check]:
     setup = plan.setup
     hidden = paths_to_hide(setup, run_dir)
     yield agent.require_runnable
-    yield partial(_check_data, plan)
+    data = (plan.task_ids, setup.data_dir, setup.task_dirs, setup.edition, setup.v1_data)
+    yield partial(_once, done, repr(data), partial(_check_data, plan))
     yield partial(check_agent_folder, agent.folder, hidden)
     for mount in setup.mounts:
         yield partial(check_run_dir, mount, run_dir)
         yield partial(check_mount, mount, hidden)
     yield partial(require_room, run_dir)
     yield partial(find_engine(setup.sandbox).check_setup, setup)
-    yield from executor_of(plan.placement).checks(plan)
+    place = (data, plan.placement, setup.sandbox, setup.image, setup.limits, setup.profile)
+    for number, check in enumerate(executor_of(plan.placement).checks(plan)):
+        yield partial(_once, done, repr((number, place)), check)
     yield from model_checks(setup)
 
 
