@@ -1,13 +1,17 @@
 """The commands, as a person or a script meets them."""
 
+import itertools
 import json
 import os
 import subprocess
 import sys
 
 import pytest
+import typer.main
 
 import mlebench_hub
+from mlebench_hub.cli import app
+from mlebench_hub.errors import UsageError
 
 TASK = "spaceship-titanic"
 REFERENCE_FIELDS = [
@@ -187,3 +191,26 @@ def test_the_demo_ends_with_a_report(cli, tmp_path):
     assert "6 graded, 6 valid" in done.stdout and "reference models" in done.stdout
     assert "<svg" in (tmp_path / "demo/report.html").read_text()
     assert "not empty" in cli("demo", "--dir", "demo").stderr
+
+
+def commands_of(group):
+    for command in group.commands.values():
+        yield from commands_of(command) if hasattr(command, "commands") else [command]
+
+
+def test_no_option_of_any_command_drops_a_repeated_value():
+    pairs = [
+        (command, [first, "1", second, "2"])
+        for command in commands_of(typer.main.get_command(app))
+        for option in command.params
+        if option.param_type_name == "option" and not (option.multiple or option.is_flag)
+        for first, second in itertools.product(option.opts, repeat=2)
+    ]
+    assert len(pairs) > 100 and {"run", "build"} <= {command.name for command, _ in pairs}
+    for command, arguments in pairs:
+        with pytest.raises(UsageError, match=f"{arguments[0]}.* takes one value"):
+            command.make_context(command.name, arguments)
+
+
+def test_the_same_value_may_be_given_twice(cli):
+    assert cli("tasks", "--data-dir=x", "--data-dir", "x", "--json", "--json").returncode == 0

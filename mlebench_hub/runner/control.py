@@ -11,7 +11,7 @@ from pathlib import Path
 from mlebench_hub.catalog.editions import edition_name, warn_of_leaks
 from mlebench_hub.catalog.lookup import Names, as_names
 from mlebench_hub.common.locks import exclusive, is_locked
-from mlebench_hub.common.wording import pluralize, quote
+from mlebench_hub.common.wording import pluralize, quote, quoted
 from mlebench_hub.errors import DataError, MLEBenchHubError, UsageError
 from mlebench_hub.groups.folder import (
     ATTEMPTS,
@@ -94,14 +94,15 @@ def resume(plans: Mapping[RunGroup, Plan], redo: Names, dry_run: bool) -> list[G
     if dry_run:
         left = ((plan, unfinished_runs(group, plan, again)) for group, plan in plans.items())
         return forecast([plan.model_copy(update={"runs": runs}) for plan, runs in left])
+    redone = {group for group in plans if any(run.run_id in again for run in plans[group].runs)}
+    for group in (group for group in redone if is_locked(group.lock)):
+        hint = "Wait for it or cancel it, then redo."
+        raise UsageError(f"{group.folder.name}: The group is being run.", hint=hint)
     work: list[GroupWork] = []
     done: set[str] = set()
     with ExitStack() as locks:
         for group in sorted(plans, key=lambda group: group.folder):  # so that none deadlock
             plan, is_alone = plans[group], len(plans) == 1
-            if is_locked(group.lock) and any(run.run_id in again for run in plan.runs):
-                hint = "Wait for it or cancel it, then redo."
-                raise UsageError(f"The group {group.folder.name} is being run.", hint=hint)
             if is_locked(group.lock) and not is_alone:
                 log.warning("%s is being run by another command.", group.folder.name)
                 continue
@@ -114,16 +115,18 @@ def resume(plans: Mapping[RunGroup, Plan], redo: Names, dry_run: bool) -> list[G
                 log.error("%s cannot go on. %s", group.folder.name, error)
                 unlock()
                 continue
+            redone.discard(group)
             if runs:
                 work.append(GroupWork(group, plan, _folders(group, runs), unlock))
-                continue
-            status = read_status(group)
-            if not live_jobs(group) and (is_alone or not (status.is_graded and status.html_report)):
-                update_page(group)
-            unlock()
+            else:
+                _report_if_idle(group, even_if_current=is_alone)
+                unlock()
         if not work:
             log.info("No run is left to start.")
         _run_and_report(work, list(plans))
+    if redone:  # their status would not show it
+        names = quoted(sorted(group.folder.name for group in redone))
+        raise MLEBenchHubError(f"No run of {names} was redone.", hint="See the errors above.")
     return list(map(read_status, plans))
 
 
@@ -140,6 +143,12 @@ def _prepare_resume(
         reset_runs(group, plan, runs, redo)
     write_plan(group, plan)
     return plan, runs
+
+
+def _report_if_idle(group: RunGroup, even_if_current: bool) -> None:
+    status = read_status(group)
+    if not live_jobs(group) and (even_if_current or not (status.is_graded and status.html_report)):
+        update_page(group)
 
 
 def select_runs(plans: Mapping[RunGroup, Plan], selectors: Sequence[str]) -> set[str]:

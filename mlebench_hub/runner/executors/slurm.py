@@ -49,7 +49,7 @@ MAX_CONCURRENT_TASKS = 8  # Kaggle and the Hub limit the rate of an account
 
 class SubmittedJobs(Versioned, frozen=True):
     runs: dict[str, str]  # each run's newest job
-    shared_names: list[str] = []  # of the arrays that also hold the runs of other groups
+    shared_names: Sequence[str] = ()  # of the arrays that also hold the runs of other groups
 
 
 class SlurmExecutor(Executor):

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple, cast
@@ -46,7 +46,7 @@ def combinations(
         for key, value in {**options, "tasks": as_names(tasks)}.items()
         if value is not None and value is not False and value not in ([], ())
     }
-    shared = file.options | flags
+    shared = {**file.options, **flags}
     for keys in _ONE_CHOICE:
         for key in set(keys) - flags.keys() if flags.keys() & keys else ():
             shared.pop(key, None)
@@ -160,7 +160,7 @@ def _model_options(file: SweepFile, flags: dict[str, Any]) -> list[dict[str, Any
 
 
 def _by_model(
-    options: dict[str, Any], models: Sequence[SweepModel]
+    options: Mapping[str, Any], models: Sequence[SweepModel]
 ) -> tuple[dict[str, str], dict[str, str]]:
     """The servers by provider and the prices by model, read as for one group with all models."""
     urls, prices = (as_names(options.get(key, ())) for key in ("model_url", "model_price"))

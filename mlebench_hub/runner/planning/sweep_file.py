@@ -3,8 +3,9 @@
 import itertools
 import math
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, NamedTuple, get_args, get_type_hints
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
@@ -50,10 +51,10 @@ class SweepModel(NamedTuple):
 
 
 class SweepFile(NamedTuple):
-    agents: list[str] = []
-    models: list[list[SweepModel]] = []  # for each group, the models that its agent may call
-    settings: list[dict[str, str]] = [{}]
-    options: dict[str, Any] = {}  # keywords of `run_agent`, with `tasks`
+    agents: Sequence[str] = ()
+    models: Sequence[list[SweepModel]] = ()  # for each group, the models that its agent may call
+    settings: Sequence[dict[str, str]] = ({},)
+    options: Mapping[str, Any] = MappingProxyType({})  # keywords of `run_agent`, with `tasks`
 
 
 def read_sweep(path: Path) -> SweepFile:
