@@ -54,9 +54,9 @@ class GroupStatus(BaseModel, frozen=True):
 
     path: Path | None
     name: str | None = None
+    settings: dict[str, str] = {}
     agent: str
     models: list[str] = []
-    settings: dict[str, str] = {}
     edition: str
     sandbox: str
     executor: str

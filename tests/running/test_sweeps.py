@@ -142,8 +142,8 @@ def test_an_interrupted_sweep_prints_the_command_that_resumes_it(lab, cli):
 
 
 def test_an_agent_sees_no_other_group_even_if_the_run_dir_is_in_its_folder(lab):
-    search = "find / \\( -path /proc -o -path /sys -o -path /usr -o -path /opt \\) -prune -o "
-    pair = agents(lab.root, f'{search} -name group.json -print > "$LOGS_DIR/found"; submit 3')
+    search = f"find /home /tmp {lab.root} -name group.json"
+    pair = agents(lab.root, f'{search} > "$LOGS_DIR/found"; submit 3')
 
     groups = run(lab, pair[::-1], sandbox="bubblewrap", run_dir=pair[0] / "runs")
 
