@@ -159,7 +159,10 @@ def test_on_slurm_max_jobs_holds_across_the_groups(lab, slurm):
 
     a, b = mlebench_hub.group_status([a.path, b.path])
     assert (a.counts, b.counts) == ({"running": 1, "queued": 1}, {"queued": 2})
-    assert [one.slurm_job.partition("_")[2] for one in a.runs + b.runs] == list("0213")
+    assert [one.slurm_job.partition("_")[2] for one in (a.runs[0], b.runs[0], a.runs[1])] == [
+        *"012"
+    ]
+    assert b.runs[1].detail == "Dependency"  # this site's arrays hold three jobs
     assert "ArrayTaskThrottle=1" in slurm("scontrol", "show", "job", b.runs[0].slurm_job)
     mlebench_hub.cancel_runs(b.path, "my-task:2")
     assert mlebench_hub.cancel_runs(a.path).counts == {"cancelled": 2}
