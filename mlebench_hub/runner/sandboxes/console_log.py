@@ -7,14 +7,15 @@ from contextlib import suppress
 from pathlib import Path
 
 from mlebench_hub.common.secrets import Blanker
+from mlebench_hub.groups.logs import CONSOLE_HEAD as HEAD
+from mlebench_hub.groups.logs import gap_note
 
 BLOCK = 1 << 16
-HEAD = 24 << 20
 TAIL = 8 << 20
 
 
 class ConsoleLog:
-    """Writes the start of the output as it comes, and its end once that is known."""
+    """Writes all output as it comes. Of a long log, only the start and the latest part stay."""
 
     def __init__(self, path: Path, secrets: Sequence[str]) -> None:
         self._blanker = Blanker(secrets)
@@ -32,18 +33,25 @@ class ConsoleLog:
     def _copy(self) -> None:
         head_left, tail, omitted = HEAD, bytearray(), 0
         for block in self._blanker.blocks(iter(lambda: os.read(self._reader, BLOCK), b"")):
-            head = block[:head_left]
-            self._write(head)
-            head_left -= len(head)
-            tail += block[len(head) :]
-            if (excess := len(tail) - TAIL) > 0:
-                del tail[:excess]
-                omitted += excess
-        if omitted:
-            self._write(f"\n[{omitted:,} bytes are left out]\n".encode())
-        self._write(bytes(tail))
+            self._write(block)
+            tail += block[head_left:]
+            head_left = max(0, head_left - len(block))
+            if len(tail) >= 2 * TAIL:
+                omitted = self._shorten(tail, omitted)
+        if len(tail) > TAIL:
+            self._shorten(tail, omitted)
         self._log.close()
         os.close(self._reader)
+
+    def _shorten(self, tail: bytearray, omitted: int) -> int:
+        """Drop all but the end of the tail. Returns how many bytes are then left out in all."""
+        omitted += len(tail) - TAIL
+        del tail[:-TAIL]
+        with suppress(OSError):
+            # Cutting comes first, so that a reader never sees the new note before the old tail.
+            self._log.truncate(self._log.seek(HEAD))
+            self._log.write(gap_note(omitted) + tail)
+        return omitted
 
     def _write(self, block: bytes) -> None:
         with suppress(OSError):  # a full disk must not block the agent on its pipe
