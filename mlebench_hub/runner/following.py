@@ -75,7 +75,7 @@ class RunLogs:
         if earlier := len(record.earlier_attempts):
             attempts = pluralize(earlier, "earlier attempt")
             log.info("%s has %s, in %s.", name, attempts, run.folder / ATTEMPTS)
-        if follow and record.status == "pending":
+        if follow and record.status == "pending" and len(self.runs) == 1:
             log.info("%s has not started yet.", name)
         while True:
             goes_on = follow and self._may_go_on(record, time.monotonic() - began)
@@ -85,7 +85,7 @@ class RunLogs:
             if follow and previous.attempt > attempt and previous.status != "pending":
                 yield Output(name, None)
                 attempt, reader = attempt + 1, ConsoleReader()
-                log.info("%s: attempt %d has started.", name, attempt)
+                log.info("%s: attempt %d follows.", name, attempt)
             elif goes_on or (follow and record != previous):
                 yield Output(name, b"")
             else:
@@ -93,7 +93,8 @@ class RunLogs:
         yield Output(name, None)
         status, detail = state_of(run, record, None)
         if follow and status == "pending":
-            detail = f"Nothing is going to start it. To go on: {resume_command([self._group.folder])}"
+            command = resume_command([self._group.folder])
+            detail = f"Nothing is going to start it. To go on: {command}"
         note = f"{name}: {status.replace('_', ' ')}. {detail or ''}"
         log.info("%s", self._blanker.message(note.strip()))
 
