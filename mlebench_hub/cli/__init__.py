@@ -18,6 +18,7 @@ from mlebench_hub.cli import (
     doctor,
     grade,
     info,
+    logs,
     prepare,
     pull,
     push,
@@ -54,6 +55,7 @@ COMMANDS = (
     pull.pull,
     run.run,
     status.status,
+    logs.logs,
     cancel.cancel,
     grade.grade,
     grade.grade_sample,
@@ -108,7 +110,8 @@ def main() -> None:
         if getattr(ending, "code", INTERRUPTED) != INTERRUPTED:
             raise
         is_run = sys.argv[1:2] == ["run"]  # which has just said how to resume
-        print_error("Interrupted." if is_run else "Interrupted. Run the command again to go on.")
+        if sys.argv[1:2] != ["logs"]:  # where Ctrl-C is the usual way out
+            print_error(f"Interrupted.{'' if is_run else ' Run the command again to go on.'}")
         sys.exit(INTERRUPTED)
     except Exception as error:
         print_error(str(explain(error)))

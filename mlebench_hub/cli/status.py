@@ -1,6 +1,6 @@
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
 import typer
 
@@ -8,26 +8,33 @@ import mlebench_hub
 from mlebench_hub.cli import options
 from mlebench_hub.cli.console import print_json, print_table, say
 from mlebench_hub.cli.grade import format_medal
-from mlebench_hub.cli.options import flag
-from mlebench_hub.cli.sweeps import print_groups, print_totals
+from mlebench_hub.cli.options import argument, flag, option
+from mlebench_hub.cli.sweeps import print_groups, print_overview, print_totals
 from mlebench_hub.common.quantities import format_dollars, format_duration
 from mlebench_hub.common.wording import pluralize
+from mlebench_hub.errors import UsageError
 
 if TYPE_CHECKING:
     from mlebench_hub.runner.status import GroupStatus, RunStatus
 
-Groups = Annotated[
-    list[Path], typer.Argument(metavar="GROUP...", help="A run group's folder, or a run dir.")
-]
-
 
 def status(
-    groups: Groups,
+    groups: list[Path] | None = argument("[GROUP...]", "A run group's folder, or a run dir.", None),
+    run_dir: Path | None = option("DIR", "Where the groups are. Default: ./runs."),
     wait: bool = flag("Wait for the end; exit with 1 if a run has no result.", "--wait"),
     as_json: options.Json = False,
 ) -> None:
-    """Show how far run groups are."""
-    shown = print_status(mlebench_hub.group_status(groups, wait=wait), as_json)
+    """Show how far run groups are. Without a GROUP, list those of the run dir."""
+    from mlebench_hub.groups.folder import RUN_DIR  # pydantic would slow down --help
+
+    folder = (run_dir or Path(RUN_DIR)).expanduser().absolute()
+    if run_dir and not folder.is_dir():
+        raise UsageError(f"There is no folder {folder}.", hint="Check --run-dir.")
+    if not groups and not wait:
+        print_overview(folder, as_json)
+        return
+    paths = [folder / one if run_dir and not one.exists() else one for one in groups or [folder]]
+    shown = print_status(mlebench_hub.group_status(paths, wait=wait), as_json)
     raise typer.Exit(1 if wait and not all(group.is_complete for group in shown) else 0)
 
 

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mlebench_hub.cli.console import print_json, print_table, say
@@ -18,6 +19,32 @@ def print_groups(groups: Sequence["GroupStatus"], as_json: bool) -> None:
         print_json({"groups": [one.model_dump(mode="json") for one in groups], **_totals(groups)})
     else:
         (_print_progress if groups[0].path else _print_grid)(groups)
+
+
+def print_overview(run_dir: Path, as_json: bool) -> None:
+    from mlebench_hub.runner.overview import summarize_groups  # pydantic would slow down --help
+
+    groups = summarize_groups(run_dir)
+    if as_json:
+        print_json({"groups": [one.model_dump(mode="json") for one in groups]})
+        return
+    if not groups:
+        say(f"There are no run groups in {run_dir}. Give another folder with --run-dir.")
+        return
+    rows = [
+        {
+            "Group": Path(group.path).name,
+            "Name": group.name,
+            "Agent": group.agent,
+            "Model": " and ".join(group.models) or None,
+            "Runs": _counts(group.counts) or None,
+            "Cost": None if group.cost_usd is None else format_dollars(group.cost_usd),
+            "Note": group.error,
+        }
+        for group in groups
+    ]
+    _print_rows(rows, right=["Cost"])
+    say(f"\n{pluralize(len(groups), 'run group')} in {run_dir}. `status GROUP` shows one.")
 
 
 def print_totals(plans: Sequence["GroupStatus"]) -> None:

@@ -36,7 +36,7 @@ class _Progress(BaseModel):
 def summarize_groups(run_dir: Path) -> list[GroupSummary]:
     """The oldest first. A group that cannot be read is listed with the reason."""
     summaries = []
-    for folder in sorted(run_dir.iterdir()):
+    for folder in sorted(run_dir.iterdir()) if run_dir.is_dir() else ():
         try:
             if os.path.isdir(folder) and is_group(folder):
                 summaries.append(_summarize(RunGroup(folder)))

@@ -163,7 +163,7 @@ def _run_status(
         record = run.read_record()
     except DataError as error:
         return RunStatus(**planned.model_dump(), status="not_started", detail=str(error))
-    status, detail = _state(run, record, job)
+    status, detail = state_of(run, record, job)
     elapsed = record.elapsed_seconds
     last_job = record.worker.slurm_job if record.worker else None
     if status == "running" and record.started_at:
@@ -180,7 +180,7 @@ def _run_status(
     )
 
 
-def _state(run: RunFolder, record: RunRecord, job: Job | None) -> tuple[State, str | None]:
+def state_of(run: RunFolder, record: RunRecord, job: Job | None) -> tuple[State, str | None]:
     if record.has_result or is_being_run(run, record):
         return record.status, record.detail
     if run.cancel_request.exists():

@@ -161,6 +161,7 @@ class RunFiles:
                 (folders if children[name] else paths).append(f"{folder}/{name}")
         paths.sort(key=lambda path: PurePosixPath(path).suffix.lower() not in SOURCE_SUFFIXES)
         entries = list(filter(None, map(self._entry, paths[:MAX_FILES])))
+        entries.sort(key=lambda entry: entry.why_hidden is not None)
         return Listing(entries, is_complete and not folders and len(paths) <= MAX_FILES)
 
 

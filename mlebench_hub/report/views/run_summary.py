@@ -58,6 +58,7 @@ def facts(setup: Setup, record: RunRecord, grade: Grade | None) -> dict[str, str
         "Started": record.started_at and f"{record.started_at:%Y-%m-%d %H:%M:%S %Z}",
         "Submission": grade and (grade.error or grade.note),
         "Edition": grade and grade.edition,
+        "Name": setup.name,
         "Agent": setup.agent_id,
         "Model": ", ".join(map(str, setup.models)) or None,
         "Usage": record.usage and _usage(record.usage),
