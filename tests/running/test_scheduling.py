@@ -17,13 +17,13 @@ pytestmark = pytest.mark.usefixtures("no_page")
 
 
 def test_a_crash_is_a_result_and_can_be_redone_as_a_new_attempt(lab):
-    first = lab.run('submit 5; [ "$SEED" = 1 ]', n_seeds=2, n_workers=2)
+    first = lab.run(f'{lab.once_mended}; submit 5; [ "$SEED" = 1 ]', n_seeds=2, n_workers=2)
     assert first.counts == {"finished": 1, "crashed": 1} and first.is_complete
     assert lab.records[1].exit_code == 1 and lab.grades[1]["score"] == lab.score_of(5)
     runs = json.loads((lab.group / "metadata.json").read_text())["runs"]
     assert list(runs.values()) == [{"success": True}, {"success": False}]
 
-    lab.agent("submit 3")
+    lab.mend()
     assert mlebench_hub.resume_runs(lab.group).runs == first.runs
     assert len(mlebench_hub.resume_runs(lab.group, redo="crashed", dry_run=True).runs) == 1
     again = mlebench_hub.resume_runs(lab.group, redo=f"{TASK.upper()}:2")
@@ -146,7 +146,9 @@ def test_the_clock_does_not_start_if_the_sandbox_cannot_see_its_gpu(lab, monkeyp
 
 
 def test_cancel_stops_chosen_runs_and_then_all(lab):
-    runner = threading.Thread(target=lab.run, args=["hang"], kwargs={"n_seeds": 3})
+    runner = threading.Thread(
+        target=lab.run, args=[f"{lab.once_mended}; hang"], kwargs={"n_seeds": 3}
+    )
     runner.start()
     try:
         until(lab.hanging)
@@ -158,7 +160,7 @@ def test_cancel_stops_chosen_runs_and_then_all(lab):
         assert mlebench_hub.cancel_runs(lab.group).counts == {"cancelled": 3}
         runner.join()
 
-    lab.agent("submit 3")
+    lab.mend()
     assert [run.attempt for run in mlebench_hub.resume_runs(lab.group).runs] == [2, 2, 1]
 
 

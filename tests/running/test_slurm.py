@@ -85,7 +85,7 @@ def test_an_array_of_apptainer_runs_goes_from_packed_data_to_a_report(lab, slurm
 
 
 def test_a_cancelled_array_resumes_without_doubling_a_queued_run(lab, slurm):
-    lab.run("hang", executor="slurm", n_seeds=2, n_workers=1, time_limit="5m")
+    lab.run(f"{lab.once_mended}; hang", executor="slurm", n_seeds=2, n_workers=1, time_limit="5m")
     until(lab.hanging)
     queued = slurm.jobs()
 
@@ -94,7 +94,7 @@ def test_a_cancelled_array_resumes_without_doubling_a_queued_run(lab, slurm):
     assert mlebench_hub.cancel_runs(lab.group).counts == {"cancelled": 2}
     until(lambda: not slurm.jobs())
 
-    lab.agent("submit 3")
+    lab.mend()
     mlebench_hub.resume_runs(lab.group, n_workers=2, slurm={"partition": "short"})
     final = mlebench_hub.group_status(lab.group, wait=True)
 

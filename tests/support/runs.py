@@ -73,6 +73,14 @@ class Lab:
             "competition_reports"
         ]
 
+    @property
+    def once_mended(self):
+        """A group keeps its agent, so an agent that must change starts with this command."""
+        return f"if [ -e {self.root}/mended ]; then submit 3; exit; fi"
+
+    def mend(self):
+        (self.root / "mended").touch()
+
     def score_of(self, constant):
         answers = self.root / "data" / TASK / "prepared/private/test.csv"
         labels = [int(line.split(",")[1]) for line in answers.read_text().splitlines()[1:]]
