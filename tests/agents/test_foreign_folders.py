@@ -195,7 +195,7 @@ def test_a_widened_config_is_understood_or_named(lab, caplog):
 
 def test_a_widened_container_config_is_understood_or_named(lab, caplog, monkeypatch):
     lab.fake_gpus(monkeypatch)
-    request = {"driver": "nvidia", "count": 2, "capabilities": [["gpu"]]}
+    request = {"driver": "nvidia", "count": 2.0, "capabilities": [["gpu"]]}
     others = {"network_mode": "host", "fast_entrypoint": "/x.sh", "_comment": "Mine."}
     (path := lab.root / "c.json").write_text(json.dumps({"device_requests": [request], **others}))
     options = {"container_config": path, "sandbox": "docker"}

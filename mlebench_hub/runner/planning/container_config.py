@@ -74,6 +74,6 @@ def _in_plain_form(settings: dict[str, Any]) -> dict[str, Any]:
     if str(plain.get("gpus")).lower() == "all":
         plain["gpus"] = ALL_GPUS
     match plain.get("device_requests"):
-        case [{"count": int(count), "capabilities": [["gpu", *_]]}] if "gpus" not in plain:
+        case [{"count": count, "capabilities": [["gpu", *_]]}] if count and "gpus" not in plain:
             plain |= {"gpus": count, "device_requests": None}
     return plain

@@ -36,3 +36,5 @@ ENV NO_ALBUMENTATIONS_UPDATE=1
 RUN if grep -qs '^ubuntu:' /etc/passwd; then userdel ubuntu && rm -rf /home/ubuntu; fi \
     && useradd nonroot --shell /bin/bash --no-create-home && mkdir -p /home/nonroot \
     && chmod 777 /home/nonroot
+# Agents start in /home unless they set a WORKDIR of their own, whatever the parent had.
+WORKDIR /
