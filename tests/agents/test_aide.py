@@ -6,17 +6,14 @@ support/aide-requirements.txt lists.
 
 import json
 import os
-import shutil
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pytest
-import yaml
 
 import mlebench_hub
 from mlebench_hub.runner.agents import find_agent
 from support.engines import require, require_engine
+from support.model_server import call, running_model
 from support.runs import TASK, lab  # noqa: F401
 
 KEY = "key-of-the-scripted-model"
@@ -35,81 +32,67 @@ open(folder + "/submission.csv", "w").write(text)
 STEPS = [(5, "", 2.5), (4, "", 1.5), (3, "1 / 0", 0.5), (6, "", 3.5)]
 
 
-class ScriptedModel(BaseHTTPRequestHandler):
-    def do_POST(self):
-        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        constant, ending, error = STEPS[len(self.server.requests) // 2]
-        self.server.requests.append(request | {"key": self.headers["Authorization"]})
-        message = {
-            "role": "assistant",
-            "content": SOLUTION.format(constant=constant, ending=ending),
-        }
-        if "tools" in request and self.server.calls_tools:
-            review = {"is_bug": False, "summary": "It ran.", "has_csv_submission": True}
-            review |= {"metric": error, "lower_is_better": True}
-            call = {"name": "submit_review", "arguments": json.dumps(review)}
-            message["tool_calls"] = [{"id": "1", "type": "function", "function": call}]
-        usage = {"prompt_tokens": 1, "completion_tokens": 1}
-        body = json.dumps({"choices": [{"message": message}], "usage": usage}).encode()
-        self.send_response(200)
-        self.send_header("Content-Type", "application/json")
-        self.send_header("Content-Length", len(body))
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, *_):
-        pass
-
-
 @pytest.fixture
 def model(monkeypatch):
-    with HTTPServer(("127.0.0.1", 0), ScriptedModel) as server:
-        server.requests, server.calls_tools = [], True
-        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
-        monkeypatch.setenv("OPENAI_BASE_URL", f"http://127.0.0.1:{server.server_port}/v1")
+    def script(request):
+        constant, ending, error = STEPS[(len(server.requests) - 1) // 2]
+        if not request["tool_names"]:
+            return SOLUTION.format(constant=constant, ending=ending)
+        review = {"is_bug": False, "summary": "It ran.", "has_csv_submission": True}
+        return call("submit_review", **review, metric=error, lower_is_better=True)
+
+    with running_model() as server:
+        server.script, server.key = script, KEY
+        monkeypatch.setenv("OPENAI_BASE_URL", server.url)
         monkeypatch.setenv("OPENAI_API_KEY", KEY)
         yield server
-        server.shutdown()
 
 
-def run_aide(lab, model):  # noqa: F811
+def run_aide(lab, agent, **options):  # noqa: F811
     python = os.environ.get("MLEBENCH_HUB_TEST_AIDE_PYTHON")
     require(python, "MLEBENCH_HUB_TEST_AIDE_PYTHON")
     require_engine("bubblewrap")
-    folder = shutil.copytree(find_agent("aide").folder, lab.root / "aide")
-    local = yaml.safe_load((folder / "config.yaml").read_text())["aide/local"]
-    local["kwargs"]["agent.steps"] = len(STEPS)
-    local["env_vars"]["AIDE_PYTHON"] = python
-    (folder / "config.yaml").write_text(yaml.safe_dump({"aide": local}))
-
     mlebench_hub.run_agent(
-        folder,
+        agent,
         sandbox="bubblewrap",
         mounts=[str(Path(python).parents[1])],
-        allow_hosts=[f"127.0.0.1:{model.server_port}"],
+        settings={"agent.steps": len(STEPS), "env_vars.AIDE_PYTHON": python},
         time_limit="6m",
         run_dir=lab.root / "runs",
         **lab.places,
+        **options,
     )
 
 
 def test_aide_that_raises_has_crashed_although_its_interpreter_idles(lab, model):  # noqa: F811
-    model.calls_tools = False
+    model.script = lambda request: SOLUTION.format(constant=4, ending="")  # also as the review
 
-    run_aide(lab, model)
+    run_aide(lab, "aide/local", allow_hosts=[f"127.0.0.1:{model.server_port}"])
 
     assert (lab.records[0].status, len(model.requests)) == ("crashed", 2)
+    assert model.requests[0]["model"] == "local"
+
+
+@pytest.mark.parametrize(
+    ("has_gateway", "settings", "models"),
+    [
+        (False, {}, ["gpt-4o-2024-08-06"] * 2),
+        (True, {"agent.feedback.model": "second"}, ["${{ secrets.MODEL }}", "second"]),
+    ],
+)
+def test_aide_has_a_default_model_and_can_be_given_two(has_gateway, settings, models):
+    kwargs = find_agent("aide").configured(settings, has_gateway).public_config["kwargs"]
+    assert [kwargs["agent.code.model"], kwargs["agent.feedback.model"]] == models
 
 
 def test_aide_is_given_the_task_and_submits_its_best_solution(lab, model):  # noqa: F811
-    run_aide(lab, model)
+    run_aide(lab, "aide", models="openai/org/mine")
 
     run = lab.runs[0].folder
     assert lab.grades[0]["score"] == lab.score_of(4), (run / "console.log").read_text()[-3000:]
     assert ",4" in (run / "code/solution.py").read_text()
-    assert [(sent["model"], sent["key"]) for sent in model.requests] == [
-        ("local", f"Bearer {KEY}")
-    ] * 8
+    assert [sent["model"] for sent in model.requests] == ["org/mine"] * 8
+    assert lab.records[0].usage.model_dump(include=set(model.usage)) == dict(model.usage)
     prompt = model.requests[0]["messages"][0]["content"]
     for part in ("Do not label test examples", "scored by mae", "0.1 hours", "./input/description"):
         assert part in prompt

@@ -100,7 +100,19 @@ def test_a_broken_agent_is_in_nobody_elses_way(folder, caplog):
 
     ids = [agent.id for agent in mlebench_hub.list_agents()]
 
-    assert ids == ["solver", "solver/dev", "aide", "aide/dev", "aide/local", "baseline", "dummy"]
+    assert ids == [
+        "solver",
+        "solver/dev",
+        "aide",
+        "aide/dev",
+        "aide/local",
+        "baseline",
+        "claude-code",
+        "codex",
+        "dummy",
+        "mini-swe-agent",
+        "openhands",
+    ]
     assert "broken/config.yaml, line 2" in caplog.text
     assert find_agent("solver/dev").id == "solver/dev"
     with pytest.raises(UsageError, match="not valid YAML"):

@@ -33,7 +33,10 @@ class Agent:
     has_gateway: bool = False  # if so, it gets the models' variables from the runner
 
     def configured(self, settings: Mapping[str, str], has_gateway: bool) -> "Agent":
-        variant = with_settings(self.id, self.variant, settings)
+        replaced = self.variant.requires.model_in_kwargs if has_gateway else []
+        kwargs = self.variant.kwargs | dict.fromkeys(replaced, "${{ secrets.MODEL }}")
+        variant = self.variant.model_copy(update={"kwargs": kwargs})
+        variant = with_settings(self.id, variant, settings)
         return replace(self, variant=variant, has_gateway=has_gateway)
 
     def read_variables(self) -> dict[str, str]:

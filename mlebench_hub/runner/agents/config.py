@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 import yaml
-from pydantic import BaseModel, JsonValue, ValidationError, field_validator, model_validator
+from pydantic import BaseModel, Field, JsonValue, ValidationError, field_validator, model_validator
 
 from mlebench_hub.common.files import read_user_text
 from mlebench_hub.common.secrets import has_mistyped_reference
 from mlebench_hub.common.wording import did_you_mean, first_error, quote
 from mlebench_hub.errors import UsageError
+from mlebench_hub.groups.models import ProviderName
 
 MAX_CONFIG_LENGTH = 1 << 18  # characters
 MAX_EXPANDED_LENGTH = 1 << 20  # characters, with every alias written out
@@ -19,6 +20,16 @@ MAX_DEPTH = 20
 
 _REFERENCES = "${{ secrets.NAME }} or ${{ env.NAME }}"
 _VARIABLE = re.compile(r"[^=\s\0]+")
+
+
+class Requirements(BaseModel, frozen=True, extra="forbid"):
+    """What `run` checks before it starts the agent."""
+
+    providers: list[ProviderName] = []  # the APIs that it speaks; if any, it needs --model
+    # --model replaces these kwargs. As they have values of their own, it may then be left out.
+    model_in_kwargs: list[str] = []
+    program: str | None = Field(None, pattern=r"^\w[\w.+-]*$")
+    install: str | None = None  # the command that installs the program
 
 
 class Variant(BaseModel, frozen=True, coerce_numbers_to_str=True):
@@ -30,6 +41,7 @@ class Variant(BaseModel, frozen=True, coerce_numbers_to_str=True):
     kwargs_type: Literal["argparse", "omegaconf", "env"] = "argparse"
     env_vars: dict[str, JsonValue] = {}
     privileged: bool = False
+    requires: Requirements = Field(Requirements(), exclude=True)  # not a condition of a run
 
     @model_validator(mode="after")
     def _move_kwargs_to_variables(self) -> Self:
@@ -97,7 +109,7 @@ def parse_variant(agent_id: str, entry: object, path: Path) -> Variant:
         raise UsageError(f"{where} has no settings under it.", hint=_form_hint(path))
     fields = _fields(entry)
     for name in unknown_settings(entry):
-        if hint := did_you_mean(name, Variant.model_fields):
+        if hint := did_you_mean(name, Variant.model_fields.keys() - {"requires"}):
             raise UsageError(f"{where} has the unknown setting {quote(name)}.", hint=hint)
     try:
         return Variant.model_validate(fields)

@@ -31,6 +31,7 @@ from mlebench_hub.runner.attempts.snapshots import CompletenessCheck
 from mlebench_hub.runner.machine.hardware import require_cuda_device, this_machine
 from mlebench_hub.runner.sandboxes import find_engine
 from mlebench_hub.runner.sandboxes.base import EngineFault, RunSpec
+from mlebench_hub.runner.sandboxes.host_program import find_program
 from mlebench_hub.runner.sandboxes.resources import describe_resources
 from mlebench_hub.runner.services.model_client import full_url, public_url
 from mlebench_hub.runner.services.proxy import Proxy
@@ -121,6 +122,7 @@ class Launcher:
             limits=self._enforced_limits(machine),
             gpus=gpus,
             privileged=agent.privileged,
+            program=find_program(agent, setup),
             texts=setup.obfuscated.for_task(task.id) if setup.obfuscated else None,
         )
         conditions = self._conditions(agent, spec, machine, data, version, digest)

@@ -14,6 +14,7 @@ from mlebench_hub.common.wording import quote
 from mlebench_hub.errors import RepoError, UsageError
 from mlebench_hub.groups.models import PROVIDERS, Model, ModelServer, Price, ProviderName
 from mlebench_hub.groups.plan import Setup
+from mlebench_hub.runner.agents import Agent
 from mlebench_hub.runner.executors.base import Check
 from mlebench_hub.runner.services.model_client import (
     UNKNOWN_MODEL,
@@ -81,6 +82,20 @@ def model_checks(setup: Setup) -> Iterator[Check]:
         yield partial(_check_key, setup, provider)
     for model in setup.models if setup.max_cost else ():
         yield partial(_check_price, setup, model)
+
+
+def check_agents_model(agent: Agent, setup: Setup) -> None:
+    """The agent calls the first model, so it must speak that one's API."""
+    needs = agent.variant.requires
+    flags = " or ".join(f"--model {provider}/NAME" for provider in needs.providers)
+    if needs.providers and not setup.models and not needs.model_in_kwargs:
+        raise UsageError(f"{agent.id} needs a model.", hint=f"Name one with {flags}.")
+    if needs.providers and setup.models and setup.models[0].provider not in needs.providers:
+        raise UsageError(
+            f"{agent.id} cannot call {setup.models[0]}: it speaks only the API of "
+            f"{' and '.join(needs.providers)}.",
+            hint=f"Use {flags}, with --model-url if another server offers that API.",
+        )
 
 
 def try_models(setup: Setup, runs_here: bool) -> None:

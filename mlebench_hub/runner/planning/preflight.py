@@ -27,9 +27,10 @@ from mlebench_hub.runner.attempts.task_data import describe_data
 from mlebench_hub.runner.executors import executor_of
 from mlebench_hub.runner.executors.base import Check
 from mlebench_hub.runner.planning.agent_needs import check_needs
-from mlebench_hub.runner.planning.models import model_checks, try_models
+from mlebench_hub.runner.planning.models import check_agents_model, model_checks, try_models
 from mlebench_hub.runner.sandboxes import find_engine
 from mlebench_hub.runner.sandboxes.home import check_agent_folder
+from mlebench_hub.runner.sandboxes.host_program import find_program
 from mlebench_hub.runner.sandboxes.mounts import check_mount, check_run_dir
 from mlebench_hub.runner.services.model_client import ModelFailure
 
@@ -93,7 +94,9 @@ def _once(done: set[str], key: str, check: Check) -> None:
 def _checks(plan: Plan, agent: Agent, run_dir: Path, done: set[str]) -> Iterator[Check]:
     setup = plan.setup
     hidden = paths_to_hide(setup, run_dir)
+    yield partial(check_agents_model, agent, setup)
     yield agent.require_runnable
+    yield partial(find_program, agent, setup)
     data = (plan.task_ids, setup.data_dir, setup.task_dirs, setup.edition, setup.v1_data)
     yield partial(_once, done, repr(data), partial(_check_data, plan))
     yield partial(check_agent_folder, agent.folder, hidden)

@@ -12,6 +12,7 @@ from mlebench_hub.common.wording import quoted
 from mlebench_hub.errors import MLEBenchHubError, UsageError
 from mlebench_hub.groups.plan import RunLimits, Setup, TaskTexts
 from mlebench_hub.runner.agents import Agent
+from mlebench_hub.runner.sandboxes.host_program import HostProgram
 from mlebench_hub.runner.services.loopback import Service
 
 log = logging.getLogger(__name__)
@@ -42,6 +43,7 @@ class RunSpec:
     withheld_keys: Sequence[str] = field(default=(), repr=False)  # blanked in the agent's config
     gpus: Sequence[str] = ()
     privileged: bool = False
+    program: HostProgram | None = None  # the host's, for an agent without an image
     resources: str = ""  # what instructions.txt says of the time limit and the hardware
     texts: TaskTexts | None = None  # the obfuscated ones, which replace the usual ones
 

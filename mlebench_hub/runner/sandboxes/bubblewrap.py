@@ -47,7 +47,7 @@ class BubblewrapSandbox(ChildProcessSandbox):
     inherited_variables = ("LD_LIBRARY_PATH",)
 
     def command(self) -> list[Argument]:
-        host_python.write_commands(self.runtime_dir / "bin")
+        host_python.write_commands(self.runtime_dir / "bin", self.spec.program)
         (self.folder / "var-tmp").mkdir()
         return [
             *(_program(), *ISOLATION, "--proc", "/proc", *self._devices()),
@@ -91,14 +91,17 @@ class BubblewrapSandbox(ChildProcessSandbox):
             yield from ("--ro-bind-try", path, path)
         mounted: list[Path] = []
         hidden = [*self.spec.hidden, self.spec.scratch, self.spec.run_dir]
-        secret = paths_with_secrets([*hidden, *host_python.installer_configs()])
-        for folder in (*map(Path, SYSTEM_DIRS), *host_python.folders()):
-            if folder.parent == folder or not folder.is_dir() or _is_inside(folder, mounted):
+        program = self.spec.program
+        installed = program.paths if program else []
+        secret = paths_with_secrets([*hidden, *host_python.installer_configs(installed)])
+        for folder in (*map(Path, SYSTEM_DIRS), *host_python.folders(), *installed):
+            if folder.parent == folder or not folder.exists() or _is_inside(folder, mounted):
                 continue
             mounted.append(folder)
             yield from ("--ro-bind", folder, folder)
             yield from _masks(folder, secret)
-        for link in host_python.links():
+        interpreters = [Path(sys.executable), *(program.command[:1] if program else ())]
+        for link in dict.fromkeys(one for path in interpreters for one in host_python.links(path)):
             if not _is_inside(link, mounted):
                 yield from ("--symlink", real_path(link), link)
         for source, target, is_writable in home.binds(self.spec):

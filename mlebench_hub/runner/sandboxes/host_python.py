@@ -4,9 +4,11 @@ import os
 import shlex
 import site
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 from mlebench_hub.common.files import real_path
+from mlebench_hub.runner.sandboxes.host_program import HostProgram
 
 
 def folders() -> list[Path]:
@@ -17,15 +19,16 @@ def folders() -> list[Path]:
     return sorted({path for name in named for path in (Path(name), real_path(name))})
 
 
-def installer_configs() -> list[Path]:
+def installer_configs(others: Sequence[Path] = ()) -> list[Path]:
     """Files in those folders that often hold the password of a package index."""
     names = (".condarc", "conda-meta/state", "pip.conf")
-    return [Path(prefix, name) for prefix in (sys.prefix, sys.base_prefix) for name in names]
+    prefixes = (Path(sys.prefix), Path(sys.base_prefix), *others)
+    return [prefix / name for prefix in prefixes for name in names]
 
 
-def links() -> list[Path]:
-    """The links that lead from `sys.executable` to the interpreter itself."""
-    found, path = [], Path(sys.executable)
+def links(path: Path) -> list[Path]:
+    """The links that lead from an environment's Python to the interpreter itself."""
+    found = []
     while path.is_symlink():
         found.append(path)
         path = Path(os.path.normpath(path.parent / path.readlink()))
@@ -38,10 +41,13 @@ def variables() -> dict[str, str]:
     return {"PYTHONUSERBASE": site.getuserbase()} if is_used else {}
 
 
-def write_commands(folder: Path) -> None:
-    """Add the commands `python` and `python3`, unless they already start this interpreter."""
+def write_commands(folder: Path, program: HostProgram | None) -> None:
+    """Add the agent's program, and `python` and `python3` unless they start this interpreter."""
     folder.mkdir(exist_ok=True)
+    commands = {program.name: program.command} if program else {}
     for name in ("python", "python3"):
         if real_path(Path(sys.executable).with_name(name)) != real_path(sys.executable):
-            (folder / name).write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} "$@"\n')
-            (folder / name).chmod(0o755)
+            commands[name] = [Path(sys.executable)]
+    for name, command in commands.items():
+        (folder / name).write_text(f'#!/bin/sh\nexec {shlex.join(map(str, command))} "$@"\n')
+        (folder / name).chmod(0o755)

@@ -24,7 +24,7 @@ class ProcessSandbox(ChildProcessSandbox):
             (self.home / folder.name).symlink_to(folder)
         for source, target, _ in home.data_binds(self.spec):
             (self.home / target.removeprefix("/home/")).symlink_to(source)
-        host_python.write_commands(self.runtime_dir / "bin")
+        host_python.write_commands(self.runtime_dir / "bin", self.spec.program)
         return [sys.executable, "-P", self.runtime_dir / "init.py"]
 
     def engine_environment(self) -> dict[str, str]:

@@ -1,8 +1,11 @@
-# `kwargs` are AIDE's own settings. For another model, copy this folder and add a variant.
+# `kwargs` are AIDE's own settings. --model replaces the two models below.
 defaults: &defaults
   start: aide/start.sh
   dockerfile: aide/Dockerfile
   kwargs_type: omegaconf
+  requires:
+    providers: [openai]  # the fork cannot call tools with Anthropic's API, and its reviews need that
+    model_in_kwargs: [agent.code.model, agent.feedback.model]
   env_vars:
     OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
 
