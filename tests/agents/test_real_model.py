@@ -68,7 +68,9 @@ def test_the_openai_client_is_counted_alike_streamed_or_not(lab, served):  # noq
     assert lab.records[0].status == "finished", (folder / "console.log").read_text()
     seen = json.loads((folder / "logs/seen.json").read_text())
     assert seen["whole"] == seen["streamed"] != ""
-    assert [[one["input_tokens"], one["output_tokens"]] for one in logged(lab)] == [seen["tokens"]] * 2
+    assert [[one["input_tokens"], one["output_tokens"]] for one in logged(lab)] == [
+        seen["tokens"]
+    ] * 2
     assert not any(one["is_estimated"] for one in logged(lab))
 
 
