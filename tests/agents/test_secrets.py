@@ -70,7 +70,7 @@ def test_nothing_that_is_kept_holds_the_secret(lab, script, options, is_valid):
 
 @pytest.mark.parametrize("ending", ["cancel", "kill", "kill, and cancel without the secret"])
 def test_nor_after_a_cancel_or_a_kill(lab, no_page, monkeypatch, ending):
-    agent = lab.agent(SPILL + EXTRA_COLUMN + "hang", CONFIG)
+    agent = lab.agent(f"{lab.once_mended}\n{SPILL}{EXTRA_COLUMN}hang", CONFIG)
     runner = lab.start("run", "--agent", agent, "--sandbox", "process", *lab.flags)
     [run] = until(lab.hanging)
     until(lambda: lab.records[0].snapshots)
@@ -85,7 +85,7 @@ def test_nor_after_a_cancel_or_a_kill(lab, no_page, monkeypatch, ending):
                 other_shell.delenv("LAB_ACCESS")
                 mlebench_hub.cancel_runs(lab.group)
             assert all(is_closed(run / name) for name in ("logs", "code", "snapshots"))
-        lab.agent("submit 3")
+        lab.mend()
         mlebench_hub.resume_runs(lab.group)
 
     assert not holding(lab.group)

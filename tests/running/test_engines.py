@@ -164,8 +164,10 @@ def test_an_interrupted_command_leaves_no_sandbox(engine, lab, number):
     assert [record.status for record in lab.records] == ["interrupted", "pending"]
 
 
-def test_a_killed_group_resumes_and_two_resumes_run_nothing_twice(engine, lab):
-    agent = lab.agent('submit 4; [ "$SEED" = 1 ] || hang')
+def test_a_killed_group_resumes_and_two_resumes_run_nothing_twice(engine, lab, monkeypatch):
+    monkeypatch.setenv("LAB_VALUE", "4")  # a secret is all that may differ in a resume
+    config = {"env_vars": {"VALUE": "${{ secrets.LAB_VALUE }}"}}
+    agent = lab.agent('submit $VALUE; [ "$SEED,$VALUE" != 2,4 ] || hang', config)
     runner = lab.start("run", "--agent", agent, "--n-seeds", 3, *lab.flags, *flags_of(engine))
     until(lab.hanging)
     tree = psutil.Process(runner.pid).children(recursive=True)
@@ -175,7 +177,7 @@ def test_a_killed_group_resumes_and_two_resumes_run_nothing_twice(engine, lab):
     assert [run.status for run in status.runs] == ["finished", "interrupted", "pending"]
     assert not status.is_active
 
-    lab.agent("submit 3")
+    monkeypatch.setenv("LAB_VALUE", "3")
     resumes = [lab.start("run", "--resume", lab.group) for _ in range(2)]
     output = "".join(resume.communicate()[0] for resume in resumes)
 
