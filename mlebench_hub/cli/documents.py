@@ -27,6 +27,8 @@ def print_document(document: Document) -> None:
         for note in table.notes:
             _say_wrapped(note, width)
         say()
+    for answer in document.answers:
+        _say_wrapped(answer.text, width)
     _say_wrapped(document.summary, width)
 
 

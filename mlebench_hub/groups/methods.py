@@ -4,6 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from mlebench_hub.catalog import Task
+from mlebench_hub.catalog.builtin import builtin_tasks
+from mlebench_hub.catalog.editions import leaks_answers
+from mlebench_hub.catalog.task import V1
 from mlebench_hub.common.quantities import format_dollars, format_duration, format_memory
 from mlebench_hub.common.wording import pluralize
 from mlebench_hub.groups.plan import Setup
@@ -19,6 +23,9 @@ _ENDINGS = {
     "crashed": "crashed",
 }
 _SANDBOXES = {"docker": "in Docker", "apptainer": "in Apptainer", "process": "as a plain process"}
+_NO_LABELS = ", where it saw the public data and no test labels"
+_LEAK = "has a known leak of the test labels"
+_DIGEST_LENGTH = 12  # hexadecimal digits, as Docker shows them
 
 
 def methods_paragraph(setup: Setup, records: Sequence[RunRecord], edition: str) -> str | None:
@@ -32,16 +39,42 @@ def methods_paragraph(setup: Setup, records: Sequence[RunRecord], edition: str) 
         f"(edition {edition}) "
         f"with {pluralize(len({record.seed for record in records}), 'seed')}, "
         f"using mlebench-hub {_join_distinct(one.mlebench_hub_version for one in conditions)}.",
+        *_agent_digest(conditions),
         f"Each run had a time limit of {format_duration(first.limits.time_limit_seconds)}, "
         f"{_join_distinct(map(_resources, conditions))}.",
         f"The agent ran {_join_distinct(map(_sandbox, conditions))}, with {_network(first)}.",
         *_models(setup, ended),
-        *_special_conditions(conditions),
+        *_special_conditions(setup, conditions, edition),
         *_data(ended, edition),
         _endings(records),
         *_repeats(ended),
     ]
-    return " ".join(sentences)
+    data = {one.task: one.conditions.data.version.edition for one in ended if one.conditions}
+    leaky = [task for task in builtin_tasks() if leaks_answers(task, data.get(task.id))]
+    return name_leaks(" ".join(sentences), leaky)
+
+
+def name_leaks(paragraph: str, tasks: Iterable[Task]) -> str:
+    """Add the tasks' leaks to a paragraph that lacks them, and withdraw its claim about labels."""
+    leaks = [
+        f"The public data of {task.id} {_LEAK}: {quirk.full_text.rstrip('.')}."
+        for task in tasks
+        for quirk in task.quirks
+        if quirk.kind == "leak"
+    ]
+    if not leaks or _LEAK in paragraph:
+        return paragraph
+    return " ".join([paragraph.replace(_NO_LABELS, ", where it saw the public data"), *leaks])
+
+
+def _short(digest: str) -> str:
+    algorithm, colon, digits = digest.rpartition(":")
+    return algorithm + colon + digits[:_DIGEST_LENGTH]
+
+
+def _agent_digest(conditions: Sequence[Conditions]) -> Iterable[str]:
+    if digests := [_short(one.agent_digest) for one in conditions if one.agent_digest]:
+        yield f"The agent's files have the digest {_join_distinct(digests)}."
 
 
 def _join_distinct(variants: Iterable[str]) -> str:
@@ -62,13 +95,17 @@ def _resources(conditions: Conditions) -> str:
 
 def _sandbox(conditions: Conditions) -> str:
     text = _SANDBOXES.get(conditions.sandbox, f"in {conditions.sandbox}")
-    if conditions.image_digest:
-        base = f", built on {conditions.base_image}" if conditions.base_image else ""
-        text += f" (image {conditions.image_digest[:19]}{base})"
+    if image := conditions.image or conditions.image_digest:
+        digest = conditions.image_digest
+        # A file is named without its folders, and an id is only given as the digest.
+        names = [] if image == digest else [re.sub(r"^/.*/", "", image)]
+        names += [_short(digest)] if digest else []
+        names += [f"built on {conditions.base_image}"] if conditions.base_image else []
+        text += f" (image {', '.join(names)})"
     if not conditions.isolated:
         why = "privileged and so " if conditions.agent_config.get("privileged") else ""
         return f"{text}, {why}not isolated from the labels"
-    return f"{text}, where it saw the public data and no test labels"
+    return text + _NO_LABELS
 
 
 def _network(conditions: Conditions) -> str:
@@ -84,6 +121,8 @@ def _models(setup: Setup, records: Sequence[RunRecord]) -> Iterable[str]:
     if setup.settings:
         yield f"We set {', '.join(f'{key}={value}' for key, value in setup.settings.items())}."
     if not setup.models:
+        if names := _configured_models(setup):
+            yield f"Its configuration names {' and '.join(names)}, whose use was not metered."
         return
     limits = [f"${setup.max_cost:,.15g}"] if setup.max_cost else []
     limits += [pluralize(setup.max_tokens, "token")] if setup.max_tokens else []
@@ -99,12 +138,34 @@ def _models(setup: Setup, records: Sequence[RunRecord]) -> Iterable[str]:
         yield f"For {pluralize(count, 'request')}, the tokens are estimated from the text."
 
 
-def _special_conditions(conditions: Sequence[Conditions]) -> Iterable[str]:
+def _configured_models(setup: Setup) -> list[str]:
+    """The models of an agent that calls them by itself, as far as its settings tell."""
+    parts = (setup.agent_config.get(key) for key in ("kwargs", "env_vars"))
+    settings = (setting for part in parts if isinstance(part, dict) for setting in part.items())
+    names = (value for key, value in settings if key.lower().endswith("model"))
+    return [f"the model {name}" for name in dict.fromkeys(map(str, filter(None, names)))]
+
+
+def _departures(setup: Setup, conditions: Sequence[Conditions], edition: str) -> Iterable[str]:
+    yield from dict.fromkeys(text for one in conditions for text in one.deviations)
+    if (mode := conditions[0].network.mode) != "open":
+        is_closed = mode == "none" and not conditions[0].model_servers
+        yield f"{'no' if is_closed else 'restricted'} network access instead of open access"
+    if setup.mounts:
+        targets = ", ".join(mount.target for mount in setup.mounts)
+        yield f"{pluralize(len(setup.mounts), 'read-only folder')} that we provided ({targets})"
+    if setup.container_config:
+        yield f"a container configuration that sets {', '.join(setup.container_config)}"
+    if edition != V1:
+        yield f"edition {edition}, which repairs data and graders, instead of the published {V1}"
+
+
+def _special_conditions(
+    setup: Setup, conditions: Sequence[Conditions], edition: str
+) -> Iterable[str]:
     first = conditions[0]
-    if first.mounts:
-        yield f"It could also read {pluralize(len(first.mounts), 'folder')} that we provided."
-    if differences := dict.fromkeys(text for one in conditions for text in one.deviations):
-        yield f"This differs from the benchmark's standard setup: {'; '.join(differences)}."
+    if departures := "; ".join(_departures(setup, conditions, edition)):
+        yield f"This differs from the benchmark's standard setup: {departures}."
     else:
         yield "These are the limits of the benchmark's standard setup."
     if first.obfuscated_texts:

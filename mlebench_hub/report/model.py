@@ -18,6 +18,7 @@ MEASURES: tuple[Measure, ...] = get_args(Measure)
 Interval = tuple[float, float]
 # What a grader's fault did to a run's medal: it raised or lowered it, or that is not known.
 FaultEffect = Literal["gained", "lost", "unknown"]
+DoubtKind = Literal["leak", "grader", "luck", "not_isolated", "unverified_data", "audit"]
 NoticeKind = Literal[
     "few_seeds",
     "lost",
@@ -30,6 +31,7 @@ NoticeKind = Literal[
     "other_thresholds",
     "padded",
     "passed_over",
+    "refused_hosts",
     "repeated_file",
     "repeated_submission",
     "replaced",
@@ -95,6 +97,17 @@ class Spending(BaseModel, frozen=True):
     per_medal: float | None  # None without a medal
 
 
+class Verdicts(BaseModel, frozen=True):
+    """Numbers of medals, and Any Medal with the doubtful ones counted as failures."""
+
+    clean_rate: Rate
+    medals: int
+    doubtful: int
+    by_doubt: dict[DoubtKind, int]  # a medal may have several
+    not_resampled: int  # so luck was not checked
+    not_audited: int
+
+
 class Figures(BaseModel, frozen=True):
     """The figures of some tasks over some seeds."""
 
@@ -114,6 +127,7 @@ class Figures(BaseModel, frozen=True):
     tokens: Spending | None = None
     cost_usd: Spending | None = None
     hours: Spending | None = None
+    verdicts: Verdicts | None = None  # None for the figures by another grader
 
 
 class Refusal(BaseModel, frozen=True):
@@ -140,6 +154,15 @@ class SubsetResult(BaseModel, frozen=True):
     tasks_without_reference: list[str] = []
     lost_tasks: list[str] = []  # every run of theirs was lost, so no figure counts them
 
+    @property
+    def tasks_run(self) -> int:
+        return len(self.tasks) - len(self.missing_tasks)
+
+    @property
+    def coverage(self) -> float:
+        """Highest for the subset that holds most of the tasks that were run, and few others."""
+        return self.tasks_run**2 / len(self.tasks)
+
 
 class LostRun(BaseModel, frozen=True):
     """A run that the environment failed. It is not the agent's failure."""
@@ -148,6 +171,13 @@ class LostRun(BaseModel, frozen=True):
     seed: int
     status: str | None
     error: str | None
+
+
+class Doubt(BaseModel, frozen=True):
+    """A reason to look closer at a medal."""
+
+    kind: DoubtKind
+    message: str
 
 
 class RunResult(BaseModel, frozen=True):
@@ -184,6 +214,12 @@ class RunResult(BaseModel, frozen=True):
     note: str | None = None
     facts: RunFacts | None = None
     created_at: str | None = None  # when it was graded
+    verdict: Literal["clean", "doubtful"] | None = None  # None without a medal
+    doubts: list[Doubt] = Field(default_factory=list)
+    score_interval: Interval | None = None
+    medal_share: float | None = None
+    chance_medal_rate: float | None = None
+    resampling_note: str | None = None
 
     @property
     def is_flagged(self) -> bool:

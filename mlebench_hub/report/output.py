@@ -1,10 +1,9 @@
-"""From a result to its files. Matplotlib is imported only for the formats that draw."""
+"""From a result to its files. Matplotlib is imported only to save figures."""
 
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from mlebench_hub.common.files import real_path, write_atomically
 from mlebench_hub.common.wording import one_of
@@ -13,16 +12,13 @@ from mlebench_hub.groups.folder import RunGroup
 from mlebench_hub.report.model import AnyResult, Comparison, Report, SystemsReport
 from mlebench_hub.report.views.comparison_tables import comparison_document
 from mlebench_hub.report.views.document import CONDITIONS, Document, RunLink
+from mlebench_hub.report.views.plots import Plot, comparison_plots, report_plots, systems_plots
 from mlebench_hub.report.views.report_tables import report_document
 from mlebench_hub.report.views.system_tables import systems_document
 from mlebench_hub.report.writers.as_csv import as_csv, as_task_csv
 from mlebench_hub.report.writers.as_latex import as_latex
 from mlebench_hub.report.writers.as_markdown import as_markdown
 from mlebench_hub.report.writers.for_leaderboard import leaderboard_files
-
-if TYPE_CHECKING:
-    from mlebench_hub.report.views.drawing import Plot
-
 
 WRITERS: dict[str, Callable[[AnyResult], str]] = {
     "json": lambda result: f"{result.model_dump_json(indent=2)}\n",
@@ -73,12 +69,15 @@ def render_for_file(result: AnyResult, format: str, path: Path) -> str:
 
 
 def save_figures(result: AnyResult, folder: Path) -> list[Path]:
-    plots = _plots(result)
+    from mlebench_hub.report.views.task_plots import in_pages
+    from mlebench_hub.report.writers.as_figure import as_figure
+
+    plots = [page for plot in _plots(result) for page in in_pages(plot)]
     files = {folder / f"{plot.name}.{suffix}": plot for plot in plots for suffix in ("svg", "pdf")}
     for file in files:
         require_replaceable(file, "--figures")
     for file, plot in files.items():
-        write_atomically(file, plot.as_file(file.suffix[1:]))
+        write_atomically(file, as_figure(plot, file.suffix[1:]))
     return list(files)
 
 
@@ -117,13 +116,10 @@ def read_ends(path: Path) -> tuple[bytes, bytes]:
 def _as_page(result: AnyResult, run_links: Sequence[RunLink] = ()) -> str:
     from mlebench_hub.report.writers.as_html import as_html
 
-    report = result if isinstance(result, Report) else None
-    return as_html(document_of(result), _plots(result), report, run_links)
+    return as_html(result, document_of(result), _plots(result), run_links)
 
 
-def _plots(result: AnyResult) -> list["Plot"]:
-    from mlebench_hub.report.views.subset_plots import comparison_plots, report_plots, systems_plots
-
+def _plots(result: AnyResult) -> list[Plot]:
     if isinstance(result, SystemsReport):
         plots = systems_plots(result)
     else:

@@ -24,8 +24,9 @@ def test_the_table_ends_with_the_medal_rates(cli, runs):
     done = cli("report", runs, "--subset", "Bio8")
     assert (done.returncode, done.stderr) == (0, "")
     assert "0.0 to 62.5" in done.stdout
-    row = done.stdout.splitlines()[-3]
-    assert row.split()[:4] == ["Bio8", "8", "3", "0"] and row.endswith("25.00 ± 0.00")
+    row, _, headline = done.stdout.splitlines()[-6:-3]
+    assert headline.startswith("How good? 25.0% of tasks with a medal")
+    assert row.split()[:4] == ["Bio8", "8", "3", "0"] and "25.00 ± 0.00" in row
 
 
 @pytest.mark.parametrize(

@@ -71,7 +71,7 @@ def test_fixed_stands_beside_the_leaderboard_by_the_reference_graders(report_of)
     report = report_of(runs, subsets="lite")
     assert (report.published.subsets, report.leaderboard_note) == (["lite"], None)
     assert "These runs, by the reference's graders | - | 4.55 ± 0.00 |" in report.render("markdown")
-    assert "Reference: 4.5%" in report.render("html")
+    assert "graders: 4.5%" in report.render("html")
     assert MELANOMA in report.subsets[0].faulty_tasks  # its published files still leak
     assert LEAF not in report.subsets[0].faulty_tasks
 
@@ -133,7 +133,7 @@ def test_unverified_data_open_sandboxes_and_notes_show_in_every_format(report_of
     for text in [*texts, cli("report", "a.json", "--task", LEAF).stdout]:
         assert "Unverified data in 1 run" in text and "not isolated in 1 run" in text
         assert "Scored on nine." in text
-    assert texts[2].count("Some runs had unverified data.") == texts[2].count("<svg") == 3
+    assert texts[2].count("Some runs had unverified data.") == texts[2].count('class="plot ') == 3
     assert "| Padded | Unverified | Not isolated |" in texts[0]
     assert {(row["unverified_runs"], row["not_isolated_runs"]) for row in rows_of(report)} == {
         ("1", "1")

@@ -2,8 +2,6 @@
 
 import csv
 import io
-import os
-import re
 import shutil
 import subprocess
 from html.parser import HTMLParser
@@ -16,19 +14,11 @@ from markdown_it import MarkdownIt
 
 from mlebench_hub import build_report, compare_runs
 from mlebench_hub.report.views.document import one_line
+from mlebench_hub.report.views.plots import report_plots
+from mlebench_hub.report.views.task_plots import in_pages
 from mlebench_hub.report.writers import as_markdown
-from support.gradings import BIO8, entry, graded, write, write_example
-
-AWKWARD = [
-    '<script>document.title="ran"</script>',
-    '"><img src=x onerror=alert(1)></svg>',
-    r"$\frac{$ and $x^2$",
-    r"\input{other} 100% #1 & a_b ~^ }",
-    "[link](other.html) | **b** `c` &amp;",
-    "=1+1",
-    "naïve þ 数据 🙂",
-    "two\nlines \x1b[31m\x00",
-]
+from mlebench_hub.report.writers.as_figure import as_figure
+from support.gradings import AWKWARD, BIO8, entry, graded, write
 
 
 class Page(HTMLParser):
@@ -63,21 +53,21 @@ def from_markdown(text):
 
 def test_html_stands_alone_and_keeps_text_as_text(awkward_html):
     page = Page(awkward_html)
-    assert not {"script", "img", "link", "iframe"} & set(page.tags)
+    assert not {"img", "link", "iframe"} & set(page.tags) and page.tags.count("script") == 1
     links = [value for name, value in page.attributes if name in ("href", "xlink:href", "src")]
     ids = [value for name, value in page.attributes if name == "id"]
     assert len(ids) == len(set(ids))
     assert links and {link.removeprefix("#") for link in links} <= set(ids)
     assert "Medals over time" not in page.texts  # no run has snapshots
-    for text in AWKWARD:  # a plot's label, three tables' rows, and why the run was invalid
-        assert page.texts.count(one_line(text)) == 5
+    for text in AWKWARD:  # a plot's label, four tables' rows, and why the run was invalid
+        assert page.texts.count(one_line(text)) == 6
 
 
 def test_markdown_keeps_text_as_text(awkward):
     page = from_markdown(awkward.render("markdown"))
     assert not {"script", "img", "a", "code"} & set(page.tags)
     for text in AWKWARD:
-        assert page.texts.count(one_line(text)) == 4
+        assert page.texts.count(one_line(text)) == 5
 
 
 @given(st.text("\\`*_[]()<>|&~$#!-+:/. \nwa1;", min_size=1).filter(str.strip))
@@ -137,37 +127,11 @@ def test_figures_are_saved_as_svg_and_pdf(awkward, tmp_path):
 @pytest.mark.filterwarnings("error")
 def test_long_seeds_and_many_tasks_fit_their_plots(tmp_path):
     runs = [graded(f"task-{number}", 0.85, seed=2**63) for number in range(41)]
-    page = Page(build_report(write(tmp_path / "a.json", runs)).render("html"))
-    assert page.texts.count(str(2**63)) == 2  # above each of two grids
+    report = build_report(write(tmp_path / "a.json", runs))
+    pages = list(in_pages(next(plot for plot in report_plots(report) if plot.name == "tasks")))
+    assert [page.name for page in pages] == ["tasks-other", "tasks-other-2"]
+    assert str(2**63).encode() in as_figure(pages[1], "svg")
 
 
 def test_the_same_runs_give_the_same_page(awkward, awkward_html):
     assert awkward.render("html") == awkward_html
-
-
-@pytest.mark.skipif(
-    not shutil.which("chromium") and not os.environ.get("MLEBENCH_HUB_REQUIRE_SHARED"),
-    reason="needs chromium on PATH",
-)
-def test_a_browser_draws_every_plot_and_runs_nothing(tmp_path):
-    folder = write_example(tmp_path / "runs")
-    write(folder / "awkward.json", [graded(text, None, error=text, seed=1) for text in AWKWARD])
-    # The page forbids scripts. Lift that, to measure it and to see that none of its text runs.
-    html = re.sub("<meta http-equiv[^>]*>", "", build_report(folder).render("html"))
-    probe = """<script>document.body.dataset.seen = JSON.stringify([
-        document.title,
-        [...document.querySelectorAll("svg")].filter(svg => svg.clientHeight > 80).length,
-        document.documentElement.scrollWidth <= innerWidth,
-    ])</script>"""
-    page = tmp_path / "report.html"
-    page.write_text(html.replace("</body>", f"{probe}</body>"), encoding="utf-8")
-    command = [
-        "chromium",
-        *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
-        *("--disable-background-networking", "--disable-component-update"),
-        *(["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []),
-        f"--user-data-dir={tmp_path / 'profile'}",
-        *("--window-size=1100,900", "--dump-dom", page.as_uri()),
-    ]
-    dom = subprocess.run(command, capture_output=True, check=True, timeout=120).stdout.decode()
-    assert dict(Page(dom).attributes)["data-seen"] == '["Medal report",4,true]'

@@ -9,13 +9,13 @@ from hypothesis.extra.numpy import array_shapes, arrays
 
 from mlebench_hub.catalog import Thresholds
 from mlebench_hub.report.analysis import statistics
-from mlebench_hub.report.views.task_plots import position
+from mlebench_hub.report.views.plots import position
 
 grids = arrays(bool, array_shapes(min_dims=2, max_dims=2, max_side=6))
 
 
 def interval(flags):
-    return statistics.central_95(statistics.resampled_rates(np.array([flags], dtype=bool))[0])
+    return statistics.rate_interval(np.array(flags, dtype=float))
 
 
 @given(grids)
@@ -47,15 +47,15 @@ def test_the_interval_reflects_the_seeds():
 
 def test_the_draws_never_change():
     """An interval that was printed in a paper must come out the same under a later NumPy."""
-    flags = np.arange(60).reshape(1, 20, 3) % 7 < 3
-    assert round(statistics.resampled_rates(flags).sum() * 60 / 100) == 539_564
+    flags = np.arange(60).reshape(20, 3) % 7 < 3
+    assert statistics.resampled_counts(flags.astype(np.float32)).sum() == 539_564
 
 
 def test_the_interval_covers_the_true_rate():
     random = np.random.default_rng(0)
     chances = random.beta(0.5, 0.5, size=(200, 22, 1))
-    resampled = statistics.resampled_rates(random.random((200, 22, 3)) < chances)
-    covered = [low <= 50 <= high for low, high in map(statistics.central_95, resampled)]
+    samples = random.random((200, 22, 3)) < chances
+    covered = [low <= 50 <= high for low, high in map(interval, samples)]
     assert 0.92 <= fmean(covered) < 1
 
 

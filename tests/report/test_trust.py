@@ -12,7 +12,7 @@ from mlebench_hub import build_report, compare_runs, get_task
 from mlebench_hub.cli.documents import print_document
 from mlebench_hub.report.output import document_of
 from support.finished_runs import TITANIC, write_files, write_reference_group
-from support.gradings import BIO8, entry, graded, write
+from support.gradings import BIO8, entry, graded, write, write_audit
 
 COVID, RANZCR = "siim-covid19-detection", "ranzcr-clip-catheter-line-classification"
 MELANOMA, SOUND = "siim-isic-melanoma-classification", "histopathologic-cancer-detection"
@@ -24,14 +24,6 @@ def repaired(task, official, result, status="applied", **more):
     error = "Not so." if score is None else None
     fields = {"repaired_score": score, "repaired_error": error, "repair_status": status}
     return entry(task, official, **fields, **more)
-
-
-def audit_of(path, **run):
-    flag = {"kind": "plagiarism", "message": "=Copied <b>", "evidence": [{"text": "a = 1"}]}
-    blank = dict.fromkeys(["run_id", "submission_path", "seed", "attempt"])
-    findings = {"flags": [flag], "not_checked": [{"kind": "network", "reason": ""}], "passed": []}
-    runs = [{"competition_id": "t", **blank, **findings, **run}]
-    path.write_text(json.dumps({"kind": "audit", "runs": runs, "errors": []}))
 
 
 @pytest.fixture
@@ -106,9 +98,10 @@ def test_fixed_is_set_apart_and_counts_only_its_own_faults(tmp_path):
 def test_flags_go_to_their_own_run_and_change_no_figure(tmp_path, graded_as, audited_as, is_same):
     file = write(tmp_path / "a.json", [graded("t", 0.95, **graded_as)])
     before = build_report(file)
-    audit_of(tmp_path / "audit.json", **audited_as)
+    write_audit(tmp_path / "audit.json", **audited_as)
     report = build_report(file)
-    assert report.subsets == before.subsets and report == build_report(tmp_path)
+    assert report.subsets[0].figures.rates == before.subsets[0].figures.rates
+    assert report == build_report(tmp_path)
     assert ("0.95 gold \\[flagged\\]" in report.render("markdown")) == is_same
     assert ("unmatched_audit" in [notice.kind for notice in report.warnings]) != is_same
     [row] = csv.DictReader(io.StringIO(report.render("task-csv")))

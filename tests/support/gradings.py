@@ -12,6 +12,16 @@ from mlebench_hub.catalog.medals import MEDALS, is_better
 
 BIO8 = [task.id for task in list_tasks(subsets="bio8")]
 OWN_THRESHOLDS = Thresholds(gold=0.9, silver=0.8, bronze=0.7, median=0.5)
+AWKWARD = [
+    '<script>document.title="ran"</script>',
+    '"><img src=x onerror=alert(1)></svg>',
+    r"$\frac{$ and $x^2$",
+    r"\input{other} 100% #1 & a_b ~^ }",
+    "[link](other.html) | **b** `c` &amp;",
+    "=1+1",
+    "naïve þ 数据 🙂",
+    "two\nlines \x1b[31m\x00",
+]
 
 
 def graded(task_id, score, thresholds=OWN_THRESHOLDS, lower_is_better=False, **more):
@@ -46,6 +56,14 @@ def write(path, entries, **more):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(json.dumps({"competition_reports": entries, **more}, indent=2))
     return path
+
+
+def write_audit(path, **run):
+    flag = {"kind": "plagiarism", "message": "=Copied <b>", "evidence": [{"text": "a = 1"}]}
+    blank = dict.fromkeys(["run_id", "submission_path", "seed", "attempt"])
+    findings = {"flags": [flag], "not_checked": [{"kind": "network", "reason": ""}], "passed": []}
+    runs = [{"competition_id": "t", **blank, **findings, **run}]
+    path.write_text(json.dumps({"kind": "audit", "runs": runs, "errors": []}))
 
 
 def write_example(folder, seed=0):

@@ -8,6 +8,7 @@ from mlebench_hub.catalog import Task
 from mlebench_hub.catalog.task import FIXED
 from mlebench_hub.common.wording import pluralize, quote, quoted
 from mlebench_hub.errors import DataError
+from mlebench_hub.groups.logs import format_refused_hosts
 from mlebench_hub.report.analysis.scope import Scope, Subset
 from mlebench_hub.report.analysis.seeds import Grid, LostByTask, RunsByTask
 from mlebench_hub.report.inputs.runs import GradedRun, causes, is_custom
@@ -74,6 +75,12 @@ def check_lost(tasks: Sequence[Task], runs: RunsByTask, lost: LostByTask) -> Ite
         if ids := [task.id for task in tasks if task.id in lost and task.id not in runs]:
             message += f" No run is left of {quoted(ids)}, so the rates are over the other tasks."
         yield Notice(kind="lost", message=f"{message} {RESUME_HINT}")
+
+
+def check_refused_hosts(tasks: Sequence[Task], runs: RunsByTask) -> Iterator[Notice]:
+    facts = (run.facts for task in tasks for run in runs.get(task.id, {}).values())
+    if message := format_refused_hosts(one.refused_hosts for one in facts if one):
+        yield Notice(kind="refused_hosts", message=message)
 
 
 def check_tasks(tasks: Sequence[Task], runs: RunsByTask, scope: Scope) -> Iterator[Notice]:

@@ -1,6 +1,7 @@
 """The figures of one grid of tasks and seeds."""
 
 import math
+from collections import Counter
 from statistics import fmean
 from typing import Any
 
@@ -9,31 +10,64 @@ import numpy as np
 from mlebench_hub.report.analysis import statistics
 from mlebench_hub.report.analysis.seeds import Grid
 from mlebench_hub.report.analysis.standings import Leaderboards
-from mlebench_hub.report.model import MEASURES, Figures, Interval, Moment, PassAtK, Rate, Spending
+from mlebench_hub.report.analysis.verdicts import DoubtsByTask
+from mlebench_hub.report.model import (
+    MEASURES,
+    DoubtKind,
+    Figures,
+    Interval,
+    Moment,
+    PassAtK,
+    Rate,
+    Spending,
+    Verdicts,
+)
 
 ANY_MEDAL = MEASURES.index("any_medal")
 MAX_MOMENTS = 200  # of a curve over time
 
 
-def figures_of(grid: Grid, leaderboards: Leaderboards) -> Figures:
-    balanced = statistics.balanced(grid.successes, grid.counted)
-    intervals = statistics.rate_intervals(balanced)
-    per_seed = statistics.per_seed(grid.successes, grid.counted)
+def figures_of(grid: Grid, leaderboards: Leaderboards, doubts: DoubtsByTask | None) -> Figures:
+    rates = dict(zip(MEASURES, _rates(grid.successes, grid.counted), strict=True))
     chances = statistics.pass_at_k(grid.successes[ANY_MEDAL], grid.counted)
     percentiles = _task_percentiles(grid, leaderboards)
     return Figures(
         task_count=len(grid.tasks),
         seeds=grid.seeds,
         graded_runs=len(grid.runs),
-        rates=dict(zip(MEASURES, map(_rate, balanced, intervals, per_seed), strict=True)),
+        rates=rates,
         pass_at_k=[PassAtK(k=k, any_medal=rate) for k, rate in enumerate(chances, start=1)],
         runs_with_snapshots=sum(bool(run.snapshots) for _, run in grid.runs),
         over_time=_over_time(grid),
         mean_percentile=fmean(percentiles) if percentiles else None,
         percentile_tasks=len(percentiles),
+        verdicts=None if doubts is None else _verdicts(grid, doubts, rates["any_medal"]),
         **_spending(grid),
         **grid.counts,
     )
+
+
+def _verdicts(grid: Grid, doubts: DoubtsByTask, any_medal: Rate) -> Verdicts:
+    clean, kinds = grid.successes[ANY_MEDAL].copy(), list[DoubtKind]()
+    medals = [(row, column, run) for row, column, run in grid.cells if run.medal]
+    for row, column, _ in medals:
+        if own := doubts[grid.tasks[row].id][grid.seeds[column]]:
+            clean[row, column] = False
+            kinds += dict.fromkeys(doubt.kind for doubt in own)
+    return Verdicts(
+        clean_rate=_rates(clean[np.newaxis], grid.counted)[0] if kinds else any_medal,
+        medals=len(medals),
+        doubtful=len(medals) - int(clean.sum()),
+        by_doubt=dict(Counter(kinds).most_common()),
+        not_resampled=sum(run.medal_share is None for *_, run in medals),
+        not_audited=sum(run.audit is None for *_, run in medals),
+    )
+
+
+def _rates(successes: statistics.Bools, counted: statistics.Bools) -> list[Rate]:
+    balanced = statistics.balanced(successes, counted)
+    intervals = map(statistics.rate_interval, balanced)
+    return list(map(_rate, balanced, intervals, statistics.per_seed(successes, counted)))
 
 
 def _rate(successes: statistics.Floats, interval: Interval, per_seed: statistics.Floats) -> Rate:

@@ -8,12 +8,13 @@ import numpy as np
 
 from mlebench_hub.catalog import Task
 from mlebench_hub.catalog.leaderboard import read_leaderboard
-from mlebench_hub.catalog.medals import MEDALS, Medal
+from mlebench_hub.catalog.medals import Medal
 from mlebench_hub.datadir.layout import TaskDir
 from mlebench_hub.errors import MLEBenchHubError, explain
 from mlebench_hub.report.analysis.statistics import Floats, percentile
+from mlebench_hub.report.analysis.verdicts import doubts_of
 from mlebench_hub.report.inputs.runs import GradedRun, is_custom
-from mlebench_hub.report.model import FaultEffect, RunResult, TaskResult
+from mlebench_hub.report.model import RunResult, TaskResult
 
 NEXT_MEDAL: dict[Medal | None, Medal] = {None: "bronze", "bronze": "silver", "silver": "gold"}
 DISTANCE_DECIMALS = 12  # more than any threshold has, but without a subtraction's rounding error
@@ -74,6 +75,7 @@ def _run_result(
         if leaderboards:
             rank = leaderboards.percentile(task, run.score)
     repaired, reference = run.repaired(task), run.by_reference(task)
+    doubts = doubts_of(task, run)
     derived = {
         "seed": seed,
         "submitted": run.submission_exists,
@@ -85,21 +87,14 @@ def _run_result(
         "percentile": rank,
         "repair_status": run.repair_status or ("applied" if run.has_repair else None),
         "repaired_medal": repaired.medal if repaired and run.has_repair else None,
-        "fault_effect": _fault_effect(run, repaired),
+        "fault_effect": run.fault_effect(task),
         "reference_score": reference.score if reference else None,
         "reference_medal": reference.medal if reference else None,
         "data_edition": run.edition_of_data(task),
+        "verdict": ("doubtful" if doubts else "clean") if run.medal else None,
+        "doubts": doubts,
     }
     return RunResult.model_validate(vars(run) | derived)  # other fields are copied by name
-
-
-def _fault_effect(run: GradedRun, repaired: GradedRun | None) -> FaultEffect | None:
-    if repaired is None:
-        return "unknown"
-    if repaired.medal == run.medal:
-        return None
-    best_first = [*MEDALS, None]
-    return "gained" if best_first.index(run.medal) < best_first.index(repaired.medal) else "lost"
 
 
 def _distance(score: float, target: float, task: Task) -> float:

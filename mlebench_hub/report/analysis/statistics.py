@@ -5,7 +5,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -56,32 +56,28 @@ def standard_error(successes: Bools | Floats) -> float:
     return float(successes.sum(axis=0).std(ddof=1) / math.sqrt(seeds) / tasks * 100)
 
 
-def resampled_rates(successes: Bools | Floats) -> Floats:
-    """Bootstrap (measures, tasks, seeds) over both tasks and seeds, to (measures, resamples)."""
-    measures, tasks, seeds = successes.shape
-    hits = successes.transpose(0, 2, 1).reshape(-1, tasks).astype(np.float32)  # exact for counts
+def resampled_counts(successes: Draws) -> Draws:
+    """Bootstrap one measure over both tasks and seeds. Single precision is exact for counts."""
+    tasks, seeds = successes.shape
     draws = zip(_draws(tasks, _TASK_STREAM), _draws(seeds, _SEED_STREAM), strict=True)
-    counts = [
-        np.einsum("msr,sr->mr", (hits @ by_task).reshape(measures, seeds, -1), by_seed)
-        for by_task, by_seed in draws
-    ]
-    total = np.concatenate(counts, axis=-1).clip(0, tasks * seeds)
-    return np.asarray(100 * total.astype(np.float64) / (tasks * seeds))
+    if tasks < seeds:  # the product that leaves fewer rows to add up
+        return np.concatenate([np.einsum("tr,tr->r", successes @ s, t) for t, s in draws])
+    return np.concatenate([np.einsum("sr,sr->r", successes.T @ t, s) for t, s in draws])
 
 
-def rate_intervals(successes: Floats) -> list[tuple[float, float]]:
-    """The 95% interval of each measure. One in which all runs agree needs no resampling."""
-    varies = [bool(measure.min() < measure.max()) for measure in successes]
-    resampled = iter(resampled_rates(successes[varies]) if any(varies) else ())
-    return [
-        central_95(next(resampled)) if differs else (mean_rate(measure), mean_rate(measure))
-        for measure, differs in zip(successes, varies, strict=True)
-    ]
+def rate_interval(successes: Floats) -> tuple[float, float]:
+    """The 95% interval of one measure. Where all runs agree, it needs no resampling."""
+    if successes.min() == successes.max():
+        return mean_rate(successes), mean_rate(successes)
+    return _interval(successes.astype(np.float32).tobytes(), len(successes))
 
 
-def central_95(resampled: Floats) -> tuple[float, float]:
-    ordered, tail = np.sort(resampled), len(resampled) // 40
-    return float(ordered[tail]), float(ordered[-1 - tail])
+@lru_cache(maxsize=256)  # a subset's figures often repeat, without some tasks or by another grader
+def _interval(successes: bytes, tasks: int) -> tuple[float, float]:
+    hits = np.frombuffer(successes, np.float32).reshape(tasks, -1)
+    counts, tail = np.sort(resampled_counts(hits)), RESAMPLES // 40
+    low, high = (min(max(float(counts[at]), 0), hits.size) for at in (tail, -1 - tail))
+    return 100 * low / hits.size, 100 * high / hits.size
 
 
 def difference_interval(leads: Floats) -> tuple[float, float]:

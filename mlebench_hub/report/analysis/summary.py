@@ -8,6 +8,7 @@ from pathlib import Path
 from mlebench_hub.catalog import Task
 from mlebench_hub.catalog.task import FIXED
 from mlebench_hub.common.wording import quoted
+from mlebench_hub.groups.methods import name_leaks
 from mlebench_hub.report.analysis import checks
 from mlebench_hub.report.analysis.figures import figures_of
 from mlebench_hub.report.analysis.published import published_leaderboard
@@ -22,6 +23,7 @@ from mlebench_hub.report.analysis.seeds import (
     make_grid,
 )
 from mlebench_hub.report.analysis.standings import Leaderboards, task_result
+from mlebench_hub.report.analysis.verdicts import DoubtsByTask, doubts_of
 from mlebench_hub.report.inputs.reading import LoadedRuns
 from mlebench_hub.report.inputs.runs import GradedRun, is_custom
 from mlebench_hub.report.model import Figures, LostRun, Notice, Refusal, Report, SubsetResult
@@ -44,6 +46,7 @@ class System:
         self.warnings = [
             *checks.check_conditions(tasks, self.runs),
             *checks.check_lost(tasks, self.runs, self.lost),
+            *checks.check_refused_hosts(tasks, self.runs),
             *loaded.warnings,
             *seed_warnings,
             *checks.check_tasks(tasks, self.runs, scope),
@@ -58,6 +61,13 @@ class System:
         if (key := tuple(task.id for task in tasks)) not in self._grids_to_compare:
             self._grids_to_compare[key] = self.grid(tasks, self._in_order_of_grading)
         return self._grids_to_compare[key]
+
+    @cached_property
+    def doubts(self) -> DoubtsByTask:
+        return {
+            task.id: {seed: doubts_of(task, run) for seed, run in self.runs[task.id].items()}
+            for task in map(self.scope.task, self.runs)
+        }
 
     @cached_property
     def by_repaired(self) -> RunsByTask:
@@ -148,7 +158,7 @@ def summarise(name: str, system: System, leaderboards: Leaderboards) -> Report:
         subsets=[_subset_result(subset, system, leaderboards) for subset in system.subsets],
         tasks=[task_result(task, system.runs.get(task.id, {}), leaderboards) for task in tasks],
         published=published,
-        methods=list(dict.fromkeys(system.loaded.methods.values())),
+        methods=_methods(system),
         leaderboard_note=leaderboard_note,
         lost=[
             LostRun(task=task.id, seed=seed, status=one.status, error=one.error)
@@ -156,6 +166,15 @@ def summarise(name: str, system: System, leaderboards: Leaderboards) -> Report:
             for seed, one in sorted(system.lost.get(task.id, {}).items())
         ],
     )
+
+
+def _methods(system: System) -> list[str]:
+    """A stored paragraph may be older than the knowledge of a leak."""
+    paragraphs = []
+    for file, text in system.loaded.methods.items():
+        ids = dict.fromkeys(run.competition_id for run in system.loaded.runs if run.file == file)
+        paragraphs.append(name_leaks(text, map(system.scope.task, ids)))
+    return list(dict.fromkeys(paragraphs))
 
 
 def _subset_result(subset: Subset, system: System, leaderboards: Leaderboards) -> SubsetResult:
@@ -171,12 +190,14 @@ def _subset_result(subset: Subset, system: System, leaderboards: Leaderboards) -
     if (grid := system.grids.get(subset)) is None:
         lost_tasks = [task for task in without_result if task in system.lost]
         return result(refusal=system.refusals[subset], lost_tasks=lost_tasks)
-    figures = figures_of(grid, leaderboards)
+    figures = figures_of(grid, leaderboards, system.doubts)
 
     def figures_on(tasks: Sequence[Task], runs: RunsByTask = system.runs) -> Figures | None:
         if len(tasks) == len(grid.tasks) and runs is system.runs:
             return figures
-        return figures_of(replace(grid, tasks=tasks, source=runs), leaderboards) if tasks else None
+        part = replace(grid, tasks=tasks, source=runs)
+        doubts = system.doubts if runs is system.runs else None
+        return figures_of(part, leaderboards, doubts) if tasks else None
 
     has_repairs = any(run.has_repair for _, run in grid.runs)
     shared = reference_tasks(grid)

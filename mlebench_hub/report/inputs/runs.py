@@ -14,10 +14,15 @@ from mlebench_hub.catalog.medals import MEDALS, Medal
 from mlebench_hub.catalog.task import V1
 from mlebench_hub.graders.records import RepairStatus, RunFacts, score_fields
 from mlebench_hub.report.findings import Findings
+from mlebench_hub.report.model import FaultEffect
 
 
 def _finite_or_none(number: float | None) -> float | None:
     return number if number is not None and math.isfinite(number) else None
+
+
+def _whole_or_none(ends: tuple[float | None, ...] | None) -> tuple[float | None, ...] | None:
+    return None if ends is None or None in ends else ends
 
 
 # The reference writes NaN for some scores, and calls them valid.
@@ -96,6 +101,10 @@ class GradedRun(BaseModel, frozen=True, str_strip_whitespace=True):
     isolated: bool | None = None
     labels_sha256: str | None = None
     facts: RunFacts | None = None
+    score_interval: Annotated[tuple[Score, Score] | None, AfterValidator(_whole_or_none)] = None
+    medal_share: Score = None
+    chance_medal_rate: Score = None
+    resampling_note: str | None = None
 
     # These are added to what the entry says.
     file: str = ""
@@ -144,6 +153,16 @@ class GradedRun(BaseModel, frozen=True, str_strip_whitespace=True):
             return None
         return self._with_score(self.repaired_score, task) if self.has_repair else self
 
+    def fault_effect(self, task: Task) -> FaultEffect | None:
+        if not self.has_repaired_verdict(task):
+            return "unknown"
+        if not self.has_repair or (self.score is not None and self.repaired_score == self.score):
+            return None
+        best_first = [*MEDALS, None]
+        official = best_first.index(self.medal)
+        repaired = best_first.index(self.medal_for(self.repaired_score, task))
+        return None if official == repaired else "gained" if official < repaired else "lost"
+
     def medal_for(self, score: float | None, task: Task) -> Medal | None:
         if score is None or not (thresholds := self.thresholds):
             return None
@@ -161,7 +180,9 @@ class GradedRun(BaseModel, frozen=True, str_strip_whitespace=True):
 
     @property
     def medal(self) -> Medal | None:
-        return next((medal for medal in MEDALS if getattr(self, f"{medal}_medal")), None)
+        if self.gold_medal:
+            return "gold"
+        return "silver" if self.silver_medal else "bronze" if self.bronze_medal else None
 
     @property
     def successes(self) -> tuple[bool, ...]:

@@ -1,9 +1,12 @@
 """A comparison, as tables."""
 
+from dataclasses import replace
+
 from mlebench_hub.common.wording import pluralize
 from mlebench_hub.report.model import Comparison, Inputs, PairedFigures
 from mlebench_hub.report.views.document import TITLES, Document, Table, difference_cells, main_notes
 from mlebench_hub.report.views.task_tables import notes_table, scores_by_seed
+from mlebench_hub.report.views.verdict_tables import verdicts_table
 
 MEDAL_COLUMNS = ("Seeds", "Padded", "A", "B", "A - B", "95% interval", "Won", "Lost", "Tied")
 
@@ -13,7 +16,8 @@ def comparison_document(comparison: Comparison) -> Document:
     warnings = [*comparison.unreadable, *(notice.message for notice in comparison.warnings)]
     tables = [_medals(comparison), _by_reference(comparison), _all_rates(comparison)]
     tables += [_tasks(comparison, "won", "more"), _tasks(comparison, "lost", "less")]
-    tables.append(notes_table([(f"{task} ({side})", run) for task, side, run in comparison.runs]))
+    runs = [(f"{task} ({side})", run) for task, side, run in comparison.runs]
+    tables += [replace(verdicts_table(runs), is_headline=False), notes_table(runs)]
     return Document("Comparison of A and B", summary, warnings, tables)
 
 

@@ -16,6 +16,14 @@ TITLES: dict[model.Measure, str] = {
     "gold": "Gold",
     "any_medal": "Any Medal",
 }
+DOUBTS: dict[model.DoubtKind, str] = {
+    "leak": "leak",
+    "grader": "grader fault",
+    "luck": "luck",
+    "not_isolated": "not isolated",
+    "unverified_data": "unverified data",
+    "audit": "audit flag",
+}
 CONDITIONS = {
     "unverified_data": "Some runs had unverified data.",
     "not_isolated": "Some runs were not isolated from the labels.",
@@ -33,7 +41,22 @@ class Table:
     numbers: Sequence[str] = ()  # the columns that are aligned to the right
     notes: Sequence[str] = ()
     is_detail: bool = False  # a long table in which to look up one task
-    is_headline: bool = False  # shown before the plots, and last in a terminal
+    is_headline: bool = False  # shown last in a terminal
+    marked: Sequence[int] = ()  # the rows that a page highlights
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A part of the headline."""
+
+    question: str
+    figures: Sequence[tuple[str, str]]  # each with the words that follow it
+    sentences: Sequence[str]
+
+    @property
+    def text(self) -> str:
+        figures = "; ".join(f"{figure} {label}" for figure, label in self.figures)
+        return " ".join([self.question, *([f"{figures}."] if figures else []), *self.sentences])
 
 
 @dataclass(frozen=True)
@@ -43,6 +66,7 @@ class Document:
     warnings: Sequence[str]
     tables: Sequence[Table]
     methods: Sequence[str] = ()
+    answers: Sequence[Answer] = ()
 
     @property
     def filled_tables(self) -> list[Table]:

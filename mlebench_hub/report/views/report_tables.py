@@ -1,13 +1,14 @@
 """A report, as tables."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from mlebench_hub.common.wording import pluralize
-from mlebench_hub.report.analysis.scope import STANDARD
-from mlebench_hub.report.model import Figures, Inputs, PublishedRow, Report, Spending
+from mlebench_hub.report.model import Figures, Inputs, Report, Spending
 from mlebench_hub.report.views import document
 from mlebench_hub.report.views.document import EMPTY, TITLES, Table, plus_minus, rate_cells
+from mlebench_hub.report.views.headlines import report_answers
+from mlebench_hub.report.views.leaderboard_tables import leaderboard_tables
 from mlebench_hub.report.views.task_tables import task_tables
 from mlebench_hub.report.views.trust_tables import trust_tables
 
@@ -31,21 +32,26 @@ def report_document(report: Report) -> document.Document:
         *task_tables(report),
     ]
     title = "Medal report"
-    return document.Document(title, summary(report.inputs), warnings, tables, report.methods)
+    about, answers = summary(report.inputs, [report]), report_answers(report)
+    return document.Document(title, about, warnings, tables, report.methods, answers)
 
 
-def summary(inputs: Inputs) -> str:
-    runs, files = pluralize(inputs.runs, "run"), pluralize(len(inputs.files), "grading report")
-    return f"{runs} from {files}, edition {' and '.join(inputs.editions)}."
+def summary(inputs: Inputs, reports: Sequence[Report]) -> str:
+    shown = sum(len(task.runs) for report in reports for task in report.tasks)
+    runs, files = pluralize(shown, "run"), pluralize(len(inputs.files), "grading report")
+    text = f"{runs} from {files}, edition {' and '.join(inputs.editions)}."
+    if others := inputs.runs - shown:
+        text += f" Left out: {pluralize(others, 'run')} of other tasks or of earlier attempts."
+    return text
 
 
 def rates_table(row_title: str, figures: Rows, pad_missing: bool) -> Table:
     counts = [(title, _counts(one), one) for title, one in figures]
     shown, optional = ["Tasks", "Seeds", "Padded"], ("Lost runs", "Unverified", "Not isolated")
     shown += [name for name in optional if any(count[name] for _, count, _ in counts)]
-    header = [row_title, *shown, *TITLES.values()]
+    header = [row_title, *shown, *TITLES.values(), "Clean"]
     rows = [
-        [title, *(str(count[name]) for name in shown), *rate_cells(own)]
+        [title, *(str(count[name]) for name in shown), *rate_cells(own), _clean(own)]
         for title, count, own in counts
     ]
     caption = "Percent of tasks, as mean ± standard error over seeds. " + (
@@ -53,7 +59,12 @@ def rates_table(row_title: str, figures: Rows, pad_missing: bool) -> Table:
         if pad_missing
         else "Only the seeds that every task has are counted."
     )
+    caption += " Clean is Any Medal without the doubtful medals."
     return Table("rates", "Medal rates", caption, header, rows, header[1:], is_headline=True)
+
+
+def _clean(figures: Figures) -> str:
+    return plus_minus(figures.verdicts.clean_rate) if figures.verdicts else EMPTY
 
 
 def _counts(figures: Figures) -> dict[str, int]:
@@ -130,53 +141,3 @@ def _without_faults(report: Report) -> Table:
         "The same rates over the same seeds, leaving out tasks with a known leak or grader fault."
     )
     return Table("without-faults", title, caption, header, rows, header[1:])
-
-
-def leaderboard_tables(reports: Mapping[str, Report]) -> list[Table]:
-    """The published rows, under a row for each system that compares with them. Or no table."""
-    found = {name: report.published for name, report in reports.items() if report.published}
-    if not (published := next(iter(found.values()), None)):
-        return []
-    subsets = [name for name in STANDARD if any(name in one.subsets for one in found.values())]
-    rows = [_own_row(name, reports[name], one.subsets, subsets) for name, one in found.items()]
-    rows += [_published_row(row, subsets) for row in published.rows]
-    header = ["Agent", "Model", *(STANDARD[name] for name in subsets), "Hours", "Date", "Caveats"]
-    title = "For context: the published leaderboard"
-    caption = (
-        f"Any Medal, from {published.source}. Hardware, hours and models differ from row to row, "
-        "so this is context and not a ranking. Where padded, missing runs counted as failures."
-    )
-    return [Table("published", title, caption, header, rows, header[2:-2], is_detail=True)]
-
-
-def _own_row(name: str, report: Report, comparable: list[str], columns: list[str]) -> list[str]:
-    ours = {
-        subset.name: figures
-        for subset in report.subsets
-        if subset.name in comparable and (figures := subset.reference or subset.figures)
-    }
-    agent = f"{name}, by the reference's graders" if report.edition_note else name
-    caveats = [
-        _padding_caveat({name: figures.padded_runs > 0 for name, figures in ours.items()}),
-        "lost runs left out" if any(figures.lost_runs for figures in ours.values()) else "",
-    ]
-    rates = [rate_cells(ours.get(column))[-1] for column in columns]
-    return [agent, EMPTY, *rates, EMPTY, EMPTY, "; ".join(filter(None, caveats))]
-
-
-def _published_row(row: PublishedRow, subsets: list[str]) -> list[str]:
-    rates = [plus_minus(row.any_medal[name]) for name in subsets]
-    caveats = [
-        "known data leakage" if row.known_leakage else "",
-        _padding_caveat({name: row.any_medal[name].padded for name in subsets}),
-        "" if row.source_available else "no public code",
-    ]
-    caveat = "; ".join(filter(None, caveats))
-    return [row.agent, row.model, *rates, str(row.hours), row.date, caveat]
-
-
-def _padding_caveat(is_padded: Mapping[str, bool]) -> str:
-    if all(is_padded.values()):
-        return "padded"
-    titles = [STANDARD[name] for name in is_padded if is_padded[name]]
-    return f"padded in {', '.join(titles)}" if titles else ""

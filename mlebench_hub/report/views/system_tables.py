@@ -8,6 +8,8 @@ from mlebench_hub.common.wording import pluralize
 from mlebench_hub.report.model import Figures, PairedFigures, Report, SystemsReport
 from mlebench_hub.report.views import document, report_tables
 from mlebench_hub.report.views.document import EMPTY, Document, Table, rate_cells, span
+from mlebench_hub.report.views.headlines import systems_answers
+from mlebench_hub.report.views.leaderboard_tables import leaderboard_tables
 from mlebench_hub.report.views.task_tables import failures_table, lost_table, quirks_table
 from mlebench_hub.report.views.trust_tables import trust_tables
 
@@ -27,14 +29,15 @@ def systems_document(result: SystemsReport) -> Document:
         report_tables.spending_table("System", figures),
         _by_subset(reports),
         *_for_each_system(reports),
-        *report_tables.leaderboard_tables(reports),
+        *leaderboard_tables(reports),
         _medals_by_task(result, reports),
         quirks_table(list(quirky.values())),
     ]
-    summary = f"{report_tables.summary(result.inputs)} {pluralize(len(reports), 'system')}."
+    summary = report_tables.summary(result.inputs, result.systems)
+    summary += f" {pluralize(len(reports), 'system')}."
     warnings = [*result.unreadable, *(notice.message for notice in result.warnings)]
     methods = [f"{name}: {text}" for name, report in reports.items() for text in report.methods]
-    return Document("Medal report", summary, warnings, tables, methods)
+    return Document("Medal report", summary, warnings, tables, methods, systems_answers(result))
 
 
 def _ranking(result: SystemsReport, figures: list[tuple[str, Figures]]) -> Table:

@@ -6,7 +6,7 @@ from dataclasses import astuple
 
 from mlebench_hub.common.wording import pluralize
 from mlebench_hub.report.model import Report, RunResult, TaskResult
-from mlebench_hub.report.views.document import EMPTY, Table, number, outcome
+from mlebench_hub.report.views.document import DOUBTS, EMPTY, Table, number, outcome
 
 MAX_SEED_COLUMNS = 5
 
@@ -27,15 +27,15 @@ def task_tables(report: Report) -> list[Table]:
 
 def _scores(tasks: Sequence[TaskResult], lost: set[tuple[str, int]], without_run: int) -> Table:
     ranked = any(run.percentile is not None for task in tasks for run in task.runs)
-    columns = ["To next medal", f"To {_top(tasks)}", *(["Percentile"] if ranked else [])]
-    caption = "Each seed's score and medal, then what the best seed would have to gain."
+    columns = [f"To {_top(tasks)}", *(["Percentile"] if ranked else [])]
+    caption = "Each seed's score and distance to the next medal, then the best seed's to the top."
     if ranked:
         rivals = "leaderboard entries" if any(task.custom for task in tasks) else "human teams"
         caption += f" Its percentile is the share of {rivals} that it equals or beats."
     seed_header, seed_rows = _seed_columns(tasks, lost)
-    header = ["Task", *seed_header, *columns]
+    header = ["Task", "Metric", *seed_header, "To next medal (seed)", *columns]
     rows = [
-        [task.id, *seeds, *_standing(task)[: len(columns)]]
+        [task.id, task.metric or EMPTY, *seeds, _distances(task), *_standing(task)[: len(columns)]]
         for task, seeds in zip(tasks, seed_rows, strict=True)
     ]
     notes = [f"{pluralize(without_run, 'other task')} had no run."] if without_run else []
@@ -55,11 +55,18 @@ def _seed_columns(
     return [f"Seed {seed}" for seed in seeds], rows
 
 
+def _distances(task: TaskResult) -> str:
+    short = (run for run in task.runs if run.next_medal)
+    text = ", ".join(
+        f"{number(one.to_next_medal)} to {one.next_medal} ({one.seed})" for one in short
+    )
+    return text or EMPTY
+
+
 def _standing(task: TaskResult) -> list[str]:
     if (best := task.best) is None:
-        return [EMPTY] * 3
+        return [EMPTY] * 2
     return [
-        f"{number(best.to_next_medal)} to {best.next_medal}" if best.next_medal else EMPTY,
         "ahead" if best.to_top is not None and best.to_top < 0 else number(best.to_top),
         # Rounded down, so that 100 means the top.
         EMPTY if best.percentile is None else f"{math.floor(10 * best.percentile) / 10:.1f}",
@@ -122,6 +129,7 @@ def score_and_medal(run: RunResult) -> str:
         "[unverified data]": run.unverified_data,
         "[not isolated]": run.isolated is False,
         "[see note]": run.note,
+        **{f"[{DOUBTS[one.kind]}]": True for one in run.doubts if one.kind != "audit"},
     }
     return " ".join(filter(None, [*words, *(mark for mark in marks if marks[mark])]))
 

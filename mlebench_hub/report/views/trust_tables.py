@@ -7,12 +7,15 @@ from mlebench_hub.common.wording import pluralize
 from mlebench_hub.report.findings import check_title
 from mlebench_hub.report.model import Figures, Report, RunResult, SubsetResult
 from mlebench_hub.report.views.document import TITLES, Table, number, outcome, rate_cells
+from mlebench_hub.report.views.verdict_tables import resamples_table, verdicts_table
 
 NO_REPAIRED_SCORE = "The grading report has no repaired score."
 
 
 def trust_tables(report: Report) -> list[Table]:
-    return [table(report) for table in (_repaired_rates, _reference_rates, _fault_medals, _flags)]
+    runs = [(task.id, run) for task, run in report.runs]
+    tables = [table(report) for table in (_repaired_rates, _reference_rates, _fault_medals, _flags)]
+    return [verdicts_table(runs), *tables, resamples_table(runs)]
 
 
 def repaired_figures(report: Report, subset: SubsetResult) -> Figures | None:

@@ -29,7 +29,15 @@ COMPARISON_HEADER = (
     "reference_tasks,reference_a,reference_b,reference_difference,"
     "lost_runs_a,lost_runs_b,not_run,conclusion,seeds_needed"
 )
-RUN_FIELDS = [name for name in RunResult.model_fields if name not in ("audit", "origin", "facts")]
+VERDICT_COLUMNS = (
+    "verdict,doubts,doubt_messages,score_low,score_high,medal_share,chance_medal_rate,"
+    "resampling_note"
+)
+RUN_FIELDS = [
+    name
+    for name in RunResult.model_fields
+    if name not in ("audit", "origin", "facts", "score_interval", *VERDICT_COLUMNS.split(","))
+]
 FACT_FIELDS = ["status", "model", "seconds", "input_tokens", "output_tokens", "cost_usd"]
 
 
@@ -44,7 +52,7 @@ def as_csv(result: AnyResult) -> str:
 def as_task_csv(result: AnyResult) -> str:
     added = RUN_FIELDS.index("file") + 1  # newer columns go last, so that no other column moves
     header = ["task", *RUN_FIELDS[:added], "flags", "not_checked", *RUN_FIELDS[added:]]
-    header += [*FACT_FIELDS, "lost"]
+    header += [*FACT_FIELDS, "lost", *VERDICT_COLUMNS.split(",")]
     if isinstance(result, SystemsReport):
         rows = (row | {"system": one.name} for one in result.systems for row in _run_rows(one))
         return _table(["system", *header], rows)
@@ -71,6 +79,9 @@ def _run_rows(report: Report) -> Iterator[Row]:
 
 def _run_row(task: str, run: RunResult) -> Row:
     row: Row = dict(vars(run), task=task, not_checked="all", lost=False)
+    row["doubts"] = " ".join(dict.fromkeys(doubt.kind for doubt in run.doubts))
+    row["doubt_messages"] = " ".join(doubt.message for doubt in run.doubts)
+    row["score_low"], row["score_high"] = run.score_interval or (None, None)
     if run.facts:
         row |= {name: getattr(run.facts, name) for name in FACT_FIELDS}
     if run.audit:
@@ -102,7 +113,8 @@ def _report_rows(report: Report) -> Iterator[Row]:
 
 def _figure_rows(figures: Figures) -> Iterator[Row]:
     shared: Row = dict(figures, tasks=figures.task_count, seeds=len(figures.seeds))
-    for measure, rate in figures.rates.items():
+    clean = [("clean_medal", figures.verdicts.clean_rate)] if figures.verdicts else []
+    for measure, rate in [*figures.rates.items(), *clean]:
         low, high = rate.task_interval
         yield shared | dict(rate, measure=measure, interval_low=low, interval_high=high)
     means: dict[str, float | None] = {f"pass@{one.k}": one.any_medal for one in figures.pass_at_k}

@@ -26,7 +26,8 @@ _NOT_IN_EVERY_FONT = re.compile(r"[^ -~À-ÏÑ-Ýß-ïñ-ýÿ]")
 
 
 def as_latex(document: Document) -> str:
-    comments = [document.summary, *(f"Warning: {warning}" for warning in document.warnings)]
+    comments = [document.summary, *(answer.text for answer in document.answers)]
+    comments += [f"Warning: {warning}" for warning in document.warnings]
     blocks = ["\n".join([PREAMBLE, *(f"% {escape(comment)}" for comment in comments)])]
     for table in document.filled_tables:
         if not table.rows:

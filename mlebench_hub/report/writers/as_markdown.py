@@ -11,6 +11,7 @@ _SPECIAL = re.compile(r"[\\`*_\[\]<>|&~$]|(?<=\w):(?=//)|(?<=www)\.")
 
 def as_markdown(document: Document) -> str:
     blocks = [f"# {escape(document.title)}", escape(document.summary)]
+    blocks += [escape(answer.text) for answer in document.answers]
     blocks += [f"> **Warning:** {escape(warning)}" for warning in document.warnings]
     for table in document.filled_tables:
         blocks.append(f"## {escape(table.title)}")
