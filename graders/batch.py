@@ -42,7 +42,9 @@ def listed_path(text: str | None, listing: Path) -> Path | None:
     return beside if os.path.exists(beside) and not os.path.exists(path) else path
 
 
-def grade_list(path: Path, catalog: Catalog, data_dir: Path, edition: str) -> GradingReport:
+def grade_list(
+    path: Path, catalog: Catalog, data_dir: Path, edition: str, resamples: int | None
+) -> GradingReport:
     results: Results = {}
     by_task: defaultdict[str, dict[int, Entry]] = defaultdict(dict)
     for number, line in numbered_lines(path):
@@ -64,7 +66,7 @@ def grade_list(path: Path, catalog: Catalog, data_dir: Path, edition: str) -> Gr
             except Exception as error:
                 results |= {at: _not_graded(at, entry, error) for at, entry in entries.items()}
             else:
-                results |= _grade_task(judge, entries, path)
+                results |= _grade_task(judge, entries, path, resamples)
                 del judge  # or two tasks' answers would be in memory at once
     return GradingReport.of(results)
 
@@ -76,13 +78,15 @@ def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
             yield number, line
 
 
-def _grade_task(judge: Judge, entries: dict[int, Entry], listing: Path) -> Results:
+def _grade_task(
+    judge: Judge, entries: dict[int, Entry], listing: Path, resamples: int | None
+) -> Results:
     paths = {number: listed_path(one.submission_path, listing) for number, one in entries.items()}
 
     def grade(number: int, raise_on_crash: bool = False) -> Grade | NotGraded:
         entry, path = entries[number], paths[number]
         try:
-            result = judge.grade(path, raise_on_crash=raise_on_crash)
+            result = judge.grade(path, raise_on_crash=raise_on_crash, resamples=resamples)
             file_id = _submission_id(path) if path and result.submission_exists else None
         except Exception as error:
             return _not_graded(number, entry, error)

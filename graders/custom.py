@@ -8,7 +8,8 @@ import pandas as pd
 from mlebench_hub.catalog.custom import CustomTask
 from mlebench_hub.graders import cells
 from mlebench_hub.graders.metrics import classification, regression
-from mlebench_hub.graders.table import Metric, TableGrader, rows_sum_to_one
+from mlebench_hub.graders.paired import Metric
+from mlebench_hub.graders.table import TableGrader, rows_sum_to_one
 
 
 def _labels(column: pd.Series) -> Any:

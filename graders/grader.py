@@ -31,7 +31,7 @@ class Grader(Protocol):
         """The unrounded score, or `InvalidSubmission`. It changes neither argument.
 
         It begins with `require_columns`. The submission's index counts its rows from 0, which
-        lets messages name a row.
+        lets messages name a row. It returns a `PairedScore`, so that its rows can be resampled.
         """
 
 

@@ -56,6 +56,7 @@ class Judge:
                 hint=f"Run `mlebench-hub pull --task {task.id} --side private`, or prepare it.",
             )
         self.task = task
+        self._prepared = tree.root
         self._edition = edition
         self._stamp = read_stamp(tree, "private")
         self.data_version = stamped_version(task, self._stamp)
@@ -72,32 +73,45 @@ class Judge:
                 self._second = _load_second(task, FIXED if edition == V1 else V1, path)
         self._limits = SubmissionLimits.of(self._scorer)
 
-    def grade(self, path: Path | None, *, raise_on_crash: bool = False) -> Grade:
+    def grade(
+        self, path: Path | None, *, raise_on_crash: bool = False, resamples: int | None = None
+    ) -> Grade:
         """The grade records a grader's crash, unless `raise_on_crash` asks for `MetricFailed`."""
+        exists, result, second = self._results(path, raise_on_crash)
+        grade = self._record(path, exists, result, second)
+        if resamples is None:
+            return grade
+        from mlebench_hub.graders.resampling.figures import resampled_fields  # loads all graders
+
+        fields = resampled_fields(self.task, self._prepared, result.exact_score, resamples)
+        return grade.model_copy(update=fields)
+
+    def _results(
+        self, path: Path | None, raise_on_crash: bool
+    ) -> tuple[bool, ScoreResult, ScoreResult]:
         exists = False
         try:
             file = check_file(path)
             exists = True
             submission = Submission(file, self._limits)
         except InvalidSubmission as error:
-            return self._record(
-                path, exists, ScoreResult.refused(error), ScoreResult.refused(error)
-            )
+            return exists, ScoreResult.refused(error), ScoreResult.refused(error)
         with cache_scope() if self._second else nullcontext():
             result = self._result(submission)
             second = self._second_result(submission) or submission.refusal or result
         if raise_on_crash and (result.has_crashed or second.has_crashed):
             raise MetricFailed("A grader crashed.")
-        return self._record(path, exists, result, second)
+        return exists, result, second
 
     def _result(self, submission: Submission) -> ScoreResult:
         score = submission.score_as_is if self._edition == V1 else submission.score_leniently
         try:
-            return ScoreResult(score(self._scorer.score))
+            exact, note = score(self._scorer.exact_score), None
         except InvalidSubmission as error:
-            if isinstance(error, MissingRepairColumns) and self._data_edition == V1:
-                return ScoreResult(rounded(error.score, self.task), note=error.note)
-            return ScoreResult.refused(error)
+            if not (isinstance(error, MissingRepairColumns) and self._data_edition == V1):
+                return ScoreResult.refused(error)
+            exact, note = error.score, error.note
+        return ScoreResult(rounded(exact, self.task), note=note, exact_score=exact)
 
     def _second_result(self, submission: Submission) -> ScoreResult | None:
         """What the other edition's grader says about the file as it is, if the two differ."""

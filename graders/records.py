@@ -17,6 +17,11 @@ from mlebench_hub.datadir.stamps import Origin
 FORMAT_VERSION = 1
 FILE_NAME = "%Y-%m-%dT%H-%M-%S-GMT_grading_report.json"
 
+RESAMPLED_FIELDS = {
+    *("resamples", "score_interval", "medal_share", "chance_medal_rate"),
+    *("resampled_by", "resampling_note"),
+}
+
 RepairStatus = Literal["not_needed", "applied", "unavailable"]
 
 

@@ -28,6 +28,7 @@ class ScoreResult(NamedTuple):
     note: str | None = None
     is_verdict: bool = True  # False if the error says nothing about the file
     has_crashed: bool = False
+    exact_score: float | None = None  # as the grader returned it
 
     @classmethod
     def refused(cls, error: InvalidSubmission) -> Self:
@@ -78,9 +79,13 @@ class Scorer:
 
     def score(self, submission: pd.DataFrame) -> float:
         """Raises `InvalidSubmission` if there is no score."""
+        return rounded(self.exact_score(submission), self.task)
+
+    def exact_score(self, submission: pd.DataFrame) -> float:
         try:
             with without_warnings:  # NumPy and SciPy warn of scores that are refused below
-                score = rounded(score_with(self.grader, submission, self.answers), self.task)
+                score = score_with(self.grader, submission, self.answers)
+                is_finite = math.isfinite(rounded(score, self.task))
         except (MLEBenchHubError, MemoryError):
             raise
         except Exception as error:  # its message may quote labels
@@ -88,7 +93,7 @@ class Scorer:
                 f"The metric failed on this file with {type(error).__name__}.",
                 hint=f"Compare the file with the sample submission. {explain(error).hint}",
             ) from None
-        if not math.isfinite(score):
+        if not is_finite:
             raise InvalidSubmission(
                 f"The score is not a finite number: {self.task.metric} is undefined here.",
                 hint="Look for empty cells, infinities, or a column that is constant.",

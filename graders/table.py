@@ -14,9 +14,9 @@ from mlebench_hub.errors import DataError, InvalidSubmission
 from mlebench_hub.graders.caching import scoped_cache
 from mlebench_hub.graders.cells import CellReader, numbers
 from mlebench_hub.graders.grader import read_answers, require_columns
+from mlebench_hub.graders.paired import Metric, PairedRows, PairedScore
 from mlebench_hub.graders.pairing import Pairing, Pairs, by_id
 
-Metric = Callable[[Any, Any], float]
 Check = Callable[[pd.DataFrame], None]  # a rule that spans the target columns
 
 
@@ -43,6 +43,7 @@ class TableGrader:
     scored: Callable[[pd.DataFrame], pd.Series] | None = None
     # The columns of the answers that `truth` and `scored` need, besides the id and the targets.
     answer_columns: Sequence[str] = ()
+    why_no_shuffle: str | None = None  # if a prediction fits no other id; see `PairedRows`
 
     def load(self, path: Path) -> pd.DataFrame:
         if self.targets is None:
@@ -63,7 +64,8 @@ class TableGrader:
                     f"Column {place + 1} is {quote(found)}, and must be {quote(name)}.",
                     hint="Keep the columns in the order of the sample submission.",
                 )
-        rows, answer_rows = _pair_rows(self.pairing, self.id or targets[0], submission, answers)
+        key = self.id or targets[0]
+        rows, answer_rows = _pair_rows(self.pairing, key, submission, answers)
         cells, answers = submission[targets].iloc[rows], answers.iloc[answer_rows]
         if self.scored:
             is_scored = self.scored(answers).to_numpy()
@@ -71,7 +73,13 @@ class TableGrader:
         predicted = self._read(cells)
         for check in self.checks:
             check(cells)
-        return apply_metric(self.metric, self._truth(answers, targets), predicted)
+        truth = self._truth(answers, targets)
+
+        def paired() -> PairedRows:
+            ids = answers[key] if self.id else answers.index.to_series()
+            return PairedRows(self.metric, truth, predicted, ids, self.why_no_shuffle)
+
+        return PairedScore(apply_metric(self.metric, truth, predicted), paired)
 
     @property
     def _id_columns(self) -> list[str]:

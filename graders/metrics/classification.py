@@ -29,19 +29,25 @@ def log_loss(truth: Floats, predicted: Floats) -> float:
 
     This follows scikit-learn 1.5. Other versions clip and check the values differently.
     """
+    return float(log_losses(truth, predicted).mean())
+
+
+def log_losses(truth: Floats, predicted: Floats) -> Floats:
     if truth.ndim == 1:
         true_class_probs = np.where(truth == 1, predicted, 1 - predicted)
     else:
         true_class_probs = predicted[np.arange(len(truth)), truth.argmax(axis=1)]
-    return float(-np.log(np.clip(true_class_probs, EPSILON, 1 - EPSILON)).mean())
+    return np.asarray(-np.log(np.clip(true_class_probs, EPSILON, 1 - EPSILON)))
 
 
 def rescaled_log_loss(truth: Floats, predicted: Floats) -> float:
     """Kaggle's log loss of one-hot columns: each row is divided by its sum, and then clipped."""
+    return float(rescaled_log_losses(truth, predicted).mean())
+
+
+def rescaled_log_losses(truth: Floats, predicted: Floats) -> Floats:
     true_class_probs = predicted[np.arange(len(truth)), truth.argmax(axis=1)]
-    return float(
-        -np.log(np.clip(true_class_probs / predicted.sum(axis=1), 1e-15, 1 - 1e-15)).mean()
-    )
+    return np.asarray(-np.log(np.clip(true_class_probs / predicted.sum(axis=1), 1e-15, 1 - 1e-15)))
 
 
 def macro_f1(truth: Any, predicted: Any) -> float:
@@ -84,7 +90,11 @@ def matthews_correlation(truth: Floats, predicted: Floats) -> float:
     class_count = max(true_classes.max(), classes.max()) + 1
     true_counts = np.bincount(true_classes, minlength=class_count).astype(float)
     counts = np.bincount(classes, minlength=class_count).astype(float)
-    rows, right = len(truth), np.count_nonzero(true_classes == classes)
+    return matthews_of_counts(true_counts, counts, int(np.count_nonzero(true_classes == classes)))
+
+
+def matthews_of_counts(true_counts: Floats, counts: Floats, right: float) -> float:
+    rows = counts.sum()
     variances = (rows**2 - counts @ counts) * (rows**2 - true_counts @ true_counts)
     return float((right * rows - true_counts @ counts) / np.sqrt(variances)) if variances else 0.0
 
@@ -100,6 +110,10 @@ def probabilistic_f1(truth: Floats, predicted: Floats) -> float:
 
 def grouped_log_loss(truth: Floats, predicted: Floats, weights: Floats, groups: Indices) -> float:
     """The mean over groups, numbered from 0, of their rows' weighted mean log loss."""
+    return float(np.mean(group_log_losses(truth, predicted, weights, groups)))
+
+
+def group_log_losses(truth: Floats, predicted: Floats, weights: Floats, groups: Indices) -> Floats:
     predicted = np.clip(predicted, 1e-15, 1 - 1e-15)
     losses = -np.log(np.where(truth == 1, predicted, 1 - predicted))
-    return float(np.mean(np.bincount(groups, weights * losses) / np.bincount(groups, weights)))
+    return np.bincount(groups, weights * losses) / np.bincount(groups, weights)

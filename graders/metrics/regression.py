@@ -47,11 +47,11 @@ def mean_log_error(errors: Floats, groups: Indices, floor: float = 0) -> float:
         return float(np.log(np.maximum(means, floor)).mean())
 
 
-def mean_percentile_error(errors: Floats, groups: Indices, percentiles: list[float]) -> float:
-    """The mean of these percentiles of each group's errors, interpolated linearly."""
+def percentile_errors(errors: Floats, groups: Indices, percentiles: list[float]) -> Floats:
+    """For each group, the mean of these percentiles of its errors, interpolated linearly."""
     ends = np.cumsum(np.bincount(groups))
     by_group = np.split(errors[np.argsort(groups)], ends[:-1])
-    return float(np.mean([np.percentile(group, percentiles).mean() for group in by_group]))
+    return np.array([np.percentile(group, percentiles).mean() for group in by_group])
 
 
 def mean_angular_error(truth: Floats, predicted: Floats) -> float:

@@ -1,6 +1,7 @@
 """Repaired graders of the biomedical tasks."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,12 @@ from mlebench_hub.graders.repaired import MissingRepairColumns, repairs
 from mlebench_hub.graders.table import apply_metric
 from mlebench_hub.graders.tasks import biomedical as v1
 from mlebench_hub.graders.tasks import gi_tract
-from mlebench_hub.graders.tasks.chest_xrays import Findings, read_appearances, read_detections
+from mlebench_hub.graders.tasks.chest_xrays import (
+    Findings,
+    read_detections,
+    score_appearances,
+    score_boxes,
+)
 
 _NINE_LABELS = list(v1.RANZCR_CATHETERS.targets or ())
 OTHER_LABELS = ["CVC - Normal", "Swan Ganz Catheter Present"]
@@ -38,7 +44,7 @@ def _require_all_labels(submission: pd.DataFrame, answers: pd.DataFrame) -> pd.D
     return submission
 
 
-def _mean_of_all_aucs(truth: cells.Floats, predicted: cells.Floats) -> float:
+def mean_of_all_aucs(truth: cells.Floats, predicted: cells.Floats) -> float:
     """It is computed in two parts, so that the first can reuse the score of `v1`."""
     parts = slice(len(_NINE_LABELS)), slice(len(_NINE_LABELS), None)
     aucs = [apply_metric(roc_auc, truth[:, labels], predicted[:, labels]) for labels in parts]
@@ -78,7 +84,7 @@ def _score_findings(submission: pd.DataFrame, answers: Findings) -> float:
     """Kaggle scored the boxes of both chest X-ray tasks as PASCAL VOC does."""
     detected, confidences, box_counts = read_detections(submission, answers)
     _check_corners(detected.corners, box_counts)
-    return voc_mean_ap(answers.boxes, detected, confidences, iou_above=0.4)
+    return score_boxes(partial(voc_mean_ap, iou_above=0.4), answers, detected, confidences)
 
 
 def _check_corners(corners: cells.Floats, box_counts: list[int]) -> None:
@@ -97,8 +103,7 @@ def _check_corners(corners: cells.Floats, box_counts: list[int]) -> None:
     )
 
 
-def _score_appearances(submission: pd.DataFrame, answers: pd.DataFrame) -> float:
-    true_boxes, boxes = read_appearances(submission, answers)
+def _appearance_precision(true_boxes: list[BoxesByClass], boxes: list[BoxesByClass]) -> float:
     labels = sorted({label for image in true_boxes for label in image})
     classes = {label: number for number, label in enumerate(labels)}
     truth, _ = _as_arrays(true_boxes, classes)
@@ -127,9 +132,9 @@ GI_TRACT = repairs.with_aligned_rows(
 )
 OSIC_FIBROSIS = repairs.with_precheck(v1.OSIC_FIBROSIS, _require_every_week)
 RANZCR_CATHETERS = repairs.with_precheck(
-    replace(v1.RANZCR_CATHETERS, targets=_NINE_LABELS + OTHER_LABELS, metric=_mean_of_all_aucs),
+    replace(v1.RANZCR_CATHETERS, targets=_NINE_LABELS + OTHER_LABELS, metric=mean_of_all_aucs),
     _require_all_labels,
 )
 RSNA_BREAST = replace(v1.RSNA_BREAST, cells=_filled_probabilities)
-SIIM_COVID = repairs.with_score(v1.SIIM_COVID, _score_appearances)
+SIIM_COVID = repairs.with_score(v1.SIIM_COVID, partial(score_appearances, _appearance_precision))
 VINBIGDATA = repairs.with_score(v1.VINBIGDATA, _score_findings)

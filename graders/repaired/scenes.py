@@ -1,7 +1,7 @@
 """Repaired graders of the segmentation, detection and video tasks."""
 
 from dataclasses import replace
-from statistics import fmean
+from functools import partial
 
 import pandas as pd
 
@@ -17,14 +17,6 @@ def _gestures_or_none(column: pd.Series) -> list[list[int]]:
     return v1.gesture_lists(as_written(column))
 
 
-def _score_scenes(submission: pd.DataFrame, answers: pd.DataFrame) -> float:
-    return fmean(map(mean_threat_score, v1.match_scenes(submission, answers)))
-
-
-def _score_salt(submission: pd.DataFrame, answers: pd.DataFrame) -> float:
-    return mean_iou_precision(*v1.TGS_SALT.count_pixels(submission, answers))
-
-
 def _fill_empty_masks(submission: pd.DataFrame, _: pd.DataFrame) -> pd.DataFrame:
     if "Predicted" in submission and submission["Predicted"].hasnans:
         return submission.assign(Predicted=cells.text_or_blank(submission["Predicted"]))
@@ -32,7 +24,7 @@ def _fill_empty_masks(submission: pd.DataFrame, _: pd.DataFrame) -> pd.DataFrame
 
 
 GESTURES = replace(v1.GESTURES, cells=_gestures_or_none)
-LYFT_3D = repairs.with_score(v1.LYFT_3D, _score_scenes)
+LYFT_3D = repairs.with_score(v1.LYFT_3D, partial(v1.score_scenes, mean_threat_score))
 NFL_CONTACT = repairs.with_range(v1.NFL_CONTACT, 0, 1)
-TGS_SALT = repairs.with_score(v1.TGS_SALT, _score_salt)
+TGS_SALT = repairs.with_score(v1.TGS_SALT, partial(v1.TGS_SALT.score_by, mean_iou_precision))
 VESUVIUS = repairs.with_precheck(v1.VESUVIUS, _fill_empty_masks)

@@ -1,12 +1,13 @@
 """Repaired graders of the language tasks."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from mlebench_hub.graders import cells
-from mlebench_hub.graders.metrics.ranking import auc_of_ranks, bias_weighted_auc
+from mlebench_hub.graders.metrics.ranking import auc_of_ranks
 from mlebench_hub.graders.metrics.text import mean_row_f1
 from mlebench_hub.graders.repaired import repairs
 from mlebench_hub.graders.tasks import natural_questions
@@ -16,13 +17,12 @@ from mlebench_hub.graders.tasks import text as v1
 def _score_unthresholded(submission: pd.DataFrame, answers: pd.DataFrame) -> float:
     column, paired = v1.pair_predictions(submission, answers)
     _, ranks = np.unique(cells.floats(cells.filled(column, "a number")), return_inverse=True)
-    truth, subgroups = paired["toxicity"].to_numpy(), paired[v1.IDENTITIES].to_numpy()
-    return bias_weighted_auc(truth, ranks, subgroups, auc=auc_of_ranks)
+    return v1.score_bias(paired, ranks, auc_of_ranks)
 
 
-def _f1_of_answers(submission: pd.DataFrame, answers: pd.DataFrame) -> float:
+def _f1_of_answers(marks: natural_questions.Marks) -> float:
     """Each wrong row is one false positive or one false negative; a right blank is neither."""
-    is_right, is_blank = natural_questions.compare_answers(submission, answers)
+    is_right, is_blank = marks
     hits, errors = np.count_nonzero(is_right & ~is_blank), np.count_nonzero(~is_right)
     return float(2 * hits / (2 * hits + errors)) if hits else 0.0
 
@@ -36,5 +36,7 @@ JIGSAW_TOXIC = repairs.with_id_check(
     repairs.with_precheck(v1.JIGSAW_TOXIC, repairs.reorder_columns), "id"
 )
 MOVIE_REVIEWS = repairs.with_numbers_only(v1.MOVIE_REVIEWS)
-NATURAL_QUESTIONS = repairs.with_score(v1.NATURAL_QUESTIONS, _f1_of_answers)
+NATURAL_QUESTIONS = repairs.with_score(
+    v1.NATURAL_QUESTIONS, partial(natural_questions.score_answers, _f1_of_answers)
+)
 SPOOKY_AUTHOR = repairs.with_rescaled_rows(v1.SPOOKY_AUTHOR)

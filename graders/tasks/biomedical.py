@@ -1,6 +1,7 @@
 """Graders of the biomedical tasks."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,9 +10,15 @@ import pandas as pd
 from mlebench_hub.errors import InvalidSubmission
 from mlebench_hub.graders import cells
 from mlebench_hub.graders.grader import read_answers, require_columns, row_labels
-from mlebench_hub.graders.metrics.classification import grouped_log_loss, probabilistic_f1, roc_auc
+from mlebench_hub.graders.metrics.classification import (
+    group_log_losses,
+    grouped_log_loss,
+    probabilistic_f1,
+    roc_auc,
+)
 from mlebench_hub.graders.metrics.edit_distance import mean_edit_distance
 from mlebench_hub.graders.metrics.regression import laplace_log_likelihood, rmse
+from mlebench_hub.graders.paired import score_rows
 from mlebench_hub.graders.pairing import by_id, positions_in
 from mlebench_hub.graders.table import TableGrader
 from mlebench_hub.graders.tasks.chest_xrays import AppearanceGrader, FindingsGrader
@@ -39,12 +46,24 @@ def cancer_probabilities(column: pd.Series) -> cells.Floats:
     return values
 
 
-def _fracture_loss(answers: pd.DataFrame, predicted: cells.Floats) -> float:
+def fracture_loss(answers: pd.DataFrame, predicted: cells.Floats) -> float:
+    truth, weights, studies = _weighted_fractures(answers)
+    return grouped_log_loss(truth, predicted, weights, studies)
+
+
+def fracture_loss_shares(answers: pd.DataFrame, predicted: cells.Floats) -> cells.Floats:
+    """Each row's equal share of its study's loss, and of the study itself."""
+    truth, weights, studies = _weighted_fractures(answers)
+    shares = 1 / np.bincount(studies)[studies]
+    losses = group_log_losses(truth, predicted, weights, studies)[studies]
+    return np.column_stack([losses * shares, shares])
+
+
+def _weighted_fractures(answers: pd.DataFrame) -> tuple[cells.Floats, cells.Floats, cells.Indices]:
     parts = answers["row_id"].str.partition("_")
     studies, is_overall = pd.factorize(parts[0])[0], parts[2] == "patient_overall"
     truth = answers["fractured"].to_numpy(np.float64)
-    weights = np.where(is_overall, 7, 1) * (1 + truth)
-    return grouped_log_loss(truth, predicted, weights, studies)
+    return truth, np.where(is_overall, 7, 1) * (1 + truth), studies
 
 
 class LungCapacityGrader:
@@ -69,7 +88,14 @@ class LungCapacityGrader:
         if problem := _visit_problem(positions[is_scored], fvc, sigma):
             raise InvalidSubmission(problem, hint=_WEEKS_HINT)
         sigma = np.where(np.isnan(sigma), 0, sigma)
-        return laplace_log_likelihood(truth[is_scored], fvc, sigma, min_sigma=70, max_error=1000)
+        ids = partial(answers[WEEK_ID].take, positions[is_scored])
+        return score_rows(_capacity_likelihood, truth[is_scored], (fvc, sigma), ids)
+
+
+def _capacity_likelihood(
+    truth: cells.Floats, predicted: tuple[cells.Floats, cells.Floats]
+) -> float:
+    return laplace_log_likelihood(truth, *predicted, min_sigma=70, max_error=1000)
 
 
 def _visit_problem(scored_ids: cells.Indices, fvc: cells.Floats, sigma: cells.Floats) -> str | None:
@@ -114,7 +140,10 @@ class DegradationGrader:
                 "The file's unnamed index does not number its rows from 0.",
                 hint="Write the file without its index (index=False).",
             )
-        return rmse(answers.values, _kept_values(submission, is_kept))
+        predicted = _kept_values(submission, is_kept)
+        return score_rows(
+            rmse, answers.values, predicted, lambda: answers.ids[answers.is_kept].sort_values()
+        )
 
 
 def _kept_values(table: pd.DataFrame, is_kept: cells.Flags) -> cells.Floats:
@@ -144,7 +173,7 @@ RSNA_SPINE = TableGrader(
     targets=["fractured"],
     cells=cells.probabilities,
     truth=lambda answers: answers,
-    metric=_fracture_loss,
+    metric=fracture_loss,
 )
 
 COVID_VACCINE = DegradationGrader()

@@ -2,8 +2,8 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from mlebench_hub.graders.caching import scoped_cache
 from mlebench_hub.graders.grader import read_answers, require_columns
 from mlebench_hub.graders.metrics.boxes_2d import Boxes, coco_mean_ap
 from mlebench_hub.graders.metrics.pooled_precision import Box, BoxesByClass, pooled_mean_ap
+from mlebench_hub.graders.paired import Metric, PairedRows, PairedScore, score_rows
 from mlebench_hub.graders.pairing import by_id_with_repeats, pair_by_id
 
 FIELDS_PER_BOX = 6
@@ -41,7 +42,35 @@ class FindingsGrader:
 
     def score(self, submission: pd.DataFrame, answers: Findings) -> float:
         detected, confidences, _ = read_detections(submission, answers)
-        return coco_mean_ap(answers.boxes, detected, confidences, min_iou=0.4)
+        return score_boxes(partial(coco_mean_ap, min_iou=0.4), answers, detected, confidences)
+
+
+def score_boxes(
+    metric: Callable[[Boxes, Boxes, cells.Floats], float],
+    answers: Findings,
+    detected: Boxes,
+    confidences: cells.Floats,
+) -> float:
+    """For resampling, each image is a row, and holds the numbers of its boxes."""
+
+    def by_image(boxes: Boxes) -> list[cells.Indices]:
+        ends = np.bincount(boxes.images, minlength=len(answers.image_ids)).cumsum()
+        return np.split(np.argsort(boxes.images, kind="stable"), ends[:-1])
+
+    def gather(boxes: Boxes, numbers: list[cells.Indices]) -> Boxes:
+        images = np.arange(len(numbers)).repeat([len(image) for image in numbers])
+        return replace(boxes[np.concatenate(numbers)], images=images)
+
+    def of_images(truth: list[cells.Indices], found: list[cells.Indices]) -> float:
+        sides = gather(answers.boxes, truth), gather(detected, found)
+        return metric(*sides, confidences[np.concatenate(found)])
+
+    return PairedScore(
+        metric(answers.boxes, detected, confidences),
+        lambda: PairedRows(
+            of_images, by_image(answers.boxes), by_image(detected), answers.image_ids
+        ),
+    )
 
 
 @scoped_cache
@@ -68,17 +97,23 @@ class AppearanceGrader:
         return answers[["id"]].assign(boxes=pd.Series(boxes, dtype=object))
 
     def score(self, submission: pd.DataFrame, answers: pd.DataFrame) -> float:
-        return pooled_mean_ap(*read_appearances(submission, answers), iou_above=0.5)
+        return score_appearances(partial(pooled_mean_ap, iou_above=0.5), submission, answers)
+
+
+def score_appearances(metric: Metric, submission: pd.DataFrame, answers: pd.DataFrame) -> float:
+    ids, truth, predicted = _read_appearances(submission, answers)
+    return score_rows(metric, truth, predicted, lambda: ids)
 
 
 @scoped_cache
-def read_appearances(
+def _read_appearances(
     submission: pd.DataFrame, answers: pd.DataFrame
-) -> tuple[list[BoxesByClass], list[BoxesByClass]]:
-    """The true and the predicted boxes of each row."""
+) -> tuple[pd.Series, list[BoxesByClass], list[BoxesByClass]]:
+    """The id and the true and the predicted boxes of each row."""
     column, answers = pair_by_id(submission, answers, "id", "PredictionString")
     truth = answers["boxes"].tolist()
-    return truth, _read_named_boxes(column, scored={label for row in truth for label in row})
+    scored = {label for row in truth for label in row}
+    return answers["id"], truth, _read_named_boxes(column, scored)
 
 
 def _numbered_boxes(text: str) -> cells.Floats:

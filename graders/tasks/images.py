@@ -65,7 +65,7 @@ def _names_or_blanks(column: pd.Series) -> pd.Series:
     return cells.text(column) if column.isna().all() else cells.text_or_blank(column)
 
 
-def _error_rate(truth: NDArray[Any], predicted: NDArray[Any]) -> float:
+def error_rate(truth: NDArray[Any], predicted: NDArray[Any]) -> float:
     return 1 - accuracy(truth, predicted)
 
 
@@ -79,7 +79,7 @@ IWILDCAM_2020 = replace(CASSAVA, id="Id", targets=["Category"])
 HERBARIUM_2020 = TableGrader("Id", ["Predicted"], cells=_truncated_classes, metric=macro_f1)
 HERBARIUM_2021 = HERBARIUM_2022 = HERBARIUM_2020
 IWILDCAM_2019 = replace(HERBARIUM_2020, targets=["Category"])
-INATURALIST = TableGrader("id", ["predicted"], cells=_first_guesses, metric=_error_rate)
+INATURALIST = TableGrader("id", ["predicted"], cells=_first_guesses, metric=error_rate)
 PADDY = replace(CASSAVA, cells=_names_or_anything)
 PLANT_SEEDLINGS = TableGrader("file", ["species"], cells=_names_or_blanks, metric=accuracy)
 

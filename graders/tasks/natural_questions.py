@@ -1,7 +1,7 @@
 """The grader of tensorflow2-question-answering, whose answers are JSON lines and not a table."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +12,12 @@ from mlebench_hub.common.files import BLOCK
 from mlebench_hub.formats.text import TEXT
 from mlebench_hub.graders import cells
 from mlebench_hub.graders.caching import scoped_cache
+from mlebench_hub.graders.paired import Staged, score_rows
 from mlebench_hub.graders.pairing import pair_by_id
 
 # A span of tokens, "YES", "NO", or "" for no answer.
 Answer = tuple[int, int] | str
+Marks = tuple[cells.Flags, cells.Flags]  # which rows are right, and which are blank
 
 
 class NaturalQuestionsGrader:
@@ -27,19 +29,29 @@ class NaturalQuestionsGrader:
         return pd.DataFrame(rows, columns=["example_id", "right"]).astype({"example_id": TEXT})
 
     def score(self, submission: pd.DataFrame, answers: pd.DataFrame) -> float:
-        is_right, _ = compare_answers(submission, answers)
-        return float(is_right.mean())
+        return score_answers(lambda marks: float(marks[0].mean()), submission, answers)
+
+
+def score_answers(
+    combine: Callable[[Marks], float], submission: pd.DataFrame, answers: pd.DataFrame
+) -> float:
+    answers, predicted = _read_predictions(submission, answers)
+    metric = Staged(_mark, combine)
+    return score_rows(metric, answers["right"], predicted, lambda: answers["example_id"])
 
 
 @scoped_cache
-def compare_answers(
+def _read_predictions(
     submission: pd.DataFrame, answers: pd.DataFrame
-) -> tuple[cells.Flags, cells.Flags]:
-    """Which rows are right, and which are blank."""
+) -> tuple[pd.DataFrame, pd.Series]:
     column, answers = pair_by_id(submission, answers, "example_id", "PredictionString")
     wanted = "empty, YES, NO, or one span of tokens such as 12:40"
     predicted = cells.parse_each(cells.text_or_blank(column), _parse_answer, wanted)
-    pairs = zip(predicted, answers["right"], strict=True)
+    return answers, pd.Series(list(predicted), dtype=object)
+
+
+def _mark(truth: pd.Series, predicted: pd.Series) -> Marks:
+    pairs = zip(predicted.tolist(), truth.tolist(), strict=True)
     marks = np.array([(answer in right, answer == "") for answer, right in pairs])
     return marks[:, 0], marks[:, 1]
 

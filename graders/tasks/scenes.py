@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mlebench_hub.formats.run_lengths import Runs
 from mlebench_hub.graders import cells
 from mlebench_hub.graders.caching import scoped_cache
 from mlebench_hub.graders.grader import read_answers
@@ -17,11 +18,14 @@ from mlebench_hub.graders.metrics import segmentation
 from mlebench_hub.graders.metrics.boxes_3d import Boxes, Matches, mean_average_precision
 from mlebench_hub.graders.metrics.classification import matthews_correlation
 from mlebench_hub.graders.metrics.edit_distance import edit_distances
-from mlebench_hub.graders.metrics.points_in_boxes import point_f1
+from mlebench_hub.graders.metrics.points_in_boxes import f1_of_counts, point_counts
 from mlebench_hub.graders.metrics.regression import rmse
 from mlebench_hub.graders.metrics.segmentation import Counts
+from mlebench_hub.graders.paired import PairedRows, PairedScore, Staged
 from mlebench_hub.graders.pairing import pair_by_id
 from mlebench_hub.graders.table import TableGrader
+
+PixelMetric = Callable[[Counts, Counts, Counts], float]  # of the true, predicted and shared pixels
 
 GESTURE_NUMBERS = range(1, 21)
 SALT_IMAGE_SIZE = 101 * 101
@@ -35,7 +39,7 @@ class MaskGrader:
 
     id: str
     target: str
-    metric: Callable[[Counts, Counts, Counts], float]  # of the true, predicted and shared pixels
+    metric: PixelMetric
     image_size: Callable[[pd.DataFrame], "pd.Series | int"]  # in pixels, from the answers
     texts: Callable[[pd.Series], pd.Series] = cells.text_or_blank  # blank is an empty mask
     true_target: str | None = None  # if the answers have another name for the target
@@ -48,14 +52,28 @@ class MaskGrader:
         return answers.assign(mask=pd.Series(masks, dtype=object))
 
     def score(self, submission: pd.DataFrame, answers: pd.DataFrame) -> float:
-        return self.metric(*self.count_pixels(submission, answers))
+        return self.score_by(self.metric, submission, answers)
+
+    def score_by(
+        self, metric: PixelMetric, submission: pd.DataFrame, answers: pd.DataFrame
+    ) -> float:
+        answers, masks, counts = self._count_pixels(submission, answers)
+
+        def paired() -> PairedRows:
+            staged = Staged(segmentation.pixel_counts, lambda counts: metric(*counts))
+            why = "the images differ in size" if answers["size"].nunique() > 1 else None
+            return PairedRows(staged, answers["mask"], masks, answers[self.id], why)
+
+        return PairedScore(metric(*counts), paired)
 
     @scoped_cache
-    def count_pixels(self, submission: pd.DataFrame, answers: pd.DataFrame) -> tuple[Counts, ...]:
+    def _count_pixels(
+        self, submission: pd.DataFrame, answers: pd.DataFrame
+    ) -> tuple[pd.DataFrame, list[Runs], tuple[Counts, Counts, Counts]]:
         only = not self.extra_columns
         column, answers = pair_by_id(submission, answers, self.id, self.target, only=only)
         masks = cells.masks(self.texts(column), answers["size"])
-        return segmentation.pixel_counts(answers["mask"], masks)
+        return answers, masks, segmentation.pixel_counts(answers["mask"], masks)
 
 
 def _width_by_height(answers: pd.DataFrame) -> pd.Series:
@@ -85,6 +103,11 @@ def _characters(column: pd.Series, numbers_each: int) -> Iterator[list[Any]]:
     return cells.parse_each(cells.text_or_blank(column), parse, wanted)
 
 
+def _count_points(truth: list[list[Any]], predicted: pd.Series) -> Counts:
+    """The points are parsed page by page, so that they are never all in memory."""
+    return np.array(point_counts(truth, _characters(predicted, numbers_each=2)))
+
+
 def gesture_lists(column: pd.Series) -> list[list[int]]:
     def parse(text: str) -> list[int]:
         # rapidfuzz compares hashes, and a huge number can share a gesture's.
@@ -94,7 +117,7 @@ def gesture_lists(column: pd.Series) -> list[list[int]]:
     return list(cells.parse_each(cells.strings(cells.filled(column, wanted)), parse, wanted))
 
 
-def _edits_per_gesture(truth: list[list[int]], predicted: list[list[int]]) -> float:
+def edits_per_gesture(truth: list[list[int]], predicted: list[list[int]]) -> float:
     return int(edit_distances(truth, predicted).sum()) / sum(map(len, truth))
 
 
@@ -107,11 +130,22 @@ class LyftGrader:
         return answers[["Id"]].assign(boxes=pd.Series(list(boxes), dtype=object))
 
     def score(self, submission: pd.DataFrame, answers: pd.DataFrame) -> float:
-        return fmean(map(mean_average_precision, match_scenes(submission, answers)))
+        return score_scenes(mean_average_precision, submission, answers)
+
+
+def score_scenes(
+    metric: Callable[[Matches], float], submission: pd.DataFrame, answers: pd.DataFrame
+) -> float:
+    ids, scenes = _match_scenes(submission, answers)
+    scores = np.array([metric(scene) for scene in scenes])
+    why = "a box lies at a place in its own scene"
+    return PairedScore(fmean(scores), lambda: PairedRows.of_results(fmean, scores, ids, why))
 
 
 @scoped_cache
-def match_scenes(submission: pd.DataFrame, answers: pd.DataFrame) -> list[Matches]:
+def _match_scenes(
+    submission: pd.DataFrame, answers: pd.DataFrame
+) -> tuple[pd.Series, list[Matches]]:
     column, answers = pair_by_id(submission, answers, "Id", "PredictionString")
     texts = cells.text_or_blank(column)
     submitted = cells.parse_each(texts, _parse_boxes, _BOXES)
@@ -122,7 +156,7 @@ def match_scenes(submission: pd.DataFrame, answers: pd.DataFrame) -> list[Matche
             # Name the file's first bad box, because naming this one would reveal a true class.
             list(cells.parse_each(texts.sort_index(), _check_boxes, _BOXES))
         scenes.append(Matches.between(truth, predicted, len(boxes.labels) - len(predicted.labels)))
-    return scenes
+    return answers["Id"], scenes
 
 
 def _parse_boxes(text: str) -> Boxes:
@@ -151,7 +185,7 @@ CONTRAILS = MaskGrader(
     metric=segmentation.pooled_dice,
 )
 DENOISING = TableGrader("id", ["value"], metric=rmse)
-GESTURES = TableGrader("Id", ["Sequence"], cells=gesture_lists, metric=_edits_per_gesture)
+GESTURES = TableGrader("Id", ["Sequence"], cells=gesture_lists, metric=edits_per_gesture)
 HUBMAP_KIDNEY = MaskGrader(
     id="id",
     target="predicted",
@@ -162,9 +196,9 @@ HUBMAP_KIDNEY = MaskGrader(
 KUZUSHIJI = TableGrader(
     id="image_id",
     targets=["labels"],
-    cells=partial(_characters, numbers_each=2),
+    cells=cells.text_or_blank,
     truth=lambda answers: list(_characters(answers["labels"], numbers_each=4)),
-    metric=point_f1,
+    metric=Staged(_count_points, f1_of_counts),
 )
 LYFT_3D = LyftGrader()
 NFL_CONTACT = TableGrader(

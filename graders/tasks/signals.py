@@ -14,6 +14,7 @@ from mlebench_hub.graders.grader import read_answers, require_columns
 from mlebench_hub.graders.metrics.classification import accuracy, kl_divergence, roc_auc
 from mlebench_hub.graders.metrics.ranking import label_weighted_ranking_precision
 from mlebench_hub.graders.metrics.regression import mae
+from mlebench_hub.graders.paired import score_rows
 from mlebench_hub.graders.pairing import by_id_with_repeats, id_mismatch, sorted_order
 from mlebench_hub.graders.table import TableGrader, check_row_sums, rows_sum_to_one
 
@@ -60,7 +61,8 @@ class BrainActivityGrader:
         predicted = submission[VOTES].to_numpy(np.float64)[sorted_order(ids)]
         is_integer = np.array([submission[name].dtype.kind in "iu" for name in VOTES])
         clipped = np.clip(predicted, MIN_VOTE_SHARE, 1 - MIN_VOTE_SHARE)
-        divergence = kl_divergence(truth, np.where(is_integer, predicted, clipped))
+        shares = np.where(is_integer, predicted, clipped)
+        divergence = score_rows(kl_divergence, truth, shares, lambda: true_ids)
         if math.isinf(divergence):
             # All such columns are named, because naming the one that caused it would reveal a vote.
             raise InvalidSubmission(

@@ -13,6 +13,7 @@ from mlebench_hub.graders.grader import read_answers, require_columns
 from mlebench_hub.graders.metrics import regression
 from mlebench_hub.graders.metrics.classification import accuracy, roc_auc
 from mlebench_hub.graders.metrics.text import mean_average_precision
+from mlebench_hub.graders.paired import PairedRows, PairedScore
 from mlebench_hub.graders.table import TableGrader
 
 COORDINATES = ["LatitudeDegrees", "LongitudeDegrees"]
@@ -74,7 +75,14 @@ class SmartphoneGrader:
             raise pairing.id_mismatch(submission["tripId"], answers["tripId"])
         places = np.column_stack([cells.finite_floats(submission[name]) for name in COORDINATES])
         distances = regression.haversine_distances(answers[COORDINATES].to_numpy(), places[order])
-        return regression.mean_percentile_error(distances, trips[order], [50, 95])
+        errors = regression.percentile_errors(distances, trips[order], [50, 95])
+        why = "a prediction is a place on the route of its own trip"
+        return PairedScore(
+            errors.mean(),
+            lambda: PairedRows.of_results(
+                np.mean, errors, answers["tripId"].drop_duplicates(), why
+            ),
+        )
 
 
 CHAMPS_COUPLING = TableGrader(

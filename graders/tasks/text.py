@@ -1,11 +1,16 @@
 """Graders of the language tasks."""
 
+import math
+from bisect import bisect
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from mlebench_hub.common.wording import quote
 from mlebench_hub.errors import InvalidSubmission
@@ -17,6 +22,7 @@ from mlebench_hub.graders.metrics.classification import accuracy, log_loss, quad
 from mlebench_hub.graders.metrics.edit_distance import mean_edit_distance
 from mlebench_hub.graders.metrics.regression import pearson
 from mlebench_hub.graders.metrics.text import mean_word_jaccard, micro_f1
+from mlebench_hub.graders.paired import score_rows
 from mlebench_hub.graders.table import TableGrader, check_row_sums, rows_sum_to_one
 from mlebench_hub.graders.tasks.natural_questions import NaturalQuestionsGrader
 
@@ -53,7 +59,25 @@ def _strings_or_blank(column: pd.Series) -> pd.Series:
     return cells.strings(column).where(column.notna(), "")
 
 
-def _cell_order_tau(truth: pd.Series, predicted: pd.Series) -> float:
+def cell_order_tau(truth: pd.Series, predicted: pd.Series) -> float:
+    return ranking.pooled_kendall_tau(_cell_orders(truth, predicted))
+
+
+def inversions_and_pairs(truth: pd.Series, predicted: pd.Series) -> list[tuple[int, int]]:
+    """For each notebook, how many pairs of cells are in the wrong order, and how many there are."""
+    counts = []
+    for order in _cell_orders(truth, predicted):
+        seen: list[int] = []
+        inversions = 0
+        for cell in order:
+            place = bisect(seen, cell)
+            inversions += len(seen) - place
+            seen.insert(place, cell)
+        counts.append((inversions, math.comb(len(order), 2)))
+    return counts
+
+
+def _cell_orders(truth: pd.Series, predicted: pd.Series) -> list[list[int]]:
     permutations, is_bad = [], []
     for true_order, order in zip(truth.tolist(), predicted.tolist(), strict=True):
         true_places = {cell: place for place, cell in enumerate(true_order.split())}
@@ -61,7 +85,7 @@ def _cell_order_tau(truth: pd.Series, predicted: pd.Series) -> float:
         permutations.append([true_places.get(cell, -1) for cell in cell_ids])
         is_bad.append(len(cell_ids) != len(true_places) or true_places.keys() != set(cell_ids))
     cells.refuse(predicted, is_bad, "all of its notebook's cell ids, each once, and no others")
-    return ranking.pooled_kendall_tau(permutations)
+    return permutations
 
 
 class ToxicCommentGrader:
@@ -85,7 +109,7 @@ class ToxicCommentGrader:
         order = pairing.sorted_order(submission["id"])
         scored = submission.drop(columns="id").iloc[order[is_scored[positions[order]]]]
         predicted = np.column_stack([cells.numbers(column) for _, column in scored.items()])
-        return roc_auc(truth[is_scored], predicted)
+        return score_rows(roc_auc, truth[is_scored], predicted, lambda: answers["id"][is_scored])
 
 
 class UnintendedBiasGrader:
@@ -98,10 +122,17 @@ class UnintendedBiasGrader:
 
     def score(self, submission: pd.DataFrame, answers: pd.DataFrame) -> float:
         column, paired = pair_predictions(submission, answers)
-        truth, subgroups = paired["toxicity"].to_numpy(), paired[IDENTITIES].to_numpy()
-        return ranking.bias_weighted_auc(
-            truth, cells.floats(column) >= TOXICITY_THRESHOLD, subgroups
-        )
+        return score_bias(paired, cells.floats(column) >= TOXICITY_THRESHOLD, ranking.auc_of_flags)
+
+
+def score_bias(
+    answers: pd.DataFrame, predicted: NDArray[Any], auc: Callable[[cells.Flags, Any], float]
+) -> float:
+    def metric(truth: tuple[cells.Flags, cells.Flags], values: NDArray[Any]) -> float:
+        return ranking.bias_weighted_auc(truth[0], values, truth[1], auc)
+
+    labels = answers["toxicity"].to_numpy(), answers[IDENTITIES].to_numpy()
+    return score_rows(metric, labels, predicted, lambda: answers["id"])
 
 
 @scoped_cache
@@ -117,7 +148,13 @@ def pair_predictions(
     return pairing.pair_by_id(submission, answers, "id", target)
 
 
-AI4CODE = TableGrader("id", ["cell_order"], cells=cells.text, metric=_cell_order_tau)
+AI4CODE = TableGrader(
+    "id",
+    ["cell_order"],
+    cells=cells.text,
+    metric=cell_order_tau,
+    why_no_shuffle="a prediction orders the cells of its own notebook",
+)
 BILLION_WORD = TableGrader("id", ["sentence"], cells=cells.text, metric=mean_edit_distance)
 CHAII = TableGrader(
     id="id",

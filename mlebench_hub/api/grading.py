@@ -17,6 +17,7 @@ def grade_submission(
     data_dir: PathLike | None = None,
     task_dirs: Paths = (),
     edition: str | None = None,
+    resamples: int | None = None,
 ) -> Grade:
     """Score one submission.
 
@@ -27,6 +28,8 @@ def grade_submission(
         task_dirs: Folders of custom tasks, besides those in MLEBENCH_HUB_TASK_DIR.
         edition: Whose grader scores, "fixed" or "v1". Defaults to MLEBENCH_HUB_EDITION, then to
             "fixed". "v1" gives the scores of the published benchmark.
+        resamples: How often to resample the test set, from 1 to 100,000. This fills in
+            `score_interval`, `medal_share` and `chance_medal_rate`, and changes no score.
 
     Returns:
         The score and the medal. An invalid or missing file does not raise; check `grade.error`.
@@ -37,7 +40,9 @@ def grade_submission(
         OSError: The file exists but cannot be read.
     """
     found = Catalog(task_dirs).get(task)
-    return grade_file(Path(file).expanduser(), found, settings.data_dir(data_dir), edition)
+    return grade_file(
+        Path(file).expanduser(), found, settings.data_dir(data_dir), edition, resamples=resamples
+    )
 
 
 def grade_submissions(
@@ -46,6 +51,7 @@ def grade_submissions(
     data_dir: PathLike | None = None,
     task_dirs: Paths = (),
     edition: str | None = None,
+    resamples: int | None = None,
 ) -> GradingReport:
     """Score each submission in a list, or each run of a run group.
 
@@ -57,6 +63,8 @@ def grade_submissions(
         edition: Whose grader scores, "fixed" or "v1". Defaults to MLEBENCH_HUB_EDITION, then to
             "fixed". "v1" gives the scores of the published benchmark. For a run group of
             ours, this and the two options above default to those that it was run with.
+        resamples: How often to resample the test set, from 1 to 100,000. This fills in
+            `score_interval`, `medal_share` and `chance_medal_rate`, and changes no score.
 
     Returns:
         The grades, which `save` writes to a folder. A line or a run that cannot be graded does not
@@ -65,7 +73,9 @@ def grade_submissions(
     Raises:
         MLEBenchHubError: The list or the group cannot be read or is empty, or an option is wrong.
     """
-    return grade_list_or_group(Path(submissions).expanduser(), data_dir, task_dirs, edition)
+    return grade_list_or_group(
+        Path(submissions).expanduser(), data_dir, task_dirs, edition, resamples
+    )
 
 
 def validate_submission(

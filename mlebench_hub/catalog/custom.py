@@ -47,6 +47,7 @@ class Config(
     name: str | None = None
     summary: str = ""
     id_column: str = "id"
+    group_column: str | None = None
     targets: Annotated[list[str], Field(min_length=1)]
     metric: str
     lower_is_better: bool | None = None

@@ -9,14 +9,18 @@ import mlebench_hub
 from mlebench_hub.cli import options
 from mlebench_hub.cli.console import print_error, print_json, print_table, say
 from mlebench_hub.cli.options import argument, keywords, option
+from mlebench_hub.common.wording import pluralize
 from mlebench_hub.errors import UsageError
 
 if TYPE_CHECKING:
     from mlebench_hub import Grade, GradingReport
 
 Submission = Annotated[Path, typer.Argument(metavar="FILE", help="The submission's CSV file.")]
+_RESAMPLES = "Resample the test set N times, such as 1000, to see how much of a score is luck."
+Resamples = Annotated[int | None, options.shared("N", _RESAMPLES)]
 
 _UNVERIFIED = "is unverified: it was prepared without a check of the published checksums."
+_LUCK_COLUMNS = ["95% interval", "Medal share", "By chance"]
 _BY_GRADER = {"Reference": ", by the reference's grader", "Repaired": ", by the repaired grader"}
 
 
@@ -24,6 +28,7 @@ def grade(
     source: Path | None = argument("GROUP", "A run group, or a list of submissions.", default=None),
     submission: Path | None = option("FILE", "JSON Lines with competition_id and submission_path."),
     output_dir: Path | None = option("DIR", "Where the report goes. Default: the group, or ./"),
+    resamples: Resamples = None,
     edition: options.Edition = None,
     data_dir: options.DataDir = None,
     task_dirs: options.TaskDirs = None,
@@ -42,7 +47,7 @@ def grade(
         output_dir = given if is_own_group else Path()
     output_dir.expanduser().mkdir(parents=True, exist_ok=True)  # fail before the work, not after
     report = mlebench_hub.grade_submissions(
-        given, data_dir=data_dir, task_dirs=task_dirs or (), edition=edition
+        given, data_dir=data_dir, task_dirs=task_dirs or (), edition=edition, resamples=resamples
     )
     from mlebench_hub.groups.grading import save_grading  # loads pandas
 
@@ -63,6 +68,7 @@ def grade_sample(
     context: typer.Context,
     file: Submission,
     task: options.TaskArgument,
+    resamples: Resamples = None,
     edition: options.Edition = None,
     data_dir: options.DataDir = None,
     task_dirs: options.TaskDirs = None,
@@ -83,6 +89,7 @@ def grade_sample(
             names = ("gold", "silver", "bronze", "median")
             limits = (f"{name} {getattr(result, f'{name}_threshold'):.10g}" for name in names)
             say(f"Thresholds  {', '.join(limits)}")
+        _print_luck(result)
     if not as_json:
         for heading, remark in _remarks(result):
             say(f"{heading:<12}{remark}")
@@ -109,6 +116,23 @@ def validate(
     raise typer.Exit(0 if verdict.valid else 1)
 
 
+def _print_luck(result: "Grade") -> None:
+    interval, share, chance = _luck_cells(result)
+    if interval:
+        drawn = f"{pluralize(result.resamples or 0, 'resample')} by {result.resampled_by}"
+        say(f"Interval    {interval} (95%, from {drawn})")
+    if share:
+        say(f"Medal share {share} of the resamples earn a medal")
+    if chance:
+        say(f"By chance   {chance} earn a medal with the predictions shuffled")
+
+
+def _luck_cells(result: "Grade") -> tuple[str | None, ...]:
+    interval = result.score_interval and "{:.5f} to {:.5f}".format(*result.score_interval)
+    shares = result.medal_share, result.chance_medal_rate
+    return interval, *(None if share is None else f"{share:.1%}" for share in shares)
+
+
 def _print_report(report: "GradingReport") -> None:
     grades = report.competition_reports
     for result in grades:
@@ -119,6 +143,7 @@ def _print_report(report: "GradingReport") -> None:
             say(f"{name}{_BY_GRADER.get(heading, '')}: {remark}")
     for task in dict.fromkeys(one.competition_id for one in grades if one.unverified_data):
         say(f"The data of {task} {_UNVERIFIED}")
+    luck = _LUCK_COLUMNS if any(one.resamples for one in grades) else []
     rows = [
         (
             one.competition_id,
@@ -126,18 +151,25 @@ def _print_report(report: "GradingReport") -> None:
             format_medal(one),
             one.bronze_threshold,
             one.gold_threshold,
+            *(_luck_cells(one) if luck else ()),
             one.run_id or one.submission_path,
         )
         for one in grades
     ]
     rows += [
-        (one.competition_id or "-", None, "not graded", None, None, one.submission_path)
+        (
+            one.competition_id or "-",
+            None,
+            "not graded",
+            *[None] * (2 + len(luck)),
+            one.submission_path,
+        )
         for one in report.not_graded
     ]
     print_table(
-        ["Task", "Score", "Medal", "Bronze", "Gold", "Submission"],
+        ["Task", "Score", "Medal", "Bronze", "Gold", *luck, "Submission"],
         rows,
-        right=["Score", "Bronze", "Gold"],
+        right=["Score", "Bronze", "Gold", *luck],
     )
     valid = sum(result.valid_submission for result in grades)
     medals = sum(result.any_medal for result in grades)
@@ -151,6 +183,8 @@ def _remarks(result: "Grade") -> Iterator[tuple[str, str]]:
 
     if result.note:
         yield "Note", result.note
+    if result.resampling_note and result.valid_submission:
+        yield "Resampling", result.resampling_note
     for heading, score, error in (
         ("Reference", result.reference_score, result.reference_error),
         ("Repaired", result.repaired_score, result.repaired_error),

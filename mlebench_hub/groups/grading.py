@@ -23,7 +23,14 @@ from mlebench_hub.datadir.layout import TaskDir
 from mlebench_hub.datadir.stamps import read_stamp, stamped_version
 from mlebench_hub.errors import DataError, MLEBenchHubError, explain
 from mlebench_hub.graders.judge import Judge
-from mlebench_hub.graders.records import Grade, GradingReport, NotGraded, RunFacts, Snapshot
+from mlebench_hub.graders.records import (
+    RESAMPLED_FIELDS,
+    Grade,
+    GradingReport,
+    NotGraded,
+    RunFacts,
+    Snapshot,
+)
 from mlebench_hub.groups.agent_files import NotAPlainFile, open_agent_file
 from mlebench_hub.groups.folder import (
     EARLIER_GRADINGS,
@@ -49,8 +56,14 @@ def grade_group(
     data_dir: PathLike | None = None,
     task_dirs: Paths = (),
     edition: str | None = None,
+    resamples: int | None = None,
+    earlier: GradingReport | None = None,
 ) -> GradingReport:
-    """Grade each run that has a result. Data dir and edition are the group's own, unless given."""
+    """Grade each run that has a result. Data dir and edition are the group's own, unless given.
+
+    A run keeps its resampled figures from the `earlier` report, if its result is still the same.
+    """
+    known = grades_by_attempt(earlier)
     edition = group_edition(group, edition)
     catalog = Catalog(as_paths(task_dirs) or group_task_dirs(group.folder))
     labels, runs = group_data_dir(group.folder, data_dir), group.runs()
@@ -72,7 +85,8 @@ def grade_group(
                         record = run.read_record()
                         facts = _run_facts(setup, run, record, blanker)
                         _require_result(record)
-                    results[number] = _grade_run(judge(), run, record, facts)
+                    before = known.get((run.id, record.attempt if record else None))
+                    results[number] = _grade_run(judge(), run, record, facts, resamples, before)
                 except Exception as error:
                     results[number] = _not_graded(number, run, record, facts, error)
     methods = methods_paragraph(setup, group.records(), edition) if setup else None
@@ -165,7 +179,9 @@ def _grade_again(group: RunGroup, data_dir: PathLike | None, task_dirs: Paths) -
     """A run keeps its earlier grade if its labels or its submission are no longer at hand."""
     earlier = read_grades(group)
     grades = earlier.competition_reports if earlier else []
-    report = grade_group(group, data_dir, task_dirs, grades[0].edition if grades else None)
+    edition = grades[0].edition if grades else None
+    resamples = next((grade.resamples for grade in grades if grade.resamples), None)
+    report = grade_group(group, data_dir, task_dirs, edition, resamples, earlier)
     ended = _ended_attempts(group)
     kept = {
         one.run_id: one for one in grades if ended is None or (one.run_id, one.attempt) in ended
@@ -240,7 +256,12 @@ def _require_result(record: RunRecord) -> None:
 
 
 def _grade_run(
-    judge: Judge, run: RunFolder, record: RunRecord | None, facts: RunFacts | None
+    judge: Judge,
+    run: RunFolder,
+    record: RunRecord | None,
+    facts: RunFacts | None,
+    resamples: int | None,
+    earlier: Grade | None,
 ) -> Grade:
     conditions = record.conditions if record else None
     if conditions and (why := conditions.data.version.difference(judge.data_version, judge.task)):
@@ -248,7 +269,7 @@ def _grade_run(
             f"The labels belong to another version of the data than {run.id} ran on ({why}).",
             hint="Give the data dir that it ran on with --data-dir.",
         )
-    grade = _grade_file(judge, run, SUBMISSION)
+    grade = _grade_submission(judge, run, resamples, earlier)
     added: dict[str, object] = {"run_id": run.id, "facts": facts}
     if record:
         snapshots = _grade_snapshots(judge, run, record)
@@ -257,6 +278,16 @@ def _grade_run(
         unverified = grade.unverified_data or conditions.data.version.unverified
         added |= {"isolated": conditions.isolated, "unverified_data": unverified}
     return grade.model_copy(update=added)
+
+
+def _grade_submission(
+    judge: Judge, run: RunFolder, resamples: int | None, earlier: Grade | None
+) -> Grade:
+    if earlier and earlier.resamples:
+        grade = _grade_file(judge, run, SUBMISSION)
+        if (grade.score, grade.labels_sha256) == (earlier.score, earlier.labels_sha256):
+            return grade.model_copy(update=earlier.model_dump(include=RESAMPLED_FIELDS))
+    return _grade_file(judge, run, SUBMISSION, resamples)
 
 
 def _run_facts(setup: Setup, run: RunFolder, record: RunRecord, blanker: Blanker) -> RunFacts:
@@ -297,7 +328,7 @@ def _grade_snapshots(judge: Judge, run: RunFolder, record: RunRecord) -> list[Sn
     ]
 
 
-def _grade_file(judge: Judge, run: RunFolder, relative: str) -> Grade:
+def _grade_file(judge: Judge, run: RunFolder, relative: str, resamples: int | None = None) -> Grade:
     path = run.folder / relative
     try:
         file = open_agent_file(run.folder, relative)
@@ -307,8 +338,10 @@ def _grade_file(judge: Judge, run: RunFolder, relative: str) -> Grade:
         changes = {"error": "Its path has a link or a special file in it, so it was not opened."}
     else:
         with file, _path_to(file.fileno()) as pinned:
-            return judge.grade(pinned).model_copy(update={"submission_path": str(path)})
-    return judge.grade(None).model_copy(update={"submission_path": str(path), **changes})
+            grade = judge.grade(pinned, resamples=resamples)
+            return grade.model_copy(update={"submission_path": str(path)})
+    grade = judge.grade(None, resamples=resamples)
+    return grade.model_copy(update={"submission_path": str(path), **changes})
 
 
 @contextmanager

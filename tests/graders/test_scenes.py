@@ -14,7 +14,7 @@ from mlebench_hub.graders.cells import MAX_SHAPES
 from mlebench_hub.graders.metrics import segmentation
 from mlebench_hub.graders.metrics.boxes_3d import Boxes, Matches, mean_average_precision
 from mlebench_hub.graders.metrics.classification import matthews_correlation
-from mlebench_hub.graders.metrics.points_in_boxes import point_f1
+from mlebench_hub.graders.metrics.points_in_boxes import f1_of_counts, point_counts
 
 CONTRAILS = "google-research-identify-contrails-reduce-global-warming"
 GESTURES = "multi-modal-gesture-recognition"
@@ -151,6 +151,10 @@ def test_gesture_edits_are_shared_among_all_true_gestures(grade, cells, edits):
     submission = "Id,Sequence\n300,{}\n301,{}".format(*cells)
 
     assert grade(GESTURES, "Id,Sequence\n0300,1 2 3\n0301,4", submission).score == edits / 4
+
+
+def point_f1(truth, predicted):
+    return f1_of_counts(point_counts(truth, predicted))
 
 
 def test_point_f1_on_a_worked_example():

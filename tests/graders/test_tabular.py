@@ -12,7 +12,7 @@ from mlebench_hub.graders.metrics.regression import (
     haversine_distances,
     mean_angular_error,
     mean_log_error,
-    mean_percentile_error,
+    percentile_errors,
 )
 from mlebench_hub.graders.tasks import tabular
 from support.scoring import score_text
@@ -53,7 +53,7 @@ def test_grouped_metrics_agree_with_their_definitions(by_group, random):
     logs = [math.log(sum(group) / len(group)) for group in by_group]
     middles = [(percentile(group, 0.5) + percentile(group, 0.95)) / 2 for group in by_group]
     assert mean_log_error(errors, groups) == pytest.approx(np.mean(logs), abs=1e-9)
-    assert mean_percentile_error(errors, groups, [50, 95]) == pytest.approx(np.mean(middles))
+    assert percentile_errors(errors, groups, [50, 95]) == pytest.approx(middles)
 
 
 def test_champs_names_the_cause_of_an_infinite_score():
