@@ -12,7 +12,7 @@ from mlebench_hub import grade_submission
 from mlebench_hub.datadir.layout import SIDES, TaskDir
 
 TASK = "siim-isic-melanoma-classification"
-IMAGES, PATIENTS, MALIGNANT_SHARE = 4142, 257, 0.018
+IMAGES, PATIENTS, MALIGNANT_SHARE = 4142, 1457, 0.018
 
 
 def write_inputs(data_dir: Path) -> Path:
