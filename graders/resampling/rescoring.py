@@ -1,5 +1,6 @@
 """Scoring the same rows many times. The common metrics do their sorting and parsing only once."""
 
+import math
 from collections.abc import Callable, Sized
 from functools import partial
 from typing import Any
@@ -16,7 +17,7 @@ from mlebench_hub.graders.tasks import text as text_tasks
 
 # The work for one prediction, in steps that each take about as long as shuffling a number.
 # It is counted and not timed, so that every machine gives the same figures.
-STEPS_FOR_ANY_METRIC = 5
+STEPS_FOR_ANY_METRIC, STEPS_FOR_CALL = 5, 20_000  # a library is called for each column
 STEPS_FOR_TEXT = 50  # and one for each character
 STEPS_FOR_LIST, STEPS_FOR_ENTRY = 1000, 20
 
@@ -47,7 +48,9 @@ class Rescorer:
     def __init__(self, rows: PairedRows, groups: Indices) -> None:
         self._rows, self._groups = rows, groups
         self._all = np.arange(len(groups))
-        self.draw_steps = self.shuffle_steps = _steps(rows.predicted, STEPS_FOR_ANY_METRIC)
+        calls = math.prod(getattr(rows.predicted, "shape", ())[1:])
+        self.draw_steps = _steps(rows.predicted, STEPS_FOR_ANY_METRIC) + calls * STEPS_FOR_CALL
+        self.shuffle_steps = self.draw_steps
 
     def drawn(self, counts: Indices) -> float:
         """The score of a test set that holds each group this many times."""

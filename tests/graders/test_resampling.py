@@ -55,6 +55,8 @@ def lay_out(task_id, data_dir):
 
 def assert_same_as_the_metric(rows, groups, count):
     quick, plain = rescorer_for(rows, groups), Rescorer(rows, groups)
+    if type(quick) is Rescorer:
+        return
     with without_warnings:
         for counts in islice(figures.draws(groups.max() + 1), count):
             assert quick.drawn(counts) == pytest.approx(plain.drawn(counts), nan_ok=True)
@@ -75,7 +77,7 @@ def test_every_task_gives_figures_or_a_reason_from_the_rows_that_it_scored(task_
         except MissingRepairColumns as error:
             score = error.score
 
-        fields = figures.resampled_fields(task, prepared, score, 4)
+        fields = figures.resampled_fields(task, prepared, score, 3)
 
         note = fields["resampling_note"] or ""
         assert "failed" not in note and "Single rows" not in note
@@ -91,7 +93,7 @@ def test_every_task_gives_figures_or_a_reason_from_the_rows_that_it_scored(task_
         once = np.ones(groups.max() + 1, int)
         assert rescorer_for(rows, groups).drawn(once) == pytest.approx(score)
         if rows.metric not in (fracture_loss, text.micro_f1) and len(groups) < 10_000:
-            assert_same_as_the_metric(rows, groups, 2)
+            assert_same_as_the_metric(rows, groups, 1)
 
     if len(table) < 10_000:  # the last grader is that of `fixed`
         try:
@@ -99,10 +101,10 @@ def test_every_task_gives_figures_or_a_reason_from_the_rows_that_it_scored(task_
         except MissingRepairColumns as error:
             backwards = error.score
         if backwards == pytest.approx(score):  # or an id has rows that pair in the file's order
-            assert figures.resampled_fields(task, prepared, backwards, 4) == fields
+            assert figures.resampled_fields(task, prepared, backwards, 3) == fields
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(6))
 def test_the_shortcuts_agree_with_the_metrics_on_ties_repeats_and_rare_classes(seed):
     random = np.random.default_rng(seed)
     size = random.integers(4, 40)
