@@ -256,7 +256,8 @@ class SentSide:
     def is_in_repo(self, version: DataVersion) -> bool:
         """A manifest of an earlier release is not rewritten only to add the data's digest."""
         versions = (version, version.model_copy(update={"data_digest": None}))
-        return self.current in (self.manifest.model_copy(update={"version": v}) for v in versions)
+        wanted = (self.manifest.model_copy(update={"version": one}) for one in versions)
+        return any(manifest == self.current for manifest in wanted)
 
     def publish(self, version: DataVersion) -> None:
         manifest = self.manifest.model_copy(update={"version": version})
