@@ -84,6 +84,7 @@ def test_the_agent_reaches_its_model_and_never_holds_the_key(lab, server, monkey
     assert "Hello there" in (lab.runs[0].folder / "console.log").read_text()
     seen = (lab.runs[0].folder / "logs/seen").read_text().replace(" ", "")
     assert "NAME=gpt-4o" in seen and "TYPED=sk-stand-in-" in seen
+    assert "OPENAI_API_BASE=http://127.0.0.1:" in seen  # for openai 0.x
     assert server.key not in seen + everything_under(lab.group)
 
 

@@ -30,11 +30,11 @@ def check_needs(agent: Agent, setup: Setup) -> None:
             f"{agent.id} reads the obfuscated instructions, which this project does not ship.",
             hint="Name their folder with --obfuscated DIR, or choose another variant.",
         )
-    if names := agent.unknown_settings:
+    if unknown := agent.unknown_settings:
         log.warning(
             "The config of %s sets %s, which has no effect here. Limits, images and mounts are "
             "options of `run`.",
-            *(agent.id, quoted(names, limit=len(names))),
+            *(agent.id, quoted(unknown, limit=len(unknown))),
         )
     if names := _replaced_variables(agent, setup):
         log.info("The runner sets %s itself, in place of the config's values.", ", ".join(names))
