@@ -4,13 +4,15 @@
 """
 
 import json
+import shutil
 
 import pytest
 
 import mlebench_hub
 from mlebench_hub.common.secrets import Blanker
 from mlebench_hub.groups.logs import NETWORK_LOG, most_refused_hosts
-from support.engines import require_engine
+from mlebench_hub.runner.agents import find_agent
+from support.engines import require, require_engine
 from support.model_server import Fail, call, running_model
 from support.runs import lab, no_page  # noqa: F401
 
@@ -50,6 +52,7 @@ def any_model(agent):
 
 
 def run(lab, server, agent, model, **options):  # noqa: F811
+    require(shutil.which(find_agent(agent).variant.requires.program), f"{agent}'s program")
     mlebench_hub.run_agent(
         agent,
         sandbox="bubblewrap",
@@ -97,14 +100,15 @@ def test_a_model_leads_it_to_a_valid_submission(lab, server, agent, model):  # n
 
 
 @pytest.mark.parametrize("agent", SHELLS)
-def test_it_asks_for_no_host_when_there_is_a_proxy(lab, server, agent):  # noqa: F811
+def test_it_sends_no_telemetry_and_downloads_nothing_through_a_proxy(lab, server, agent):  # noqa: F811
     server.script = lambda request: ENDINGS.get(agent, "There is nothing to do.")
     allowed = [f"127.0.0.1:{server.server_port}"]
 
     folder, console = run(lab, server, agent, any_model(agent), allow_hosts=allowed)
 
     assert (lab.records[0].status, lab.records[0].usage.requests) == ("finished", 1), console
-    assert most_refused_hosts(folder / NETWORK_LOG, Blanker([])) == {}
+    unavoidable = {"pypi.org": 1} if agent == "openhands" else {}  # its update check has no setting
+    assert most_refused_hosts(folder / NETWORK_LOG, Blanker([])) == unavoidable
 
 
 @pytest.mark.parametrize("agent", SHELLS)
@@ -115,3 +119,15 @@ def test_it_has_crashed_when_the_model_rejects_its_prompt(lab, server, agent):  
     _, console = run(lab, server, agent, any_model(agent), settings=no_retries)
 
     assert lab.records[0].status == "crashed" and server.requests, console
+
+
+def test_a_subagent_of_claude_code_calls_the_same_model(lab, server):  # noqa: F811
+    task = {"description": "Look", "prompt": "Look around.", "subagent_type": "Explore"}
+    server.script = lambda request: (
+        call("Agent", **task, model="haiku") if len(server.requests) == 1 else "It is done."
+    )
+
+    run(lab, server, "claude-code", "anthropic/claude-sonnet-4-5")
+
+    assert (lab.records[0].usage.requests, lab.records[0].usage.failed_requests) == (3, 0)
+    assert "Look around." in json.dumps(server.requests[1]["messages"][0])

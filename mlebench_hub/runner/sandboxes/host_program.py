@@ -40,8 +40,8 @@ def find_program(agent: Agent, setup: Setup) -> HostProgram | None:
         raise UsageError(
             f"{agent.id} needs the program {name}, as {setup.sandbox} has no image, but {error}.",
             hint=f"Install it{f' with `{install}`' if install else ''}, and put it on PATH or name "
-            f"its folder with --mount. Or run `mlebench-hub agent build {agent.id}`, and pass "
-            "--sandbox docker.",
+            "its folder with --mount. Or build the image with `mlebench-hub agent build`, and "
+            "pass --sandbox docker.",
         ) from None
 
 
