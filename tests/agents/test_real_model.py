@@ -5,6 +5,7 @@ MLEBENCH_HUB_TEST_MODEL names a folder with SmolLM2-135M-Instruct, which is too 
 
 import json
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -48,13 +49,15 @@ def served():
             return client.connect_ex(address) == 0
 
     command = ["transformers", "serve", model, "--host", address[0], "--port", str(address[1])]
-    with subprocess.Popen([*command, "--device", "cpu", "--dtype", "float32"]) as server:
+    command += ["--device", "cpu", "--dtype", "float32"]
+    variables = os.environ | {"OMP_NUM_THREADS": "1"}  # on a busy machine, more threads stall it
+    with subprocess.Popen(command, env=variables, start_new_session=True) as server:
         try:
             until(is_up, seconds=900)
             url = f"http://127.0.0.1:{address[1]}/v1"
             yield {"models": f"openai/{model}", "model_url": url, "sandbox": "bubblewrap"}
         finally:
-            server.kill()
+            os.killpg(server.pid, signal.SIGKILL)  # the model is in a child process
 
 
 def logged(lab):  # noqa: F811

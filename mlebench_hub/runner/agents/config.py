@@ -28,7 +28,7 @@ class Requirements(BaseModel, frozen=True, extra="forbid"):
     providers: list[ProviderName] = []  # the APIs that it speaks; if any, it needs --model
     # --model replaces these kwargs. As they have values of their own, it may then be left out.
     model_in_kwargs: list[str] = []
-    program: str | None = Field(None, pattern=r"^\w[\w.+-]*$")
+    program: str | None = Field(default=None, pattern=r"^\w[\w.+-]*$")
     install: str | None = None  # the command that installs the program
 
 
