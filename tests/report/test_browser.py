@@ -114,6 +114,7 @@ def test_the_first_screen_answers_three_questions_and_text_stays_text(visit):
     questions = page.locator(".answers h2").all_inner_texts()
     assert questions == ["How good?", "Compared with whom?", "How sure?"]
     assert page.evaluate("document.querySelector('.answers').getBoundingClientRect().bottom") < 500
+    assert page.evaluate(OVERFLOWING) == []
     assert set(AWKWARD[:7]) <= set(first_column(page, "scores"))
     assert page.title() == "Medal report" and page.locator("img, script").count() == 1
 

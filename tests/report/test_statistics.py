@@ -15,7 +15,7 @@ grids = arrays(bool, array_shapes(min_dims=2, max_dims=2, max_side=6))
 
 
 def interval(flags):
-    return statistics.rate_interval(np.array(flags, dtype=float))
+    return statistics.rate_intervals(np.array([flags], dtype=float))[0]
 
 
 @given(grids)
@@ -47,7 +47,7 @@ def test_the_interval_reflects_the_seeds():
 
 def test_the_draws_never_change():
     """An interval that was printed in a paper must come out the same under a later NumPy."""
-    flags = np.arange(60).reshape(20, 3) % 7 < 3
+    flags = np.arange(60).reshape(1, 20, 3) % 7 < 3
     assert statistics.resampled_counts(flags.astype(np.float32)).sum() == 539_564
 
 
@@ -96,7 +96,12 @@ def test_lost_runs_bias_neither_the_rate_nor_its_standard_error():
 
 def test_a_medal_can_be_gained_and_lost_over_time():
     histories = [[(30, False), (10, True)], [(5, False), (20, True), (30, True)]]
-    assert statistics.running_count(histories) == {5: 0, 10: 1, 20: 2, 30: 1}
+    assert dict(statistics.running_count(statistics.changes(histories)).tolist()) == {
+        5: 0,
+        10: 1,
+        20: 2,
+        30: 1,
+    }
 
 
 @pytest.mark.parametrize(("lower_is_better", "expected"), [(False, 60), (True, 80)])

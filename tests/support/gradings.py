@@ -5,6 +5,7 @@ import random
 import sys
 from dataclasses import asdict
 from pathlib import Path
+from statistics import NormalDist
 
 from mlebench_hub import get_task, list_tasks
 from mlebench_hub.catalog import Thresholds
@@ -81,7 +82,8 @@ def write_example(folder, seed=0):
                 {"elapsed_seconds": 3600 * hour, "score": score - 0.08 * (2 - step)}
                 for step, hour in enumerate(hours)
             ]
-            entries.append(graded(f"made-up-{name}", score, seed=run, snapshots=snapshots))
+            more = {"snapshots": snapshots, "medal_share": NormalDist(0.7, 0.03).cdf(score)}
+            entries.append(graded(f"made-up-{name}", score, seed=run, **more))
         if run == 2:
             entries[3] = graded("made-up-essay-grades", None, seed=run, error="It lacks 12 ids.")
         write(folder / f"seed-{run}.json", entries)

@@ -64,7 +64,7 @@ def _standing(
         return model.SystemFigures(name=name, refusal=result.refusal, figures=result.figures)
     if isinstance(grid := system.grid(overall.tasks), model.Refusal):
         return model.SystemFigures(name=name, refusal=grid)
-    return model.SystemFigures(name=name, figures=figures_of(grid, leaderboards, system.doubts))
+    return model.SystemFigures(name=name, figures=figures_of(grid, leaderboards))
 
 
 def _difference(overall: Subset, sides: Mapping[str, System]) -> model.SystemDifference:

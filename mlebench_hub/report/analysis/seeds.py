@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, count
 from zlib import crc32
@@ -13,9 +13,10 @@ from numpy.typing import NDArray
 from mlebench_hub.catalog import Task
 from mlebench_hub.common.wording import pluralize, quoted
 from mlebench_hub.errors import UsageError
+from mlebench_hub.report.analysis.rows import TALLIES, Row
 from mlebench_hub.report.analysis.scope import Scope
 from mlebench_hub.report.inputs.runs import GradedRun, Ungraded
-from mlebench_hub.report.model import MEASURES, Notice, Refusal
+from mlebench_hub.report.model import Notice, Refusal
 
 RunsByTask = Mapping[str, Mapping[int, GradedRun]]  # by the task's id, then by seed
 LostByTask = Mapping[str, Mapping[int, Ungraded]]
@@ -43,21 +44,26 @@ class Grid:
     source: RunsByTask  # it may also hold other tasks and seeds
     lost: LostByTask  # likewise
     lost_tasks: Sequence[str] = ()  # left out of `tasks`, because none of their runs counts
+    # Shared by the grids of one system, which also keeps their sources alive.
+    known_rows: dict[object, Row] = field(default_factory=dict)
 
     @cached_property
-    def cells(self) -> list[tuple[int, int, GradedRun]]:
-        """The row, the column and the run of each cell that has one."""
-        columns = {seed: column for column, seed in enumerate(self.seeds)}
-        return [
-            (row, columns[seed], run)
-            for row, task in enumerate(self.tasks)
-            for seed, run in self.source.get(task.id, {}).items()
-            if seed in columns
-        ]
+    def rows(self) -> list[Row]:
+        rows, seeds = [], tuple(self.seeds)
+        for task in self.tasks:
+            if (key := (id(self.source), task.id, seeds)) not in self.known_rows:
+                self.known_rows[key] = Row(task, self.source.get(task.id, {}), seeds)
+            rows.append(self.known_rows[key])
+        return rows
 
     @cached_property
     def runs(self) -> list[tuple[Task, GradedRun]]:
-        return [(self.tasks[row], run) for row, _, run in self.cells]
+        return [(row.task, run) for row in self.rows for run in row.runs]
+
+    @cached_property
+    def tallies(self) -> dict[str, int]:
+        totals = map(sum, zip(*(row.tallies for row in self.rows), strict=True))
+        return dict(zip(TALLIES, totals, strict=True))
 
     @cached_property
     def counted(self) -> NDArray[np.bool_]:
@@ -74,20 +80,16 @@ class Grid:
         """The numbers of runs that weaken the figures, under their keys in the JSON."""
         ids = [*(task.id for task in self.tasks), *self.lost_tasks]
         return {
-            "padded_runs": self.size - len(self.runs),
-            "unverified_runs": sum(run.unverified_data for _, run in self.runs),
-            "not_isolated_runs": sum(run.isolated is False for _, run in self.runs),
+            "padded_runs": self.size - self.tallies["graded_runs"],
+            "unverified_runs": self.tallies["unverified_runs"],
+            "not_isolated_runs": self.tallies["not_isolated_runs"],
             "lost_runs": sum(len(self.lost.get(task, ())) for task in ids),
         }
 
     @cached_property
     def successes(self) -> NDArray[np.bool_]:
         """An array of shape (measures, tasks, seeds)."""
-        successes = np.zeros((len(MEASURES), len(self.tasks), len(self.seeds)), dtype=bool)
-        if self.cells:
-            rows, columns, runs = zip(*self.cells, strict=True)
-            successes[:, rows, columns] = np.transpose([run.successes for run in runs])
-        return successes
+        return np.stack([row.successes for row in self.rows], axis=1)
 
 
 def assign_seeds(runs: Sequence[GradedRun], scope: Scope) -> tuple[RunsByTask, list[Notice]]:

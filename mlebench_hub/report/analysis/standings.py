@@ -11,6 +11,7 @@ from mlebench_hub.catalog.leaderboard import read_leaderboard
 from mlebench_hub.catalog.medals import Medal
 from mlebench_hub.datadir.layout import TaskDir
 from mlebench_hub.errors import MLEBenchHubError, explain
+from mlebench_hub.report.analysis.rows import Row
 from mlebench_hub.report.analysis.statistics import Floats, percentile
 from mlebench_hub.report.analysis.verdicts import doubts_of
 from mlebench_hub.report.inputs.runs import GradedRun, is_custom
@@ -27,6 +28,7 @@ class Leaderboards:
         self.scores: dict[str, Floats] = {}
         self.errors: dict[str, str] = {}
         self._percentiles: dict[tuple[str, float], float] = {}
+        self._totals: dict[Row, float] = {}
         for task in tasks:
             paths = [TaskDir(folder, task.id).prepared.leaderboard for folder in data_dirs]
             paths = [task.custom.folder / "leaderboard.csv"] if task.custom else paths
@@ -42,6 +44,12 @@ class Leaderboards:
         if (key := (task.id, score)) not in self._percentiles:  # a run is in many subsets
             self._percentiles[key] = percentile(score, scores, task.lower_is_better)
         return self._percentiles[key]
+
+    def total_percentile(self, row: Row) -> float:
+        if row not in self._totals:
+            scores = (run.score for run in row.runs if run.score is not None)
+            self._totals[row] = sum(self.percentile(row.task, score) or 0 for score in scores)
+        return self._totals[row]
 
 
 def task_result(

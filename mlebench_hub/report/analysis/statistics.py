@@ -6,6 +6,7 @@
 import math
 from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
+from operator import itemgetter
 
 import numpy as np
 from numpy.typing import NDArray
@@ -53,31 +54,44 @@ def standard_error(successes: Bools | Floats) -> float:
     tasks, seeds = successes.shape
     if seeds == 1:
         return 0.0
-    return float(successes.sum(axis=0).std(ddof=1) / math.sqrt(seeds) / tasks * 100)
+    totals: list[float] = successes.sum(axis=0).tolist()
+    mean = sum(totals) / seeds
+    deviation = math.sqrt(sum((total - mean) ** 2 for total in totals) / (seeds - 1))
+    return deviation / math.sqrt(seeds) / tasks * 100
 
 
 def resampled_counts(successes: Draws) -> Draws:
-    """Bootstrap one measure over both tasks and seeds. Single precision is exact for counts."""
-    tasks, seeds = successes.shape
-    draws = zip(_draws(tasks, _TASK_STREAM), _draws(seeds, _SEED_STREAM), strict=True)
-    if tasks < seeds:  # the product that leaves fewer rows to add up
-        return np.concatenate([np.einsum("tr,tr->r", successes @ s, t) for t, s in draws])
-    return np.concatenate([np.einsum("sr,sr->r", successes.T @ t, s) for t, s in draws])
+    """Bootstrap (measures, tasks, seeds) over both tasks and seeds, to (measures, resamples)."""
+    measures, tasks, seeds = successes.shape
+    draws = [_draws(tasks, _TASK_STREAM), _draws(seeds, _SEED_STREAM)]
+    if tasks > seeds:  # the matrix product takes the longer axis, which leaves less to add up
+        successes, draws = successes.transpose(0, 2, 1), draws[::-1]
+    hits = successes.reshape(-1, max(tasks, seeds))
+    counts = [
+        np.einsum("mkr,kr->mr", (hits @ longer).reshape(measures, len(shorter), -1), shorter)
+        for shorter, longer in zip(*draws, strict=True)
+    ]
+    return np.concatenate(counts, axis=-1)
 
 
-def rate_interval(successes: Floats) -> tuple[float, float]:
-    """The 95% interval of one measure. Where all runs agree, it needs no resampling."""
-    if successes.min() == successes.max():
-        return mean_rate(successes), mean_rate(successes)
-    return _interval(successes.astype(np.float32).tobytes(), len(successes))
+def rate_intervals(successes: Floats) -> list[tuple[float, float]]:
+    """The 95% interval of each measure. One in which all runs agree needs no resampling."""
+    varies = successes.min(axis=(1, 2)) < successes.max(axis=(1, 2))
+    hits = successes[varies].astype(np.float32)  # exact for counts
+    resampled = iter(_central_95(hits.tobytes(), hits.shape) if len(hits) else ())
+    return [
+        next(resampled) if differs else (mean_rate(measure), mean_rate(measure))
+        for measure, differs in zip(successes, varies, strict=True)
+    ]
 
 
-@lru_cache(maxsize=256)  # a subset's figures often repeat, without some tasks or by another grader
-def _interval(successes: bytes, tasks: int) -> tuple[float, float]:
-    hits = np.frombuffer(successes, np.float32).reshape(tasks, -1)
-    counts, tail = np.sort(resampled_counts(hits)), RESAMPLES // 40
-    low, high = (min(max(float(counts[at]), 0), hits.size) for at in (tail, -1 - tail))
-    return 100 * low / hits.size, 100 * high / hits.size
+@lru_cache(maxsize=64)  # a subset's figures often repeat in another scope
+def _central_95(hits: bytes, shape: tuple[int, ...]) -> list[tuple[float, float]]:
+    counts = resampled_counts(np.frombuffer(hits, np.float32).reshape(shape))
+    counts.sort()
+    tail, size = RESAMPLES // 40, math.prod(shape[1:])
+    ends = counts[:, [tail, -1 - tail]].clip(0, size).tolist()
+    return [(100 * low / size, 100 * high / size) for low, high in ends]
 
 
 def difference_interval(leads: Floats) -> tuple[float, float]:
@@ -124,16 +138,21 @@ def pass_at_k(successes: Bools, counted: Bools) -> Floats:
     return np.asarray(100 * (1 - all_fail).mean(axis=0))
 
 
-def running_count(histories: Iterable[Iterable[tuple[float, float]]]) -> dict[float, float]:
-    """The sum of the states of histories of (time, state), at each time that one names."""
-    changes: dict[float, float] = {}
+def changes(histories: Iterable[Iterable[tuple[float, float]]]) -> Floats:
+    """Histories of (time, state), as rows of a time and the change of a state at that time."""
+    rows = []
     for history in histories:
         before = 0.0
-        for time, state in sorted(history, key=lambda moment: moment[0]):
-            changes[time] = changes.get(time, 0) + state - before
+        for time, state in sorted(history, key=itemgetter(0)):
+            rows.append((time, state - before))
             before = state
-    times = sorted(changes)
-    return dict(zip(times, np.cumsum([changes[time] for time in times]).tolist(), strict=True))
+    return np.array(rows, dtype=float).reshape(-1, 2)
+
+
+def running_count(steps: Floats) -> Floats:
+    """Rows of each time that some `changes` name, and their sum until then."""
+    times, places = np.unique(steps[:, 0], return_inverse=True)
+    return np.column_stack([times, np.bincount(places, weights=steps[:, 1]).cumsum()])
 
 
 def percentile(score: float, leaderboard: Floats, lower_is_better: bool) -> float:

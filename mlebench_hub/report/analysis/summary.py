@@ -12,6 +12,7 @@ from mlebench_hub.groups.methods import name_leaks
 from mlebench_hub.report.analysis import checks
 from mlebench_hub.report.analysis.figures import figures_of
 from mlebench_hub.report.analysis.published import published_leaderboard
+from mlebench_hub.report.analysis.rows import Row
 from mlebench_hub.report.analysis.scope import Scope, Subset
 from mlebench_hub.report.analysis.seeds import (
     Grid,
@@ -23,7 +24,6 @@ from mlebench_hub.report.analysis.seeds import (
     make_grid,
 )
 from mlebench_hub.report.analysis.standings import Leaderboards, task_result
-from mlebench_hub.report.analysis.verdicts import DoubtsByTask, doubts_of
 from mlebench_hub.report.inputs.reading import LoadedRuns
 from mlebench_hub.report.inputs.runs import GradedRun, is_custom
 from mlebench_hub.report.model import Figures, LostRun, Notice, Refusal, Report, SubsetResult
@@ -39,6 +39,7 @@ class System:
         self.runs, seed_warnings = assign_seeds(loaded.runs, scope)
         self.lost = lost_seeds(loaded.ungraded, self.runs, scope)
         self._grids_to_compare: dict[tuple[str, ...], Grid | Refusal] = {}
+        self._rows: dict[object, Row] = {}
         results = {subset: self.grid(subset.tasks) for subset in subsets}
         self.grids = {key: one for key, one in results.items() if isinstance(one, Grid)}
         self.refusals = {key: one for key, one in results.items() if isinstance(one, Refusal)}
@@ -54,6 +55,8 @@ class System:
 
     def grid(self, tasks: Sequence[Task], runs: RunsByTask | None = None) -> Grid | Refusal:
         grid = make_grid(tasks, runs or self.runs, self.lost, self.policy)
+        if isinstance(grid, Grid):
+            grid = replace(grid, known_rows=self._rows)
         return self._refuse_ungraded(tasks, grid) or grid
 
     def grid_to_compare(self, tasks: Sequence[Task]) -> Grid | Refusal:
@@ -61,13 +64,6 @@ class System:
         if (key := tuple(task.id for task in tasks)) not in self._grids_to_compare:
             self._grids_to_compare[key] = self.grid(tasks, self._in_order_of_grading)
         return self._grids_to_compare[key]
-
-    @cached_property
-    def doubts(self) -> DoubtsByTask:
-        return {
-            task.id: {seed: doubts_of(task, run) for seed, run in self.runs[task.id].items()}
-            for task in map(self.scope.task, self.runs)
-        }
 
     @cached_property
     def by_repaired(self) -> RunsByTask:
@@ -190,14 +186,13 @@ def _subset_result(subset: Subset, system: System, leaderboards: Leaderboards) -
     if (grid := system.grids.get(subset)) is None:
         lost_tasks = [task for task in without_result if task in system.lost]
         return result(refusal=system.refusals[subset], lost_tasks=lost_tasks)
-    figures = figures_of(grid, leaderboards, system.doubts)
+    figures = figures_of(grid, leaderboards)
 
     def figures_on(tasks: Sequence[Task], runs: RunsByTask = system.runs) -> Figures | None:
         if len(tasks) == len(grid.tasks) and runs is system.runs:
             return figures
         part = replace(grid, tasks=tasks, source=runs)
-        doubts = system.doubts if runs is system.runs else None
-        return figures_of(part, leaderboards, doubts) if tasks else None
+        return figures_of(part, leaderboards, with_verdicts=runs is system.runs) if tasks else None
 
     has_repairs = any(run.has_repair for _, run in grid.runs)
     shared = reference_tasks(grid)

@@ -1,6 +1,6 @@
 """The reasons to doubt a medal. A medal without any is clean."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from mlebench_hub.catalog import Task
 from mlebench_hub.report.inputs.runs import GradedRun
@@ -12,8 +12,6 @@ MIN_MEDAL_SHARE = 0.8
 HIGH_CHANCE, NEARLY_ALL = 0.05, 0.99
 # From this chance on, the medal does not depend on which prediction belongs to which id.
 EVEN_CHANCE = 0.5
-
-DoubtsByTask = Mapping[str, Mapping[int, list[Doubt]]]  # by the task's id, then by seed
 
 
 def doubts_of(task: Task, run: GradedRun) -> list[Doubt]:

@@ -43,10 +43,10 @@ def systems_document(result: SystemsReport) -> Document:
 def _ranking(result: SystemsReport, figures: list[tuple[str, Figures]]) -> Table:
     table = report_tables.rates_table("System", figures, result.pad_missing)
     rows = [
-        [*row, span(own.rates["any_medal"].task_interval)]
+        [*row[:-1], span(own.rates["any_medal"].task_interval), row[-1]]
         for row, (_, own) in zip(table.rows, figures, strict=True)
     ]
-    header = [*table.header, "95% interval"]
+    header = [*table.header[:-1], "95% interval", table.header[-1]]  # beside Any Medal
     refused = [one for one in result.ranking if one.refusal]
     rows += [[one.name, *[EMPTY] * (len(header) - 1)] for one in refused]
     notes = [notice.message for notice in result.warnings if notice.kind in document.CONDITIONS]
@@ -134,7 +134,9 @@ def _medals_by_task(result: SystemsReport, reports: dict[str, Report]) -> Table:
         "Runs with a medal, of the graded runs.",
         list(map(document.one_line, reports)),
     )
+    notes = []
     if len(reports) > MAX_NAMED_COLUMNS:
+        notes.append("; ".join(f"({n}) {name}" for n, name in enumerate(reports, start=1)) + ".")
         columns = [str(place) for place in range(1, len(reports) + 1)]
         caption += " The columns are the systems, in the order of the medal rates."
     runs = [{task.id: task.runs for task in report.tasks} for report in reports.values()]
@@ -144,4 +146,4 @@ def _medals_by_task(result: SystemsReport, reports: dict[str, Report]) -> Table:
             medals = ((sum(bool(run.medal) for run in own), len(own)) for own in by_system)
             rows.append([task, *(f"{won}/{of}" if of else EMPTY for won, of in medals)])
     header = ["Task", *columns]
-    return Table("medals", "Medals by task", caption, header, rows, columns, is_detail=True)
+    return Table("medals", "Medals by task", caption, header, rows, columns, notes, is_detail=True)
