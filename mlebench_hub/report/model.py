@@ -1,5 +1,6 @@
 """The results of `report` and `compare`. These models are the JSON format; see docs/reports.md."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, cast, get_args
 
@@ -83,7 +84,8 @@ class PassAtK(BaseModel, frozen=True):
     any_medal: float
 
 
-class Moment(BaseModel, frozen=True):
+@dataclass(frozen=True, slots=True)  # lighter than a model, and every curve has hundreds
+class Moment:
     elapsed_seconds: float
     any_medal: float
 

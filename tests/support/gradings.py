@@ -82,7 +82,7 @@ def write_example(folder, seed=0):
                 {"elapsed_seconds": 3600 * hour, "score": score - 0.08 * (2 - step)}
                 for step, hour in enumerate(hours)
             ]
-            more = {"snapshots": snapshots, "medal_share": NormalDist(0.7, 0.03).cdf(score)}
+            more = {"snapshots": snapshots, "medal_share": NormalDist(0.7, 0.07).cdf(score)}
             entries.append(graded(f"made-up-{name}", score, seed=run, **more))
         if run == 2:
             entries[3] = graded("made-up-essay-grades", None, seed=run, error="It lacks 12 ids.")

@@ -26,7 +26,8 @@ ANY_MEDAL = MEASURES.index("any_medal")
 MAX_MOMENTS = 200  # of a curve over time
 
 
-def figures_of(grid: Grid, leaderboards: Leaderboards, with_verdicts: bool = True) -> Figures:
+def figures_of(grid: Grid, leaderboards: Leaderboards, is_official: bool = True) -> Figures:
+    """Verdicts and snapshots belong to the official grades, and not to another grader's."""
     rates = dict(zip(MEASURES, _rates(grid.successes, grid.counted), strict=True))
     chances = statistics.pass_at_k(grid.successes[ANY_MEDAL], grid.counted)
     percentiles = _task_percentiles(grid, leaderboards)
@@ -36,13 +37,12 @@ def figures_of(grid: Grid, leaderboards: Leaderboards, with_verdicts: bool = Tru
         graded_runs=grid.tallies["graded_runs"],
         rates=rates,
         pass_at_k=[PassAtK(k=k, any_medal=rate) for k, rate in enumerate(chances, start=1)],
-        runs_with_snapshots=grid.tallies["runs_with_snapshots"],
-        over_time=_over_time(grid),
+        runs_with_snapshots=grid.tallies["runs_with_snapshots"] if is_official else 0,
+        over_time=_over_time(grid) if is_official else [],
         mean_percentile=fmean(percentiles) if percentiles else None,
         percentile_tasks=len(percentiles),
-        verdicts=_verdicts(grid, rates["any_medal"]) if with_verdicts else None,
-        **_spending(grid),
-        **grid.counts,
+        verdicts=_verdicts(grid, rates["any_medal"]) if is_official else None,
+        **_spending(grid) | grid.counts,
     )
 
 

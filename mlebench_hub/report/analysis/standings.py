@@ -82,7 +82,8 @@ def _run_result(
             to_top = _distance(run.score, task.top_score, task)
         if leaderboards:
             rank = leaderboards.percentile(task, run.score)
-    repaired, reference = run.repaired(task), run.by_reference(task)
+    reference, effect = run.by_reference(task), run.fault_effect(task)
+    repaired = run.medal_for(run.repaired_score, task) if effect else run.medal
     doubts = doubts_of(task, run)
     derived = {
         "seed": seed,
@@ -94,8 +95,8 @@ def _run_result(
         "to_top": to_top,
         "percentile": rank,
         "repair_status": run.repair_status or ("applied" if run.has_repair else None),
-        "repaired_medal": repaired.medal if repaired and run.has_repair else None,
-        "fault_effect": run.fault_effect(task),
+        "repaired_medal": repaired if run.has_repair and effect != "unknown" else None,
+        "fault_effect": effect,
         "reference_score": reference.score if reference else None,
         "reference_medal": reference.medal if reference else None,
         "data_edition": run.edition_of_data(task),

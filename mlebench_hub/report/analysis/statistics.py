@@ -57,7 +57,7 @@ def standard_error(successes: Bools | Floats) -> float:
     totals: list[float] = successes.sum(axis=0).tolist()
     mean = sum(totals) / seeds
     deviation = math.sqrt(sum((total - mean) ** 2 for total in totals) / (seeds - 1))
-    return deviation / math.sqrt(seeds) / tasks * 100
+    return float(deviation / math.sqrt(seeds) / tasks * 100)
 
 
 def resampled_counts(successes: Draws) -> Draws:

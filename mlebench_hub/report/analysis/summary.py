@@ -84,12 +84,9 @@ class System:
     def _regraded(
         self, grader: Callable[[GradedRun, Task], GradedRun | None], runs: RunsByTask
     ) -> RunsByTask:
-        """With another grader's verdicts where it has them. It did not score the snapshots."""
+        """With another grader's verdicts where it has them."""
         return {
-            task.id: {
-                seed: (grader(run, task) or run).model_copy(update={"snapshots": None})
-                for seed, run in runs[task.id].items()
-            }
+            task.id: {seed: grader(run, task) or run for seed, run in runs[task.id].items()}
             for task in map(self.scope.task, runs)
         }
 
@@ -192,7 +189,7 @@ def _subset_result(subset: Subset, system: System, leaderboards: Leaderboards) -
         if len(tasks) == len(grid.tasks) and runs is system.runs:
             return figures
         part = replace(grid, tasks=tasks, source=runs)
-        return figures_of(part, leaderboards, with_verdicts=runs is system.runs) if tasks else None
+        return figures_of(part, leaderboards, is_official=runs is system.runs) if tasks else None
 
     has_repairs = any(run.has_repair for _, run in grid.runs)
     shared = reference_tasks(grid)

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Annotated, Any, NamedTuple, Self
 
@@ -56,7 +57,8 @@ def causes(lost: Iterable[Ungraded]) -> str:
     return ", ".join(f"{count:,} {status.replace('_', ' ')}" for status, count in counts.items())
 
 
-class SnapshotScore(BaseModel, frozen=True):
+@dataclass(frozen=True, slots=True)  # lighter than a model, and a run may have hundreds
+class SnapshotScore:
     """The score of a run's submission as it stood at some moment."""
 
     elapsed_seconds: Annotated[float, Field(ge=0, allow_inf_nan=False)]

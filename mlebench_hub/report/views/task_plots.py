@@ -20,7 +20,7 @@ MAX_TASKS, MAX_SEEDS = 40, 40  # in one plot, so that it fits a page
 CHAR_WIDTH = 0.07  # inches
 
 COLOURS = {
-    **MEDAL_COLOURS,
+    **{str(medal): colour for medal, colour in MEDAL_COLOURS.items()},
     "above median": "#dcebf5",
     "no medal": "#f3f5f7",
     "invalid": "#f7dcd9",
