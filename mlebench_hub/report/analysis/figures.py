@@ -31,6 +31,7 @@ def figures_of(grid: Grid, leaderboards: Leaderboards, is_official: bool = True)
     rates = dict(zip(MEASURES, _rates(grid.successes, grid.counted), strict=True))
     chances = statistics.pass_at_k(grid.successes[ANY_MEDAL], grid.counted)
     percentiles = _task_percentiles(grid, leaderboards)
+    totals: dict[str, Any] = _spending(grid) | grid.counts
     return Figures(
         task_count=len(grid.tasks),
         seeds=grid.seeds,
@@ -42,7 +43,7 @@ def figures_of(grid: Grid, leaderboards: Leaderboards, is_official: bool = True)
         mean_percentile=fmean(percentiles) if percentiles else None,
         percentile_tasks=len(percentiles),
         verdicts=_verdicts(grid, rates["any_medal"]) if is_official else None,
-        **_spending(grid) | grid.counts,
+        **totals,
     )
 
 
