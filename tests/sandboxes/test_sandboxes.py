@@ -55,7 +55,8 @@ def test_an_agent_gets_its_arguments_variables_data_and_validator(bench):
     )
     ended, lines = bench.run(spec)
     assert lines == [
-        *("--key", awkward, "task", awkward, "2", "- CPUs: 3.", "sitecustomize.py", VALID),
+        *("--key", awkward, "task", awkward, "2", "- CPUs: 3."),
+        *("mlebench_gpu_hook.py", "sitecustomize.py", VALID),
         '{"result": "Submission invalid! The header is wrong.", "is_valid": false}',
         *('{"status": "running"}', "complaint"),
     ]
