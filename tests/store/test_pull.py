@@ -101,6 +101,7 @@ def test_slurm_jobs_take_the_commits_of_when_they_were_submitted(on_hub, monkeyp
         jobs.extend(pickle.dumps(call) for call in calls)
         return slurm_commands.Submitted(["1"])
 
+    monkeypatch.setattr(slurm_commands, "longest_time", lambda _: 3600)
     monkeypatch.setattr(slurm_commands, "require_accepted", lambda *_: None)
     monkeypatch.setattr(slurm_commands, "submit", submit)
     assert on_hub.pull(executor="slurm").status == "submitted"
