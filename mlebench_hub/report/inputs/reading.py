@@ -1,10 +1,11 @@
 """Reading runs from grading reports. Every file or entry that is left out is named."""
 
+import marshal
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from os.path import normpath
+from os.path import dirname, normpath
 from pathlib import Path
 from typing import Any
 
@@ -102,7 +103,7 @@ def _read_files(
     loaded: LoadedRuns, files: list[Path], named: Sequence[Path], search: FileSearch
 ) -> list[AuditedRun]:
     """Add the grading reports to `loaded`, and return the runs of the audits."""
-    file_by_content: dict[str, Path] = {}
+    file_by_content: dict[bytes, Path] = {}  # marshal is several times quicker than repr
     other_json: list[str] = []
     audited: list[AuditedRun] = []
     not_graded: list[Ungraded] = []
@@ -116,7 +117,7 @@ def _read_files(
                 if file in named or has_report_name:
                     raise DataError(f"{file} is not a grading report: {NO_ENTRY}.", hint=INPUT_HINT)
                 other_json.append(file.name)
-            elif first := file_by_content.get(key := repr(content)):
+            elif first := file_by_content.get(key := marshal.dumps(content, 2)):
                 is_same = file.resolve() == first.resolve()
                 what = "was given twice" if is_same else f"is a copy of {first}"
                 loaded.warn("repeated_file", f"{file} {what}, and is counted once.")
@@ -135,8 +136,9 @@ def _read_files(
 
 def _audits_in_groups(loaded: LoadedRuns, read: Sequence[Path]) -> Iterator[AuditedRun]:
     """The audit stays in its run group, even if the group's grades were saved elsewhere."""
-    submissions = (Path(run.submission_path or "") for run in loaded.runs if run.run_id)
-    audits = {path.parent.parent.parent / AUDIT_FILE for path in submissions}
+    submissions = (run.submission_path or "" for run in loaded.runs if run.run_id)
+    groups = {dirname(dirname(dirname(path))) for path in submissions}
+    audits = {Path(group, AUDIT_FILE) for group in groups}
     for file in sorted(filter(os.path.isfile, audits - {path.absolute() for path in read})):
         try:
             yield from Audit.read(file).runs
