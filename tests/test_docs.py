@@ -12,6 +12,7 @@ from typer.testing import CliRunner
 
 import mlebench_hub
 from mlebench_hub.cli import app
+from mlebench_hub.runner.agents import find_agent
 from support.cases import ROOT
 from support.engines import require_engine
 from support.recipes import fixed_tree
@@ -22,7 +23,7 @@ SPACESHIP = "spaceship-titanic"
 # What these need is not at hand, so they are only parsed. Their own tests run them on stand-ins.
 NEEDS_MORE = re.compile(
     r"\b(aide|doctor|agent build)\b|--agent-dir|--sandbox docker"
-    r"|--executor slurm|--fetch-notebooks|--model|--lite$|<group>"
+    r"|--executor slurm|--fetch-notebooks|--model|--gpus all|--lite$|<group>"
 )
 
 
@@ -104,8 +105,15 @@ class Reader:
         if "runs/ours" in self.text:
             for folder in ("runs/ours", "runs/baseline"):
                 mlebench_hub.grade_submissions("submissions.jsonl").save(folder)
+        if "sweep.toml" in self.text:
+            Path("sweep.toml").write_text(blocks("sweeps.md", "toml")[0])
+            for agent in map(Path, ("first-agent", "second-agent")):
+                shutil.copytree(find_agent("dummy").folder, agent)
+                (agent / "config.yaml").write_text(f"{agent}: {{kwargs: {{agent.steps: 1}}}}")
         if "GROUP" in self.text:
-            self.group = mlebench_hub.run_agent("dummy", SPACESHIP, sandbox="process").path
+            run_dir = "runs/bio8" if "runs/bio8" in self.text else "runs"
+            status = mlebench_hub.run_agent("dummy", SPACESHIP, sandbox="process", run_dir=run_dir)
+            self.group = status.path
 
     def type(self, words):
         stand_ins = {"GROUP": self.group, "baseline": "dummy"}  # the quicker agent
