@@ -46,6 +46,7 @@ class Config(
     id: str | None = None
     name: str | None = None
     summary: str = ""
+    license: str | None = None
     id_column: str = "id"
     group_column: str | None = None
     targets: Annotated[list[str], Field(min_length=1)]
