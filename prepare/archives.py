@@ -26,9 +26,9 @@ class Archive(Destination):
         headers = len(self._copies) * self.MEMBER_OVERHEAD
         require_space(place.parent, Space(size, padding=headers), f"Writing {place.name}")
         with progress.bar(f"Writing {place.name}", size) as advance:
-            for path in sorted(self._copies):
-                self._add(path, self._copies[path])
-                advance(self._copies[path].size)
+            for path, file in self._copies.items():
+                self._add(path, file)
+                advance(file.size)
 
     def _add(self, path: str, file: File) -> None:
         with self.open(path) as stream:

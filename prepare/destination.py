@@ -11,7 +11,7 @@ import pandas as pd
 
 from mlebench_hub.common.files import safe_path
 from mlebench_hub.formats.csv_writer import CsvStyle
-from mlebench_hub.prepare.source import File
+from mlebench_hub.prepare.source import File, FilesByPath
 
 
 class Destination(ABC):
@@ -23,7 +23,7 @@ class Destination(ABC):
 
     def __init__(self) -> None:
         # Files are copied after the recipe is done, so that the total size is known in advance.
-        self._copies: dict[str, File] = {}
+        self._copies = FilesByPath()
 
     @abstractmethod
     def open(self, path: str) -> AbstractContextManager[IO[bytes]]:

@@ -24,6 +24,7 @@ from mlebench_hub.datadir.stamps import space_for_listing
 from mlebench_hub.formats import csv_quoting
 from mlebench_hub.prepare.archives import new_archive
 from mlebench_hub.prepare.destination import Destination
+from mlebench_hub.prepare.source import File
 
 
 class SideFolder(Destination):
@@ -86,14 +87,14 @@ class SideFolder(Destination):
     def finish(self, advance: Advance) -> Generator[FileRecord, None, None]:
         """Make the copies, on all cores, and yield every file of the side in sorted order."""
 
-        def copy(path: str) -> FileRecord:
-            blocks = self._copies[path].blocks()
-            size, sha256 = write_blocks(f"{self._root}/{path}", blocks, self._mode)
+        def copy(entry: tuple[str, File]) -> FileRecord:
+            path, file = entry
+            size, sha256 = write_blocks(f"{self._root}/{path}", file.blocks(), self._mode)
             advance(size)
             return FileRecord(path, size, sha256)
 
-        paths = sorted(path for path in self._copies if path not in self._written)
-        with closing(for_each_file(copy, paths, lambda path: self._copies[path].size)) as copied:
+        copies = (entry for entry in self._copies.items() if entry[0] not in self._written)
+        with closing(for_each_file(copy, copies, lambda entry: entry[1].size)) as copied:
             yield from heapq.merge(sorted(self._written.values()), copied)
 
     def _place(self, path: str) -> Path:

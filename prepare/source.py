@@ -4,7 +4,6 @@ import io
 import json
 import re
 import tempfile
-from bisect import bisect_left
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +16,7 @@ from mlebench_hub.common.wording import quote
 from mlebench_hub.errors import DataError
 from mlebench_hub.formats.csv_reader import read_csv
 from mlebench_hub.prepare.downloads import download
+from mlebench_hub.prepare.path_index import PathIndex
 from mlebench_hub.prepare.storage import FolderStorage, Storage, open_storage
 from mlebench_hub.prepare.unpacking import unpack_7z, unpack_tar
 
@@ -79,6 +79,34 @@ class File:
         return content.getvalue()
 
 
+class FilesByPath:
+    """Like a dict of files that is sorted by path, but small enough for millions of them."""
+
+    def __init__(self) -> None:
+        self._index = PathIndex()  # the high half of a number stands for the file's storage
+        self._storages: dict[Storage, int] = {}
+
+    def update(self, files: Iterable[tuple[str, File]]) -> None:
+        storages = self._storages
+        self._index.update(
+            (path, storages.setdefault(file._storage, len(storages)) << 32 | file._number)
+            for path, file in files
+        )
+
+    def __len__(self) -> int:
+        return len(self._index.in_order()[0])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._index.in_order()[0])
+
+    def values(self) -> Iterator[File]:
+        storages, (_, numbers) = list(self._storages), self._index.in_order()
+        return (File(storages[number >> 32], number & 0xFFFFFFFF) for number in numbers)
+
+    def items(self) -> Iterator[tuple[str, File]]:
+        return zip(self, self.values(), strict=True)
+
+
 class Source:
     """A task's raw files, by their `/`-separated paths. Every listing is sorted by code point.
 
@@ -93,14 +121,12 @@ class Source:
         self._archives: dict[str, Source] = {}
 
     def __contains__(self, path: str) -> bool:
-        number = bisect_left(self.storage.paths, path)
-        return self.storage.paths[number : number + 1] == [path]
+        return self.storage.paths.find(path)[1]
 
     def file(self, path: str) -> File:
         """Return a handle to the file at `path`."""
-        paths = self.storage.paths
-        number = bisect_left(paths, path)
-        if number == len(paths) or paths[number] != path:
+        number, exists = self.storage.paths.find(path)
+        if not exists:
             raise BadRawData(f"{self._label} is missing {quote(path)}.")
         return File(self.storage, number)
 
@@ -198,7 +224,7 @@ class Source:
 
     def _starting_with(self, prefix: str) -> Iterator[File]:
         paths = self.storage.paths
-        for number in range(bisect_left(paths, prefix), len(paths)):
+        for number in range(paths.find(prefix)[0], len(paths)):
             if not paths[number].startswith(prefix):
                 return
             yield File(self.storage, number)

@@ -6,7 +6,6 @@ Both kinds address their files by number, in the sorted order of `paths`. Any th
 import os
 import struct
 import weakref
-from array import array
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, NamedTuple, cast
@@ -16,6 +15,7 @@ from isal import igzip_lib, isal_zlib
 from mlebench_hub.common.files import BLOCK, read_blocks, safe_path
 from mlebench_hub.common.wording import quote
 from mlebench_hub.errors import DataError
+from mlebench_hub.prepare.path_index import PathIndex
 
 # The layout of a zip is that of PKWARE's APPNOTE.TXT.
 _END = struct.Struct("<10xHII2x")  # entry count, directory size, directory offset
@@ -36,11 +36,12 @@ class FolderStorage:
     def __init__(self, root: Path) -> None:
         self.root = root
         start = len(os.path.join(root, ""))
-        self.paths = sorted(
-            os.path.join(folder, name)[start:]
+        index = PathIndex(
+            (os.path.join(folder, name)[start:], 0)
             for folder, _, names in os.walk(root, followlinks=True, onerror=_reraise)
             for name in names
         )
+        self.paths, _ = index.in_order()
 
     def size(self, number: int) -> int:
         return os.path.getsize(f"{self.root}/{self.paths[number]}")
@@ -58,11 +59,11 @@ class _Member(NamedTuple):
     name_crc: int  # no checksum covers a name, but the local header repeats it
 
 
-_FIELD_COUNT = len(_Member._fields)
+_MEMBER = struct.Struct("<QQQIBI")
 
 
 class ZipStorage:
-    """Keeps the names and 52 bytes per member, and reads by offset.
+    """Keeps the names and 41 bytes per member, and reads by offset.
 
     `zipfile` takes 600 bytes per member for its index, and one lock for all reads.
     """
@@ -71,22 +72,21 @@ class ZipStorage:
         self._label = label
         self._descriptor = os.open(path, os.O_RDONLY)
         weakref.finalize(self, os.close, self._descriptor)
-        self._fields = array("Q")
+        self._members = bytearray()
         try:
             with path.open("rb") as stream:
                 # Of two members with one name the later wins, as when unzipping.
-                numbers = {name: number for number, name in enumerate(self._index(stream))}
+                index = PathIndex(self._index(stream))
         except (struct.error, ValueError, OverflowError):
             raise self._damaged("it is cut short, or not a zip") from None
-        self.paths = sorted(numbers)
-        self._numbers = array("I", map(numbers.__getitem__, self.paths))
+        self.paths, self._starts = index.in_order()
 
     def size(self, number: int) -> int:
-        return self._fields[self._numbers[number] * _FIELD_COUNT]
+        size: int = _MEMBER.unpack_from(self._members, self._starts[number])[0]
+        return size
 
     def blocks(self, number: int) -> Iterator[bytes]:
-        start = self._numbers[number] * _FIELD_COUNT
-        member = _Member(*self._fields[start : start + _FIELD_COUNT])
+        member = _Member._make(_MEMBER.unpack_from(self._members, self._starts[number]))
         packed = self._packed_blocks(member)
         crc = size = 0
         try:
@@ -120,8 +120,8 @@ class ZipStorage:
             position += len(block)
             yield block
 
-    def _index(self, stream: IO[bytes]) -> Iterator[str]:
-        """Yield each file's name, and append its fields to the index."""
+    def _index(self, stream: IO[bytes]) -> Iterator[tuple[str, int]]:
+        """Append each file's fields to `_members`, and yield its name and where they start."""
         count, remaining, shift = _seek_directory(stream)
         directory_start = stream.tell()
         while remaining > 0:
@@ -146,8 +146,9 @@ class ZipStorage:
             offset += shift
             if offset + packed_size > directory_start:
                 raise ValueError("a member ends after the directory starts")
-            self._fields.extend((size, packed_size, offset, crc, method, isal_zlib.crc32(raw_name)))
-            yield safe_path(name)
+            yield safe_path(name), len(self._members)
+            name_crc = isal_zlib.crc32(raw_name)
+            self._members += _MEMBER.pack(size, packed_size, offset, crc, method, name_crc)
         if count > 0:  # fewer are declared where a writer's 16 bits overflowed
             raise ValueError("entries are missing")
 
