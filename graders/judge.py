@@ -9,7 +9,7 @@ from mlebench_hub.catalog import Task
 from mlebench_hub.catalog.editions import has_reference_labels
 from mlebench_hub.catalog.task import FIXED, V1, declared_in
 from mlebench_hub.datadir.editions import edition_of, require_edition
-from mlebench_hub.datadir.integrity import checked_labels_digest
+from mlebench_hub.datadir.integrity import checked_labels_digest, require_same_definition
 from mlebench_hub.datadir.layout import TaskDir
 from mlebench_hub.datadir.presence import require_open_labels
 from mlebench_hub.datadir.stamps import read_stamp, stamped_version
@@ -65,6 +65,7 @@ class Judge:
         if edition == V1 and not self._has_reference:
             require_edition(task, tree, V1)
         require_pair(task, tree)
+        require_same_definition(task, tree)
         self._labels_sha256 = checked_labels_digest(task, tree)
         self._second: Scorer | ScoreResult | None = None
         with cache_scope():

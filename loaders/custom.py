@@ -9,7 +9,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mlebench_hub.catalog.custom import Config
+from mlebench_hub.catalog.config import Config
 from mlebench_hub.errors import DataError
 from mlebench_hub.loaders.columns import FLOAT
 from mlebench_hub.loaders.folder import Folder

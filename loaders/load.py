@@ -1,15 +1,17 @@
 """Loading a task: pull its public side if asked to, check it, and open it as a dataset."""
 
 import logging
+from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mlebench_hub import settings
-from mlebench_hub.catalog import Task
+from mlebench_hub.catalog import Catalog, Task
 from mlebench_hub.catalog.batch import for_each_task
 from mlebench_hub.catalog.task import V1
 from mlebench_hub.datadir.editions import as_on_disk, require_edition
 from mlebench_hub.datadir.integrity import require_current_recipe
-from mlebench_hub.datadir.layout import TaskDir
+from mlebench_hub.datadir.layout import Side, TaskDir
 from mlebench_hub.datadir.presence import has_side
 from mlebench_hub.errors import DataError, MLEBenchHubError, RepoError
 from mlebench_hub.settings import PathLike
@@ -20,21 +22,29 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-def pull_public(task: Task, folder: TaskDir, repo: PathLike, edition: str | None) -> None:
+def pull_public(
+    name: str, catalog: Catalog, data_dir: Path, repo: PathLike, edition: str | None
+) -> None:
     """Pull the public side. If there is a copy on disk, being offline or failing is no error."""
     from huggingface_hub import is_offline_mode
 
     from mlebench_hub.loaders.pull import Puller
+    from mlebench_hub.store.base import Revision
+    from mlebench_hub.store.definitions import find_tasks
     from mlebench_hub.store.remote import pin_commits
     from mlebench_hub.store.repos import open_stores, require_store
 
-    has_copy = _is_loadable(task, folder)
+    @cache
+    def pin() -> dict[Side, Revision]:
+        store = require_store(open_stores(repo, None, None), "public")
+        return pin_commits({"public": store}, None)[0]
+
+    [task] = find_tasks(catalog, name, (), pin)
+    has_copy = _is_loadable(task, TaskDir(data_dir, task.id))
     if has_copy and (settings.is_offline() or is_offline_mode()):
         return
     try:
-        store = require_store(open_stores(repo, None, None), "public")
-        revisions, _ = pin_commits({"public": store}, None)
-        [outcome] = for_each_task(Puller(folder.data_dir, revisions, edition=edition).pull, [task])
+        [outcome] = for_each_task(Puller(data_dir, pin(), edition=edition).pull, [task])
         if not outcome.ok:
             raise RepoError(outcome.message)
     except MLEBenchHubError as error:

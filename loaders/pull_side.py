@@ -69,7 +69,7 @@ class SidePull:
         has_extras = all(file.is_at(tree.extras / name) for name, file in remote.extras.items())
         # The same files may have a new version, such as labels that now belong to other data.
         has_version = not (stamp and stamp.version.difference(remote.version, task))
-        if is_update and stamp and origin:
+        if stamp and origin and (is_update or remote.version.definition):
             has_version = stamp.version == remote.version
         if is_packed:
             return not (has_same_origin and has_extras and has_version and self._keeps_packed)

@@ -231,10 +231,13 @@ def _finish(task: Task, tree: Tree, out: Output, texts: Texts, unverified: bool)
         test_ids=test_ids,
         data_digest=data_digest(digests["public"].content, read_listing(tree.listing("public"))),
         unverified=unverified,
+        definition=task.definition,
     )
+    task_dir = task.custom.folder if task.custom and version.definition else None
     for side, digest in digests.items():
         description = texts.source if side == "public" else None
-        write_stamp(tree, side, Stamp.of(task.id, version, digest, description=description))
+        stamp = Stamp.of(task.id, version, digest, description=description, task_dir=task_dir)
+        write_stamp(tree, side, stamp)
     return sum(d.files for d in digests.values()), sum(d.size for d in digests.values())
 
 

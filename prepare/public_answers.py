@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from mlebench_hub.catalog.custom import Config
+from mlebench_hub.catalog.config import Config
 from mlebench_hub.common.wording import quote
 from mlebench_hub.datadir.layout import Tree
 from mlebench_hub.errors import DataError

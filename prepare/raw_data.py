@@ -47,7 +47,7 @@ class RawData:
         if task.custom:
             raise DataError(
                 "This custom task has no raw data.",
-                hint=f"Put its files in {task.custom.folder / 'raw'} or {folder.raw}, "
+                hint=f"Put its files in {task.custom.require_folder() / 'raw'} or {folder.raw}, "
                 f"or a zip of them at {folder.zip}.",
             )
         return SpaceEstimate.from_catalog(task, folder, self.keep_raw)

@@ -75,6 +75,6 @@ def find_raw(task: Task, folder: TaskDir, verify: bool) -> Path | None:
         return files.whole
     if not verify and files.mismatched.is_file():
         return files.mismatched
-    if task.custom and has_files(task.custom.folder / "raw"):
+    if task.custom and task.custom.folder and has_files(task.custom.folder / "raw"):
         return task.custom.folder / "raw"
     return None

@@ -51,7 +51,7 @@ class TextLibrary:
     def texts_of(self, task: Task, earlier: Tree) -> Texts:
         """An earlier tree's texts are reused, so that preparing again offline loses nothing."""
         if task.custom:
-            paths = (task.custom.folder / name for name in (DESCRIPTION, LEADERBOARD))
+            paths = (task.custom.require_folder() / name for name in (DESCRIPTION, LEADERBOARD))
             own = {path.name: path.read_bytes() for path in paths if path.is_file()}
             return Texts(own.pop(DESCRIPTION, _placeholder_description(task)), "custom", own)
         found: dict[str, bytes] = {}

@@ -5,7 +5,7 @@ import pytest
 
 import mlebench_hub
 from mlebench_hub import MLEBenchHubError
-from mlebench_hub.catalog.custom import NAMED_METRICS
+from mlebench_hub.catalog.metrics import NAMED_METRICS
 from mlebench_hub.graders.custom import BY_NAME
 from support.custom_tasks import RECIPE, make_task
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from mlebench_hub.catalog import Task
-from mlebench_hub.catalog.custom import NAMED_METRICS, CustomTask
+from mlebench_hub.catalog.custom import CustomTask
 from mlebench_hub.errors import MLEBenchHubError
 from mlebench_hub.graders.blind.decoys import PublicData, with_labels, write_decoy
 from mlebench_hub.graders.custom import custom_grader
@@ -19,7 +19,7 @@ TRAINING_TABLE = "train.csv"
 
 def custom_scorer(task: Task, custom: CustomTask, public: PublicData, decoy: Path) -> Scorer:
     config, grader = custom.config, custom_grader(custom)
-    if config.metric not in NAMED_METRICS:
+    if config.kind is None:
         for answers, trial in _trials(public, config.id_column, config.targets):
             write_decoy(answers, decoy)
             with suppress(MLEBenchHubError):

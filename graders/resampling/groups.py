@@ -78,7 +78,7 @@ def find_groups(task: Task, prepared: Path, ids: pd.Series) -> Groups:
     """Where the task has no groups, or their table is not on disk, each id is a group."""
     grouping = GROUPINGS.get(task.id)
     if task.custom:
-        column = task.custom.config.group_column
+        column = task.custom.config.group
         grouping = Grouping(column, column=column, table=TEST_TABLE) if column else None
     if grouping is None:
         return Groups("row", numbered(ids))

@@ -1,16 +1,22 @@
 """Looking tasks up."""
 
 from mlebench_hub import settings
-from mlebench_hub.catalog import Catalog, Task
+from mlebench_hub.catalog import Task
 from mlebench_hub.catalog.editions import in_edition
 from mlebench_hub.catalog.lookup import Names, Paths, as_names
 from mlebench_hub.datadir import editions, presence
+from mlebench_hub.datadir.definitions import open_catalog
 from mlebench_hub.datadir.layout import Side, TaskDir
 from mlebench_hub.settings import PathLike
 
 
 def list_tasks(
-    tasks: Names = (), *, subsets: Names = (), task_dirs: Paths = (), edition: str | None = None
+    tasks: Names = (),
+    *,
+    subsets: Names = (),
+    task_dirs: Paths = (),
+    edition: str | None = None,
+    data_dir: PathLike | None = None,
 ) -> list[Task]:
     """List the tasks with the given ids and those in the given subsets, or else all tasks.
 
@@ -20,6 +26,8 @@ def list_tasks(
         task_dirs: Folders of custom tasks, besides those in MLEBENCH_HUB_TASK_DIR.
         edition: Whose quirks and recipe revision to give, "fixed" or "v1". Defaults to
             MLEBENCH_HUB_EDITION, then to "fixed".
+        data_dir: Where pulled tasks are, some of which define themselves. Defaults to
+            MLEBENCH_HUB_DATA_DIR, then to the user's cache.
 
     Returns:
         Each task once. If no id and no subset is given, custom tasks are included.
@@ -27,13 +35,19 @@ def list_tasks(
     Raises:
         MLEBenchHubError: A task, a subset or the edition is unknown, or a custom task is wrong.
     """
-    catalog = Catalog(task_dirs)
+    catalog = open_catalog(task_dirs, data_dir)
     tasks, subsets = as_names(tasks), as_names(subsets)
     found = catalog.select(tasks, subsets) if tasks or subsets else catalog.tasks
     return [in_edition(task, edition) for task in found]
 
 
-def get_task(task: str, *, task_dirs: Paths = (), edition: str | None = None) -> Task:
+def get_task(
+    task: str,
+    *,
+    task_dirs: Paths = (),
+    edition: str | None = None,
+    data_dir: PathLike | None = None,
+) -> Task:
     """Look up one task.
 
     Args:
@@ -41,6 +55,8 @@ def get_task(task: str, *, task_dirs: Paths = (), edition: str | None = None) ->
         task_dirs: Folders of custom tasks, besides those in MLEBENCH_HUB_TASK_DIR.
         edition: Whose quirks and recipe revision to give, "fixed" or "v1". Defaults to
             MLEBENCH_HUB_EDITION, then to "fixed".
+        data_dir: Where pulled tasks are, some of which define themselves. Defaults to
+            MLEBENCH_HUB_DATA_DIR, then to the user's cache.
 
     Returns:
         The task, with its metric, its medal thresholds and its known faults.
@@ -48,7 +64,7 @@ def get_task(task: str, *, task_dirs: Paths = (), edition: str | None = None) ->
     Raises:
         MLEBenchHubError: The task or the edition is unknown, or a custom task is wrong.
     """
-    return in_edition(Catalog(task_dirs).get(task), edition)
+    return in_edition(open_catalog(task_dirs, data_dir).get(task), edition)
 
 
 def sides_on_disk(task: Task, *, data_dir: PathLike | None = None) -> tuple[Side, ...]:

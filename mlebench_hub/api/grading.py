@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from mlebench_hub import settings
-from mlebench_hub.catalog import Catalog
 from mlebench_hub.catalog.lookup import Paths
+from mlebench_hub.datadir.definitions import open_catalog
 from mlebench_hub.graders.records import Grade, GradingReport, Verdict
 from mlebench_hub.groups.submissions import grade_file, grade_list_or_group
 from mlebench_hub.settings import PathLike
@@ -39,7 +39,7 @@ def grade_submission(
             or of an edition that "v1" cannot score.
         OSError: The file exists but cannot be read.
     """
-    found = Catalog(task_dirs).get(task)
+    found = open_catalog(task_dirs, data_dir).get(task)
     return grade_file(
         Path(file).expanduser(), found, settings.data_dir(data_dir), edition, resamples=resamples
     )
@@ -104,6 +104,6 @@ def validate_submission(
             or of an edition that "v1" cannot score.
         OSError: The file exists but cannot be read.
     """
-    found, labels = Catalog(task_dirs).get(task), settings.data_dir(data_dir)
+    found, labels = open_catalog(task_dirs, data_dir).get(task), settings.data_dir(data_dir)
     grade = grade_file(Path(file).expanduser(), found, labels, edition, only_result=True)
     return Verdict(competition_id=found.id, valid=grade.valid_submission, error=grade.error)

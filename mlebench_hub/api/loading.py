@@ -4,9 +4,9 @@ from numbers import Integral, Real
 from typing import TYPE_CHECKING
 
 from mlebench_hub import settings
-from mlebench_hub.catalog import Catalog
 from mlebench_hub.catalog.editions import edition_name
 from mlebench_hub.catalog.lookup import Paths
+from mlebench_hub.datadir.definitions import open_catalog
 from mlebench_hub.datadir.layout import TaskDir
 from mlebench_hub.errors import UsageError
 from mlebench_hub.loaders.load import load_task, pull_public
@@ -53,8 +53,9 @@ def load(
         raise UsageError(f"validation={validation!r} is not a share between 0 and 1.", hint=hint)
     if not isinstance(seed, Integral):
         raise UsageError(f"seed={seed!r} is not a whole number.", hint="Give one, such as seed=0.")
-    edition, chosen = edition_name(edition), Catalog(task_dirs).get(task)
-    folder = TaskDir(settings.data_dir(data_dir), chosen.id)
+    edition, root = edition_name(edition), settings.data_dir(data_dir)
     if repo is not None:
-        pull_public(chosen, folder, repo, edition)
+        pull_public(task, open_catalog(task_dirs, root), root, repo, edition)
+    chosen = open_catalog(task_dirs, root).get(task)  # the pull may have brought its definition
+    folder = TaskDir(root, chosen.id)
     return load_task(chosen, folder, edition, validation and float(validation), int(seed))

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from mlebench_hub import settings
-from mlebench_hub.catalog import Catalog
 from mlebench_hub.catalog.batch import Outcome, for_each_task
 from mlebench_hub.catalog.editions import edition_name, warn_of_leaks
 from mlebench_hub.catalog.lookup import Names, Paths
+from mlebench_hub.datadir.definitions import open_catalog
 from mlebench_hub.datadir.layout import TaskDir
 from mlebench_hub.prepare.engine import Preparer
 from mlebench_hub.prepare.raw_data import RawData
@@ -60,7 +60,7 @@ def prepare_tasks(
     Raises:
         MLEBenchHubError: An argument is wrong, or no task is named.
     """
-    catalog, root = Catalog(task_dirs), settings.data_dir(data_dir)
+    catalog, root = open_catalog(task_dirs, data_dir), settings.data_dir(data_dir)
     chosen, edition = catalog.require(tasks, subsets), edition_name(edition)
     placement = choose_placement(
         {"executor": executor, "slurm_config": slurm_config, "slurm": slurm}
@@ -106,7 +106,7 @@ def verify_tasks(
         MLEBenchHubError: An argument is wrong, or no task is named and none is on disk.
     """
     edition = edition_name(edition)
-    catalog, root = Catalog(task_dirs), settings.data_dir(data_dir)
+    catalog, root = open_catalog(task_dirs, data_dir), settings.data_dir(data_dir)
     chosen = catalog.select(tasks, subsets) or tasks_on_disk(catalog, root)
     return for_each_task(
         lambda task: verify(task, TaskDir(root, task.id), skip_published, edition), chosen

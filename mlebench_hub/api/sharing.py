@@ -3,7 +3,7 @@
 import logging
 import re
 from collections.abc import Mapping
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, Literal, get_args
 
@@ -14,13 +14,15 @@ from mlebench_hub.catalog.batch import Outcome, for_each_task
 from mlebench_hub.catalog.editions import edition_name
 from mlebench_hub.catalog.lookup import Names, Paths
 from mlebench_hub.common.wording import one_of, quote
+from mlebench_hub.datadir.definitions import open_catalog
 from mlebench_hub.datadir.editions import refuse_leaks
-from mlebench_hub.datadir.layout import SIDES
+from mlebench_hub.datadir.layout import SIDES, Side
 from mlebench_hub.errors import UsageError
 from mlebench_hub.loaders.pull import Puller
 from mlebench_hub.runner.executors import choose_placement, executor_of
 from mlebench_hub.settings import PathLike
-from mlebench_hub.store.base import TAG_NAME
+from mlebench_hub.store.base import TAG_NAME, Revision
+from mlebench_hub.store.definitions import find_tasks
 from mlebench_hub.store.plan import Layout, parse_size
 from mlebench_hub.store.push import Pusher
 from mlebench_hub.store.push_side import PushOptions
@@ -79,7 +81,7 @@ def push_tasks(
         MLEBenchHubError: An argument is wrong, a task leaks its answers, or a repo is public
             or cannot be written.
     """
-    chosen = Catalog(task_dirs).require(tasks, subsets)
+    chosen = open_catalog(task_dirs, data_dir).require(tasks, subsets)
     stores = open_stores(repo, public_repo, private_repo)
     if public and not i_have_redistribution_rights:
         raise UsageError(
@@ -152,16 +154,21 @@ def pull_tasks(
     Raises:
         MLEBenchHubError: An argument is wrong, or the repo cannot be read.
     """
-    catalog, root = Catalog(task_dirs), settings.data_dir(data_dir)
-    chosen, edition = catalog.require(tasks, subsets), edition_name(edition)
+    root, edition = settings.data_dir(data_dir), edition_name(edition)
     side = one_of("side", side, get_args(Sides))
     placement = choose_placement(
         {"executor": executor, "slurm_config": slurm_config, "slurm": slurm}
     )
-    stores = open_stores(repo, public_repo, private_repo)
-    if side != "both":
-        stores = {side: require_store(stores, side)}
-    revisions, labels_error = pin_commits(stores, revision)
+
+    @cache
+    def pin() -> tuple[dict[Side, Revision], str | None]:
+        stores = open_stores(repo, public_repo, private_repo)
+        return pin_commits(
+            stores if side == "both" else {side: require_store(stores, side)}, revision
+        )
+
+    chosen = find_tasks(Catalog(task_dirs), tasks, subsets, lambda: pin()[0])
+    revisions, labels_error = pin()
     puller = Puller(root, revisions, packed, force, edition, labels_error)
     step = partial(for_each_task, puller.pull)
     outcomes = executor_of(placement).run_tasks("pull", step, chosen, placement, root)

@@ -13,6 +13,7 @@ from mlebench_hub.audit.targets import AuditTarget, runs_of_group, runs_of_list
 from mlebench_hub.catalog import Catalog
 from mlebench_hub.common import progress
 from mlebench_hub.common.files import write_atomically
+from mlebench_hub.datadir.definitions import open_catalog
 from mlebench_hub.errors import MLEBenchHubError, UsageError
 from mlebench_hub.groups.folder import METADATA, open_group
 from mlebench_hub.groups.grading import group_data_dir, group_task_dirs
@@ -36,7 +37,8 @@ def run_audit(
     errors: list[str] = []
     group = open_group(path) if path.is_dir() or path.name == METADATA else None
     targets = list(runs_of_group(group, errors) if group else runs_of_list(path, errors))
-    catalog = Catalog([*task_dirs, *(group_task_dirs(group.folder) if group else ())])
+    labels = group_data_dir(group.folder, data_dir) if group else settings.data_dir(data_dir)
+    catalog = open_catalog([*task_dirs, *(group_task_dirs(group.folder) if group else ())], labels)
     if not (by_task := _by_task(targets, catalog, tasks, subsets)):
         hint = "Check the path, --task and --subset."
         raise UsageError(f"{path} has no run to audit.", hint=hint)
@@ -44,7 +46,6 @@ def run_audit(
     folder = output_dir or (group.folder if group else path.parent)
     blanker = blanker_for(file for target in targets for file in (*target.code, *target.logs))
     earlier = blanker.record(_earlier_findings(folder))
-    labels = group_data_dir(group.folder, data_dir) if group else settings.data_dir(data_dir)
     chat, fetch_errors = None, {}
     if options.model:
         from mlebench_hub.audit.chat import Chat

@@ -24,6 +24,15 @@ class Catalog:
         self._given = [task for folder in as_paths(task_dirs) for task in self._add(folder)]
         for folder in settings.default_task_dirs():
             self._add(folder)
+        self._from_folders = self.tasks
+
+    def __contains__(self, name: str) -> bool:
+        return name.strip().lower() in self._tasks
+
+    def include(self, tasks: Iterable[Task]) -> None:
+        """Add tasks that a data dir or a repo defines. They never replace another task."""
+        for task in tasks:
+            self._tasks.setdefault(task.id.lower(), task)
 
     @property
     def tasks(self) -> list[Task]:
@@ -36,7 +45,7 @@ class Catalog:
     @property
     def custom_folders(self) -> list[Path]:
         """What another process needs to find the custom tasks again."""
-        return [task.custom.folder for task in self.tasks if task.custom]
+        return folders_of(self._from_folders)
 
     def get(self, name: str) -> Task:
         if task := self._tasks.get(name.strip().lower()):
@@ -79,6 +88,10 @@ class Catalog:
                     hint="Give the custom task an id of its own in task.toml.",
                 )
         return tasks
+
+
+def folders_of(tasks: Iterable[Task]) -> list[Path]:
+    return [task.custom.folder for task in tasks if task.custom and task.custom.folder]
 
 
 def as_names(names: Names) -> list[str]:

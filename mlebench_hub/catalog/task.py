@@ -1,7 +1,7 @@
 """What a task is."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -103,6 +103,20 @@ class Task:
     def rules_url(self) -> str | None:
         """The competition's rules on Kaggle. None for a custom task."""
         return None if self.custom else f"https://www.kaggle.com/competitions/{self.id}/rules"
+
+    @property
+    def definition(self) -> dict[str, Any] | None:
+        """What both sides record of a task without a recipe: its `task.toml`, and its medals.
+
+        It holds no label. A metric that is a function is left out.
+        """
+        if not (self.custom and (config := self.custom.config).data):
+            return None
+        left_out = {"id"} if config.kind else {"id", "metric"}
+        keys = config.model_dump(mode="json", exclude_defaults=True, exclude=left_out)
+        thresholds = self.thresholds and asdict(self.thresholds)
+        medals = {"thresholds": thresholds, "top_score": self.top_score, "teams": self.teams}
+        return keys | {key: value for key, value in medals.items() if value is not None}
 
 
 def declared_in(package: str, task: Task) -> Any:

@@ -20,7 +20,7 @@ def info(
     as_json: options.Json = False,
 ) -> None:
     """Show one task: its metric, medals and known faults."""
-    task = mlebench_hub.get_task(name, task_dirs=task_dir or ())
+    task = mlebench_hub.get_task(name, task_dirs=task_dir or (), data_dir=data_dir)
     task = in_shown_edition(task, edition, data_dir)
     if as_json:
         print_json(as_dict(task, data_dir))

@@ -32,7 +32,7 @@ def tasks(
     as_json: options.Json = False,
 ) -> None:
     """List the tasks, and what is on disk."""
-    given = options.keywords(context, "data_dir")
+    given = options.keywords(context)
     if task_dirs and not options.chooses_tasks(given):
         given["tasks"] = [task.id for task in Catalog(task_dirs).select()]
     found = mlebench_hub.list_tasks(**given)

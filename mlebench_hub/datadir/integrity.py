@@ -16,7 +16,7 @@ from mlebench_hub.common.parallel import for_each_file
 from mlebench_hub.common.progress import Advance
 from mlebench_hub.common.wording import quote
 from mlebench_hub.datadir.layout import Side, Tree
-from mlebench_hub.datadir.stamps import read_listing, read_stamp
+from mlebench_hub.datadir.stamps import differing_key, read_listing, read_stamp
 from mlebench_hub.errors import DataError
 
 Records = Callable[[], Iterable[FileRecord]]  # each call reads them again
@@ -142,6 +142,19 @@ def require_current_recipe(task: Task, tree: Tree) -> None:
             f"{tree.root} was made by revision {stamp.version.recipe_revision} of the recipe, "
             f"which is now at revision {task.recipe_revision}.",
             hint=f"To replace it, run {repair_command(task, tree)}.",
+        )
+    require_same_definition(task, tree)
+
+
+def require_same_definition(task: Task, tree: Tree) -> None:
+    """Refuse a `task.toml` that describes other data, or another score, than the tree's own."""
+    stamp = task.custom and (read_stamp(tree, "private") or read_stamp(tree, "public"))
+    if stamp and (key := differing_key(task.definition, stamp.version.definition)):
+        raise DataError(
+            f"{tree.root} was made from a task.toml that differs in `{key}`.",
+            hint="Leave out --task-dir to use the task as it was pulled."
+            if stamp.origin
+            else f"To replace it, run {repair_command(task, tree)}.",
         )
 
 

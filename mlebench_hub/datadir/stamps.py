@@ -6,7 +6,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from mlebench_hub.catalog.task import V1, Task
 from mlebench_hub.common.files import FileRecord, atomic_writer, write_atomically
@@ -31,6 +31,8 @@ class DataVersion(BaseModel, frozen=True):
     test_ids: str | None = None  # the sample submission's SHA-256: every test id, and no label
     data_digest: str | None = None  # see `data_digest`; earlier releases did not record it
     unverified: bool = False  # it was prepared without a check of the published checksums
+    # Of a task without a recipe; `catalog/definition.py` checks it before any use.
+    definition: dict[str, Any] | None = Field(None, exclude_if=lambda value: value is None)
 
     def difference(self, other: "DataVersion", task: Task) -> str | None:
         """Explain how the two versions differ. None if they match."""
@@ -42,14 +44,23 @@ class DataVersion(BaseModel, frozen=True):
             return "their test ids differ"
         if self.data_digest != other.data_digest and self.data_digest and other.data_digest:
             return "the content of the data differs"
+        if key := differing_key(self.definition, other.definition):
+            return f"`{key}` in task.toml differs"
         return None
+
+
+def differing_key(first: dict[str, Any] | None, second: dict[str, Any] | None) -> str | None:
+    """Of the keys of two definitions that decide the files and the score, the first to differ."""
+    keys = ("data", "id_column", "group_column", "targets", "metric")
+    return next((key for key in keys if (first or {}).get(key) != (second or {}).get(key)), None)
 
 
 def stamped_version(task: Task, stamp: "Stamp | None") -> DataVersion:
     """Files without a stamp are the published ones, or a custom task's current ones."""
     if stamp:
         return stamp.version
-    return DataVersion(recipe_revision=task.recipe_revision if task.custom else 1)
+    revision = task.recipe_revision if task.custom else 1
+    return DataVersion(recipe_revision=revision, definition=task.definition)
 
 
 class Origin(BaseModel, frozen=True):
@@ -104,6 +115,8 @@ class Stamp(Versioned, frozen=True):
     content: str  # of all paths and their digests; see `ContentDigest`
     description: DescriptionSource | None = None
     origin: Origin | None = None
+    # The folder that a task without a recipe was prepared from. It is never pushed.
+    task_dir: Path | None = Field(None, exclude_if=lambda value: value is None)
 
     @classmethod
     def of(cls, task: str, version: DataVersion, digest: ContentDigest, **optional: Any) -> Self:

@@ -18,6 +18,7 @@ from mlebench_hub.catalog.lookup import Paths, as_paths
 from mlebench_hub.common import progress
 from mlebench_hub.common.locks import exclusive
 from mlebench_hub.common.secrets import Blanker, without_secrets
+from mlebench_hub.datadir.definitions import open_catalog
 from mlebench_hub.datadir.integrity import checked_labels_digest
 from mlebench_hub.datadir.layout import TaskDir
 from mlebench_hub.datadir.stamps import read_stamp, stamped_version
@@ -65,8 +66,8 @@ def grade_group(
     """
     known = grades_by_attempt(earlier)
     edition = group_edition(group, edition)
-    catalog = Catalog(as_paths(task_dirs) or group_task_dirs(group.folder))
     labels, runs = group_data_dir(group.folder, data_dir), group.runs()
+    catalog = open_catalog(as_paths(task_dirs) or group_task_dirs(group.folder), labels)
     if not runs:
         raise DataError(f"{group.folder} holds no run.", hint="Check the path.")
     by_task = defaultdict(list)
@@ -207,8 +208,8 @@ def _report_if_current(group: RunGroup, data_dir: PathLike | None, task_dirs: Pa
     lost = {record.run_id for record in group.records() if record.status in LOST}
     if lost != {run.run_id for run in report.not_graded if run.is_lost}:
         return None
-    catalog = Catalog(as_paths(task_dirs) or group_task_dirs(group.folder))
     labels = group_data_dir(group.folder, data_dir)
+    catalog = open_catalog(as_paths(task_dirs) or group_task_dirs(group.folder), labels)
     repeatable = {
         (grade.competition_id, grade.labels_sha256): grade
         for grade in report.competition_reports

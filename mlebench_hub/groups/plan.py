@@ -13,6 +13,7 @@ from pydantic import BaseModel, JsonValue
 from mlebench_hub.catalog import Catalog, Task
 from mlebench_hub.catalog.task import V1
 from mlebench_hub.common.versioned import Versioned
+from mlebench_hub.datadir.definitions import open_catalog
 from mlebench_hub.errors import UsageError
 from mlebench_hub.groups.cluster import Cluster
 from mlebench_hub.groups.models import (
@@ -114,6 +115,9 @@ class Setup(BaseModel, frozen=True):
     def agent_folder(self) -> Path:
         return Path(self.agent.removesuffix(f":{self.agent_id}"))
 
+    def catalog(self) -> Catalog:
+        return open_catalog(self.task_dirs, self.data_dir)
+
     def data_edition(self, task_id: str) -> str:
         return V1 if task_id in self.v1_data else self.edition
 
@@ -145,7 +149,7 @@ class Plan(Versioned, frozen=True):
         return list(dict.fromkeys(run.task for run in self.runs))
 
     def find_tasks(self) -> list[Task]:
-        return list(map(Catalog(self.setup.task_dirs).get, self.task_ids))
+        return list(map(self.setup.catalog().get, self.task_ids))
 
 
 def plan_runs(tasks: Sequence[str], seeds: range) -> list[PlannedRun]:

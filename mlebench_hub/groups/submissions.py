@@ -6,9 +6,10 @@ The modules for run groups are slow to import, so they are imported only when th
 from pathlib import Path
 
 from mlebench_hub import settings
-from mlebench_hub.catalog import Catalog, Task
+from mlebench_hub.catalog import Task
 from mlebench_hub.catalog.editions import edition_or_default
 from mlebench_hub.catalog.lookup import Paths
+from mlebench_hub.datadir.definitions import open_catalog
 from mlebench_hub.errors import UsageError
 from mlebench_hub.graders.batch import grade_list
 from mlebench_hub.graders.judge import Judge
@@ -45,7 +46,7 @@ def grade_list_or_group(
         from mlebench_hub.groups.grading import grade_group
 
         return grade_group(open_group(path), data_dir, task_dirs, edition, resamples)
-    catalog, labels = Catalog(task_dirs), settings.data_dir(data_dir)
+    catalog, labels = open_catalog(task_dirs, data_dir), settings.data_dir(data_dir)
     report = grade_list(path, catalog, labels, edition_or_default(edition), resamples)
     grades = _without_secrets(report.competition_reports)
     return report.model_copy(update={"competition_reports": grades})

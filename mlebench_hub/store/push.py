@@ -201,6 +201,7 @@ def _version_of(task: Task, tree: Tree) -> DataVersion:
         test_ids=digest_of(tree.root / task.sample_submission),
         data_digest=labels.data_digest or data.data_digest,
         unverified=data.unverified or labels.unverified,
+        definition=task.definition,
     )
 
 

@@ -4,10 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
+from mlebench_hub import settings
 from mlebench_hub.catalog import Catalog, Task
 from mlebench_hub.catalog.builtin import subset_name
 from mlebench_hub.catalog.task import FIXED
 from mlebench_hub.common.wording import pluralize
+from mlebench_hub.datadir.definitions import tasks_defined_in
 from mlebench_hub.errors import DataError
 from mlebench_hub.report.inputs.reading import LoadedRuns
 from mlebench_hub.report.inputs.runs import GradedRun
@@ -42,6 +44,7 @@ class Scope:
         runs_of: defaultdict[str, list[GradedRun]] = defaultdict(list)
         for run in runs:
             runs_of[run.competition_id.lower()].append(run)
+        self._catalog.include(_defined_by_data_dirs(sides, self._catalog))
         # A task without a run is taken to be in the edition of the first run's grader.
         default = [runs[0].model_copy(update={"data_edition": None})]
         self._tasks = {
@@ -99,6 +102,17 @@ class Scope:
         categories = {subset_name(task.category or ""): task.category for task in members}
         title = STANDARD.get(name) or categories.get(name) or name.capitalize()
         return Subset(name, title, members)
+
+
+def _defined_by_data_dirs(sides: Sequence[LoadedRuns], catalog: Catalog) -> list[Task]:
+    """Only those that have runs, or whatever else was pulled would count as not run."""
+    named = {run.competition_id.lower() for side in sides for run in side.runs}
+    named |= {one.task.lower() for side in sides for one in side.ungraded if one.task}
+    if all(name in catalog for name in named):
+        return []
+    used = (path for side in sides for path in (*side.data_dirs, settings.data_dir(side.data_dir)))
+    defined = (task for path in dict.fromkeys(used) for task in tasks_defined_in(path, catalog))
+    return [task for task in defined if task.id.lower() in named]
 
 
 def _without_repaired_quirks(task: Task, runs: Sequence[GradedRun]) -> Task:

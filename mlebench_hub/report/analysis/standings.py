@@ -31,7 +31,8 @@ class Leaderboards:
         self._totals: dict[Row, float] = {}
         for task in tasks:
             paths = [TaskDir(folder, task.id).prepared.leaderboard for folder in data_dirs]
-            paths = [task.custom.folder / "leaderboard.csv"] if task.custom else paths
+            if task.custom and task.custom.folder:
+                paths = [task.custom.folder / "leaderboard.csv"]
             try:
                 if path := next(filter(os.path.isfile, paths), None):
                     self.scores[task.id] = np.array(read_leaderboard(path))

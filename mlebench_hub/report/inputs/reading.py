@@ -41,6 +41,7 @@ class LoadedRuns:
     ungraded: list[Ungraded] = field(default_factory=list)
     task_dirs: Sequence[Path] = ()  # those that were given, or else those of the run groups
     data_dirs: list[Path] = field(default_factory=list)  # those that the run groups used
+    data_dir: PathLike | None = None  # the one that was given
 
     @property
     def inputs(self) -> Inputs:
@@ -70,7 +71,7 @@ def load_runs(
     """Read every report once. One bad file or entry does not stop the others."""
     search = FileSearch(data_dir, task_dirs)
     files = search.find(paths)
-    loaded = LoadedRuns(task_dirs=task_dirs or search.group_task_dirs)
+    loaded = LoadedRuns(task_dirs=task_dirs or search.group_task_dirs, data_dir=data_dir)
     for path, error in search.errors:
         loaded.add_error(error, path)
     audited = _read_files(loaded, files, paths, search)

@@ -10,7 +10,6 @@ from itertools import chain
 from pathlib import Path
 from typing import IO
 
-from mlebench_hub.catalog import Catalog
 from mlebench_hub.common.files import BLOCK, atomic_writer
 from mlebench_hub.common.secrets import MIN_KEY_LENGTH, Blanker
 from mlebench_hub.graders.judge import Judge
@@ -134,7 +133,7 @@ class _KeptFiles:
     def _judge(self) -> Judge | None:
         with suppress(Exception):  # nothing here may cost the run its result
             setup = read_plan(RunGroup(self._run.folder.parent)).setup
-            return Judge(Catalog(setup.task_dirs).get(self._task), setup.data_dir, setup.edition)
+            return Judge(setup.catalog().get(self._task), setup.data_dir, setup.edition)
         return None
 
 

@@ -69,7 +69,7 @@ class Launcher:
 
     @cached_property
     def catalog(self) -> Catalog:
-        return Catalog(self.setup.task_dirs)
+        return self.setup.catalog()
 
     def stage_run(
         self,

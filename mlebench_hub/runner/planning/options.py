@@ -7,9 +7,10 @@ from typing import Any
 from mlebench_hub import settings
 from mlebench_hub.catalog import Catalog
 from mlebench_hub.catalog.editions import edition_name
-from mlebench_hub.catalog.lookup import Names, Paths, as_names
+from mlebench_hub.catalog.lookup import Names, Paths, as_names, folders_of
 from mlebench_hub.catalog.task import FIXED
 from mlebench_hub.common.wording import one_of, quote
+from mlebench_hub.datadir.definitions import open_catalog
 from mlebench_hub.errors import UsageError
 from mlebench_hub.groups.plan import Network, Placement, Plan, Setup, plan_runs
 from mlebench_hub.groups.records import now
@@ -60,7 +61,7 @@ class RunOptions(PlacementOptions, limits.LimitOptions, ModelOptions, total=Fals
 
 
 def make_plan(agent: PathLike, tasks: Names, options: RunOptions) -> Plan:
-    catalog = Catalog(options.get("task_dirs") or ())
+    catalog = open_catalog(options.get("task_dirs") or (), options.get("data_dir"))
     chosen = catalog.require(tasks, options.get("subsets") or ())
     found = find_agent(agent, options.get("agent_dirs") or ())
     config, placement = _container_config(options), choose_placement(options)
@@ -87,7 +88,7 @@ def make_plan(agent: PathLike, tasks: Names, options: RunOptions) -> Plan:
         "image": engine.find_image(image, found),
         "limits": limits.choose_limits(options, config, cluster, gpus, default),
         "data_dir": data_dir,
-        "task_dirs": catalog.custom_folders,
+        "task_dirs": list(dict.fromkeys([*catalog.custom_folders, *folders_of(chosen)])),
         "edition": edition or FIXED,
         "v1_data": tasks_on_v1_data(chosen, data_dir, edition),
     }
@@ -111,7 +112,7 @@ def resume_plan(earlier: Plan, agent: PathLike | None, tasks: Names, options: Ru
         _require_same(name, given[name], getattr(setup, name))
     setup = setup.model_copy(update=given)
     if tasks or options.get("subsets"):
-        chosen = Catalog(setup.task_dirs).select(tasks, options.get("subsets") or ())
+        chosen = setup.catalog().select(tasks, options.get("subsets") or ())
         _require_same("tasks", {task.id for task in chosen}, set(earlier.task_ids))
     seeds = range(earlier.runs[0].seed, earlier.runs[-1].seed + 1)
     _require_same("seeds", _seeds(options, seeds), seeds)
