@@ -1,15 +1,23 @@
 """The grader of a custom task, from its config."""
 
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from mlebench_hub.catalog.custom import CustomTask
+from mlebench_hub.errors import MLEBenchHubError
+from mlebench_hub.formats.run_lengths import Runs
 from mlebench_hub.graders import cells
-from mlebench_hub.graders.metrics import classification, regression
-from mlebench_hub.graders.paired import Metric
+from mlebench_hub.graders.cells import Floats
+from mlebench_hub.graders.metrics import classification, ranking, regression, segmentation, survival
+from mlebench_hub.graders.paired import Metric, Staged
+from mlebench_hub.graders.scorer import MetricFailed
 from mlebench_hub.graders.table import TableGrader, rows_sum_to_one
+
+MAX_PIXELS = 2**48
 
 
 def _labels(column: pd.Series) -> Any:
@@ -23,22 +31,84 @@ def _any_values(column: pd.Series) -> Any:
     return cells.filled(column).to_numpy()
 
 
+def _masks(column: pd.Series) -> list[Runs]:
+    return cells.masks(cells.text_or_blank(column), [MAX_PIXELS] * len(column))
+
+
+def _dice_of_each(truth: list[Runs], predicted: list[Runs]) -> Floats:
+    """Two empty masks agree. A pixel beyond the picture's last one counts as a wrong pixel."""
+    true, found, shared = segmentation.pixel_counts(truth, predicted)
+    return np.divide(2 * shared, true + found, out=np.ones(len(true)), where=true + found > 0)
+
+
+def _average_precision(truth: Floats, predicted: Floats) -> float:
+    """The mean over the targets. As for `roc_auc`, the larger of two values is the positive one."""
+    from sklearn.metrics import average_precision_score
+
+    pairs = list(zip(_as_columns(truth).T, _as_columns(predicted).T, strict=True))
+    if any(len(np.unique(true)) != 2 for true, _ in pairs):
+        return np.nan
+    return float(
+        np.mean([average_precision_score(true == true.max(), found) for true, found in pairs])
+    )
+
+
+def _spearman(truth: Floats, predicted: Floats) -> float:
+    return ranking.mean_spearman(_as_columns(truth), _as_columns(predicted))
+
+
+def _as_columns(values: Floats) -> Floats:
+    return values.reshape(len(values), -1)
+
+
+def _times_and_events(targets: list[str], answers: pd.DataFrame) -> Floats:
+    times, events = (cells.numbers(answers[name]) for name in targets)
+    cells.refuse(answers[targets[1]], ~np.isin(events, (0, 1)), "0 or 1")
+    return np.column_stack([times, events])
+
+
 BY_NAME: dict[str, tuple[Metric, cells.CellReader]] = {
     "accuracy": (classification.accuracy, _labels),
     "macro_f1": (classification.macro_f1, _labels),
-    "roc_auc": (classification.roc_auc, cells.numbers),
     "quadratic_kappa": (classification.quadratic_kappa, cells.whole_numbers),
+    "roc_auc": (classification.roc_auc, cells.numbers),
+    "average_precision": (_average_precision, cells.numbers),
     "log_loss": (classification.log_loss, cells.probabilities),
     "pearson": (regression.pearson, cells.numbers),
+    "spearman": (_spearman, cells.numbers),
     "mae": (regression.mae, cells.numbers),
     "rmse": (regression.rmse, cells.numbers),
     "rmsle": (regression.rmsle, cells.non_negative),
+    "dice": (Staged(_dice_of_each, np.mean), _masks),
+    "concordance_index": (survival.concordance_index, cells.numbers),
 }
 
 
 def custom_grader(task: CustomTask) -> TableGrader:
     config = task.config
-    metric, reader = BY_NAME.get(config.metric) or (task.function(config.metric), _any_values)
+    metric, reader = BY_NAME.get(config.metric) or (_own_metric(task), _any_values)
+    grader = TableGrader(config.id_column, config.predicted, metric=metric, cells=reader)
+    if config.kind == "survival":
+        truth = partial(_times_and_events, config.targets)
+        return replace(grader, truth=truth, answer_columns=config.targets)
     is_multiclass = config.metric == "log_loss" and len(config.targets) > 1
-    checks = [rows_sum_to_one()] if is_multiclass else []
-    return TableGrader(config.id_column, config.targets, metric=metric, cells=reader, checks=checks)
+    return replace(grader, checks=[rows_sum_to_one()]) if is_multiclass else grader
+
+
+def _own_metric(task: CustomTask) -> Metric:
+    """Its failure names the line. The error's own text is left out, as it may quote labels."""
+    function = task.function(task.config.metric)
+
+    def metric(truth: Any, predicted: Any) -> float:
+        try:
+            return float(function(truth, predicted))
+        except (MLEBenchHubError, MemoryError):
+            raise
+        except (Exception, SystemExit) as error:
+            place = task.place_of(error) or task.config.metric
+            raise MetricFailed(
+                f"The metric failed on this file with {type(error).__name__}, at {place}.",
+                hint="Compare the file with the sample submission.",
+            ) from error
+
+    return metric

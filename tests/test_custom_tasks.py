@@ -60,7 +60,7 @@ def test_a_metric_can_be_a_function(grade, tmp_path):
     assert grade(folder, error=2).score == 2
 
 
-@pytest.mark.parametrize("metric", NAMED_METRICS)
+@pytest.mark.parametrize("metric", sorted(NAMED_METRICS.keys() - {"dice", "concordance_index"}))
 def test_each_named_metric_gives_the_answers_the_best_score(grade, tmp_path, metric):
     zero_or_one = {"raw/all.csv": "id,x,y\n" + "".join(f"r{n},{n},{n % 2}\n" for n in range(20))}
     result = grade(make_task(tmp_path, zero_or_one, metric=metric))

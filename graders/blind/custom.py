@@ -28,8 +28,9 @@ def custom_scorer(task: Task, custom: CustomTask, public: PublicData, decoy: Pat
                 return scorer
         # The metric accepts none of the decoys, so check only the columns, ids and empty cells.
         grader = replace(grader, metric=lambda truth, predicted: 0.0)
-    zeros = public.sample[[config.id_column]].assign(**dict.fromkeys(config.targets, 0))
-    write_decoy(with_labels(zeros, config.targets), decoy)
+    blanks = dict.fromkeys(config.targets, "" if config.kind == "mask" else 0)
+    answers = public.sample[[config.id_column]].assign(**blanks)
+    write_decoy(with_labels(answers, config.targets), decoy)
     return Scorer.load(task, grader, decoy)
 
 
