@@ -16,6 +16,7 @@ _MODULES = {
     "api.doctor": ["check_machine"],
     "api.grading": ["grade_submission", "grade_submissions", "validate_submission"],
     "api.loading": ["load"],
+    "api.predictions": ["evaluate", "make_submission"],
     "api.preparing": ["prepare_tasks", "verify_tasks"],
     "api.reporting": ["build_report", "compare_runs", "report_systems"],
     "api.running": ["cancel_runs", "group_status", "resume_runs", "run_agent"],
@@ -50,6 +51,7 @@ __all__ = [
     "check_machine",
     "compare_runs",
     "edition_on_disk",
+    "evaluate",
     "get_task",
     "grade_submission",
     "grade_submissions",
@@ -57,6 +59,7 @@ __all__ = [
     "list_agents",
     "list_tasks",
     "load",
+    "make_submission",
     "prepare_tasks",
     "pull_tasks",
     "push_tasks",
@@ -76,6 +79,7 @@ if TYPE_CHECKING:
     from mlebench_hub.api.doctor import check_machine
     from mlebench_hub.api.grading import grade_submission, grade_submissions, validate_submission
     from mlebench_hub.api.loading import load
+    from mlebench_hub.api.predictions import evaluate, make_submission
     from mlebench_hub.api.preparing import prepare_tasks, verify_tasks
     from mlebench_hub.api.reporting import build_report, compare_runs, report_systems
     from mlebench_hub.api.running import cancel_runs, group_status, resume_runs, run_agent

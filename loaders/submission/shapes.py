@@ -17,7 +17,10 @@ Box = dict[str, Any]
 Size = tuple[int, int]  # height and width
 
 CORNERS = ("x_min", "y_min", "x_max", "y_max")
-_OTHER_NAMES = {"confidence": ("score", "scores"), "class_id": ("class", "label", "labels")}
+_OTHER_NAMES = {
+    **dict.fromkeys(["score", "scores"], "confidence"),
+    **dict.fromkeys(["class", "label", "labels"], "class_id"),
+}
 
 
 def read_boxes(item: Any, fields: Sequence[str]) -> list[Box]:
@@ -32,7 +35,7 @@ def read_boxes(item: Any, fields: Sequence[str]) -> list[Box]:
 def _transposed(columns: dict[str, Any], fields: Sequence[str]) -> Any:
     if fields[0] != "class_id" and "boxes" in columns and "scores" not in columns:
         return columns["boxes"]
-    names = [*fields, "boxes", *(name for names in _OTHER_NAMES.values() for name in names)]
+    names = [*fields, "boxes", *_OTHER_NAMES]
     lists = {name: columns[name] for name in names if columns.get(name) is not None}
     if not all(isinstance(column, list | np.ndarray) for column in lists.values()) or not lists:
         return [columns]
@@ -50,9 +53,7 @@ def _box(box: Any, fields: Sequence[str]) -> Box:
         raise ValueError(f"has a box of {pluralize(size, 'value')}")
     corners = box.get("boxes")  # as torchvision's detectors give them
     found = dict(zip(CORNERS, corners, strict=True)) if np.shape(corners) == (4,) else {}
-    for name, others in _OTHER_NAMES.items():
-        found |= {name: box[other] for other in others if other in box}
-    found |= box
+    found |= {name: box[other] for other, name in _OTHER_NAMES.items() if other in box} | box
     if missing := [name for name in needed if name not in found]:
         raise ValueError(f"has a box without {quoted(missing)}")
     return found

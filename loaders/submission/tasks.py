@@ -207,7 +207,9 @@ class _Trips(Layout):
         return [self.id, "UnixTimeMillis"]
 
     def submission(self, rows: Rows, items: Items) -> pd.DataFrame:
-        return pd.DataFrame({name: rows.series(name) for name in self.key} | self.cells(rows, items))
+        return pd.DataFrame(
+            {name: rows.series(name) for name in self.key} | self.cells(rows, items)
+        )
 
 
 def _sizes_in_table(rows: Rows) -> list[Size]:

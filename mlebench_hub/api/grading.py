@@ -1,17 +1,24 @@
 """Grading. It needs only `private/`, and no network."""
 
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+
+import pandas as pd
 
 from mlebench_hub import settings
 from mlebench_hub.catalog.lookup import Paths
 from mlebench_hub.datadir.definitions import open_catalog
+from mlebench_hub.errors import UsageError
 from mlebench_hub.graders.records import Grade, GradingReport, Verdict
 from mlebench_hub.groups.submissions import grade_file, grade_list_or_group
 from mlebench_hub.settings import PathLike
 
 
 def grade_submission(
-    file: PathLike,
+    file: PathLike | pd.DataFrame,
     task: str,
     *,
     data_dir: PathLike | None = None,
@@ -22,7 +29,8 @@ def grade_submission(
     """Score one submission.
 
     Args:
-        file: The submission's CSV file.
+        file: The submission's CSV file, or a DataFrame, which counts as the file that its
+            `to_csv(index=False)` writes.
         task: The task's id, such as "spaceship-titanic".
         data_dir: Where the tasks are. Defaults to MLEBENCH_HUB_DATA_DIR, then to the user's cache.
         task_dirs: Folders of custom tasks, besides those in MLEBENCH_HUB_TASK_DIR.
@@ -40,9 +48,11 @@ def grade_submission(
         OSError: The file exists but cannot be read.
     """
     found = open_catalog(task_dirs, data_dir).get(task)
-    return grade_file(
-        Path(file).expanduser(), found, settings.data_dir(data_dir), edition, resamples=resamples
-    )
+    with _as_file(file) as path:
+        grade = grade_file(path, found, settings.data_dir(data_dir), edition, resamples=resamples)
+    if isinstance(file, pd.DataFrame):
+        return grade.model_copy(update={"submission_path": None})
+    return grade
 
 
 def grade_submissions(
@@ -79,7 +89,7 @@ def grade_submissions(
 
 
 def validate_submission(
-    file: PathLike,
+    file: PathLike | pd.DataFrame,
     task: str,
     *,
     data_dir: PathLike | None = None,
@@ -89,7 +99,8 @@ def validate_submission(
     """Say whether a submission would be scored, without showing the score. It needs the labels.
 
     Args:
-        file: The submission's CSV file.
+        file: The submission's CSV file, or a DataFrame, which counts as the file that its
+            `to_csv(index=False)` writes.
         task: The task's id, such as "spaceship-titanic".
         data_dir: Where the tasks are. Defaults to MLEBENCH_HUB_DATA_DIR, then to the user's cache.
         task_dirs: Folders of custom tasks, besides those in MLEBENCH_HUB_TASK_DIR.
@@ -105,5 +116,24 @@ def validate_submission(
         OSError: The file exists but cannot be read.
     """
     found, labels = open_catalog(task_dirs, data_dir).get(task), settings.data_dir(data_dir)
-    grade = grade_file(Path(file).expanduser(), found, labels, edition, only_result=True)
+    with _as_file(file) as path:
+        grade = grade_file(path, found, labels, edition, only_result=True)
     return Verdict(competition_id=found.id, valid=grade.valid_submission, error=grade.error)
+
+
+@contextmanager
+def _as_file(submission: PathLike | pd.DataFrame) -> Iterator[Path]:
+    """A table is really written, since a verdict depends on how the cells are read back."""
+    if isinstance(submission, str | os.PathLike):
+        yield Path(submission).expanduser()
+        return
+    if not isinstance(submission, pd.DataFrame):
+        raise UsageError(
+            f"A submission must be a path or a DataFrame, not a {type(submission).__name__}.",
+            hint="`make_submission` turns predictions into a DataFrame.",
+        )
+    with tempfile.TemporaryDirectory(prefix="mlebench-hub-submission-") as folder:
+        path = Path(folder, "submission.csv")
+        # Text that is not valid Unicode is then refused like any file that is not UTF-8.
+        submission.to_csv(path, index=False, errors="surrogatepass")
+        yield path

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from mlebench_hub import settings
-from mlebench_hub.catalog import Catalog, Task
+from mlebench_hub.catalog import Task
 from mlebench_hub.catalog.editions import edition_or_default
 from mlebench_hub.catalog.lookup import Paths
+from mlebench_hub.datadir.definitions import open_catalog
 from mlebench_hub.datadir.layout import TaskDir
 from mlebench_hub.errors import DataError
 from mlebench_hub.loaders.submission import build_submission, evaluate_split
@@ -87,7 +88,7 @@ def evaluate(
 
 
 def _find(task: str, data_dir: PathLike | None, task_dirs: Paths) -> tuple[Task, Path]:
-    found = Catalog(task_dirs).get(task)
+    found = open_catalog(task_dirs, data_dir).get(task)
     folder = TaskDir(settings.data_dir(data_dir), found.id)
     if not (public := folder.prepared.side("public")).is_dir():
         raise DataError(
