@@ -145,7 +145,8 @@ class Masks(Layout):
 
         given, sizes = read.pick(items, self.targets, self.labels, ["mask"]), self.sizes(rows)
         masks = read.each(given, encode, "a mask of its picture's height and width", sizes)
-        return {self.targets[0]: masks}
+        sides = zip(("height", "width"), np.array(sizes).T, strict=True)
+        return {self.targets[0]: masks, **{n: side for n, side in sides if n in rows.header}}
 
     def answers(self, rows: Rows) -> pd.DataFrame:
         """The graders differ in their names for the columns, and take those that they know."""
