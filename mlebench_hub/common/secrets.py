@@ -42,6 +42,10 @@ _SECRET_TEXT = re.compile(
     r"|\bBearer ([\w.~+/=-]{8,})"
     rf"|({WELL_KNOWN_KEY})"
 )
+# What people set for a server that checks no key. These words also occur in code and in replies.
+_PLACEHOLDER = re.compile(
+    r"anything|whatever|placeholder|not[ _-]?(needed|required|used)", re.IGNORECASE
+)
 _SETTING = re.compile(
     r"""(?<![\w.-])([\w.-]+)["']?[ \t]*[:=][ \t]*("[^"\n]*"|'[^'\n]*'|[^\s,{}]+)"""
 )
@@ -57,6 +61,10 @@ _WITHOUT_TEXT = {bool, int, float, type(None)}
 _QUOTING_FIELD = re.compile(r"(.*_)?errors?|note|message|reason|text")
 
 Record = TypeVar("Record")
+
+
+def reference(name: str) -> str:
+    return f"${{{{ secrets.{name} }}}}"
 
 
 def host_variables(value: JsonValue) -> list[str]:
@@ -137,7 +145,7 @@ def without_placeholders(secrets: Sequence[str]) -> list[str]:
     """A short word or number is in many files by chance, and protects nothing."""
     short = {text for text in secrets if len(text) < MIN_KEY_LENGTH}
     placeholders = {text for text in short if text.isalpha() or re.fullmatch(r"[\d.]*", text)}
-    return [text for text in secrets if text not in placeholders]
+    return [text for text in secrets if not (text in placeholders or _PLACEHOLDER.fullmatch(text))]
 
 
 class Blanker:

@@ -78,12 +78,12 @@ class ModelLog:
         """Once the log is full, only the first use of each of the provider's tools is added."""
         room = MAX_TEXT_LENGTH if self._size < MAX_BYTES_WITH_TEXT else 0
         changes = {
-            "model": call.model and self._safe(call.model),
-            "route": self._safe(call.route),
-            "error": call.error and self._safe(call.error),
-            "provider_tools": tuple(map(self._safe, call.provider_tools[:10])),
-            "prompt": self._safe(call.prompt, room),
-            "reply": self._safe(call.reply, room),
+            "model": call.model and self.safe(call.model),
+            "route": self.safe(call.route),
+            "error": call.error and self.safe(call.error),
+            "provider_tools": tuple(map(self.safe, call.provider_tools[:10])),
+            "prompt": self.safe(call.prompt, room),
+            "reply": self.safe(call.reply, room),
             "is_cut": call.is_cut or max(len(call.prompt), len(call.reply)) > room,
         }
         call = call.model_copy(update=changes)
@@ -96,7 +96,7 @@ class ModelLog:
                 with self._path.open("ab") as log:
                     self._size += log.write(f"{call.model_dump_json()}\n".encode())
 
-    def _safe(self, text: str, room: int = MAX_NOTE_LENGTH) -> str:
+    def safe(self, text: str, room: int = MAX_NOTE_LENGTH) -> str:
         """Secrets are blanked first, because a cut could leave half of one."""
         if not text or not room:
             return ""

@@ -74,14 +74,14 @@ def test_aide_that_raises_has_crashed_although_its_interpreter_idles(lab, model)
 
 
 @pytest.mark.parametrize(
-    ("has_gateway", "settings", "models"),
+    ("providers", "settings", "models"),
     [
-        (False, {}, ["gpt-4o-2024-08-06"] * 2),
-        (True, {"agent.feedback.model": "second"}, ["${{ secrets.MODEL }}", "second"]),
+        ([], {}, ["gpt-4o-2024-08-06"] * 2),
+        (["openai"], {"agent.feedback.model": "second"}, ["${{ secrets.MODEL }}", "second"]),
     ],
 )
-def test_aide_has_a_default_model_and_can_be_given_two(has_gateway, settings, models):
-    kwargs = find_agent("aide").configured(settings, has_gateway).public_config["kwargs"]
+def test_aide_has_a_default_model_and_can_be_given_two(providers, settings, models):
+    kwargs = find_agent("aide").configured(settings, providers).public_config["kwargs"]
     assert [kwargs["agent.code.model"], kwargs["agent.feedback.model"]] == models
 
 

@@ -51,6 +51,12 @@ def test_a_shipped_agent_is_refused_with_the_flag_or_the_program_that_it_needs(l
         assert f"--model {own}/NAME" in refusal(lab, agent, models=[f"{other}/m", f"{own}/m"])
 
 
+def test_aide_is_refused_where_it_is_not_installed(lab):  # noqa: F811
+    require_engine("bubblewrap")
+    said = refusal(lab, "aide", models="openai/m", model_url="http://127.0.0.1:9/v1")
+    assert "needs the module aide" in said and "AIDE_PYTHON" in said
+
+
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_the_image_has_the_version_that_the_hint_names(name):
     agent = find_agent(name)

@@ -262,6 +262,19 @@ def test_the_key_is_in_no_reply_and_follows_no_redirect(gateway, server, post):
     assert server.key not in opened.log.read_text()
 
 
+def test_a_word_in_place_of_a_key_stays_in_the_replies(gateway, server, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "anything")
+    server.key, server.script = None, lambda request: "Try anything."
+    assert ask(gateway(), "chat", stream=False) == "Try anything."
+
+
+def test_a_later_count_of_zero_does_not_erase_an_earlier_one():
+    reply = Reply()
+    reply.read_event({"message": {"usage": {"input_tokens": 9, "output_tokens": 0}}})
+    reply.read_event({"usage": {"input_tokens": 0, "output_tokens": 4}})
+    assert reply.usage == {"input_tokens": 9, "output_tokens": 4}
+
+
 def test_the_sites_proxy_carries_requests_to_other_machines(gateway, server, post, monkeypatch):
     monkeypatch.setenv("http_proxy", server.root.replace("//", "//lab:proxy-word@"))
     monkeypatch.setenv("no_proxy", "")

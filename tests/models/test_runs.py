@@ -1,6 +1,7 @@
 """`run --model`, from the options to the records."""
 
 import json
+import time
 
 import pytest
 
@@ -22,7 +23,8 @@ ASK = """
 ask() {
   curl -fsS -m "${1:-60}" "$OPENAI_BASE_URL/chat/completions" \\
     -H "Authorization: Bearer $OPENAI_API_KEY" -H 'Content-Type: application/json' \\
-    -d '{"model": "'$MODEL'", "messages": [{"role": "user", "content": "Seed '$SEED'"}]}'
+    -d '{"model": "'$MODEL'", "stream": '${STREAM:-false}',
+         "messages": [{"role": "user", "content": "Seed '$SEED'"}]}'
 }
 """
 
@@ -88,6 +90,29 @@ def test_the_agent_reaches_its_model_and_never_holds_the_key(lab, server, monkey
     assert server.key not in seen + everything_under(lab.group)
 
 
+def test_the_gateway_replaces_the_key_and_the_model_that_a_config_names(lab, server):
+    own = "sk-Typed0123456789abcdef"
+    variables = {"OPENAI_API_KEY": own, "MODEL": "gpt-3", "URL": "${{ secrets.OPENAI_API_BASE }}"}
+    script = """ask && { env; cat "$AGENT_DIR"/*; } | sed 's/./& /g' > "$LOGS_DIR/seen" """
+    assert run(lab, script, {"env_vars": variables}).counts == {"finished": 1}
+    seen = (lab.runs[0].folder / "logs/seen").read_text().replace(" ", "")
+    assert own not in seen and "\nURL=http://127.0.0.1:" in f"\n{seen}"
+    assert "gpt-3" not in str(lab.records[0].conditions.agent_config)
+
+
+def test_a_crash_after_a_refused_request_names_the_refusal(lab, server):
+    [status] = run(lab, "MODEL=gpt-5 ask").runs
+    assert status.status == "crashed" and "may call only gpt-4o" in status.detail
+
+
+def test_the_first_request_waits_for_a_model_that_is_loading(lab, server, monkeypatch, caplog):
+    monkeypatch.setattr(model_watch, "PROBE_SECONDS", 0.01)
+    monkeypatch.setattr("mlebench_hub.runner.planning.models.NOTICE_SECONDS", 0.05)
+    caplog.set_level("INFO", "mlebench_hub")
+    server.failure = lambda request: until(lambda: "may be loading" in caplog.text) and None
+    assert run(lab, "true").counts == {"finished": 1} and len(server.probes) == 1
+
+
 def test_a_server_without_keys_and_beside_allowed_hosts(lab, server, monkeypatch):
     server.key = None
     monkeypatch.delenv("OPENAI_API_KEY")
@@ -145,6 +170,11 @@ def test_the_queue_waits_for_a_model_that_comes_back(lab, server):
     [
         (500, "submit 3; ask; exit 0", "model_fault"),
         (HANG, "ask 0.3", "model_fault"),
+        (
+            Say("Hi", before_event=lambda n: n == 1 and time.sleep(3)),
+            "STREAM=true ask 0.5",
+            "model_fault",
+        ),
         (Fail(400, "The prompt is too long."), "ask", "crashed"),
     ],
 )
@@ -152,6 +182,7 @@ def test_the_last_requests_decide_whose_fault_it_is(
     lab, server, monkeypatch, reply, script, ending
 ):
     monkeypatch.setattr(model_watch, "DRAIN_SECONDS", 0)
+    monkeypatch.setattr(model_watch, "MIN_STALL_SECONDS", 0)
     server.script = lambda request: reply
     assert run(lab, script).counts == {ending: 1}
 
@@ -198,6 +229,9 @@ def test_a_model_with_only_one_api_is_accepted(lab, server, api):
         ({"settings": "steps"}, "KEY=VALUE"),
         ({"settings": "step=1"}, "steps"),
         ({"settings": ["steps=1", "steps=2"]}, "two values"),
+        ({"settings": "env_vars.MODEL=gpt-5"}, "no effect"),
+        ({"settings": "env.SEED=5"}, "--first-seed"),
+        ({"settings": "env.TIME_LIMIT_SECS=5", "time_limit": 9}, "--time-limit"),
         ({"settings": "env_vars.MY_API_KEY=pass-word-123"}, "a secret"),
     ],
 )

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from pydantic import JsonValue
 from mlebench_hub.common import secrets
 from mlebench_hub.common.wording import quote
 from mlebench_hub.errors import UsageError
-from mlebench_hub.groups.models import INSIDE_VARIABLES, PROVIDERS
+from mlebench_hub.groups.models import INSIDE_VARIABLES, PROVIDERS, ProviderName, inside_variables
 from mlebench_hub.runner.agents import variables
 from mlebench_hub.runner.agents.config import Variant
 from mlebench_hub.runner.agents.overrides import with_settings
@@ -32,12 +32,17 @@ class Agent:
     unknown_settings: tuple[str, ...] = ()  # those of its config that have no effect here
     has_gateway: bool = False  # if so, it gets the models' variables from the runner
 
-    def configured(self, settings: Mapping[str, str], has_gateway: bool) -> "Agent":
-        replaced = self.variant.requires.model_in_kwargs if has_gateway else []
-        kwargs = self.variant.kwargs | dict.fromkeys(replaced, "${{ secrets.MODEL }}")
-        variant = self.variant.model_copy(update={"kwargs": kwargs})
-        variant = with_settings(self.id, variant, settings)
-        return replace(self, variant=variant, has_gateway=has_gateway)
+    def configured(
+        self, settings: Mapping[str, str], providers: Collection[ProviderName]
+    ) -> "Agent":
+        """With the user's settings, and with the gateway in place of the config's own models."""
+        named = self.variant.requires.model_in_kwargs if providers else []
+        section = "env_vars" if self.variant.kwargs_type == "env" else "kwargs"
+        replaced = {f"{section}.{name}": secrets.reference("MODEL") for name in named}
+        for name in inside_variables(providers) & self.variant.env_vars.keys():
+            replaced[f"env_vars.{name}"] = secrets.reference(name)
+        variant = with_settings(self.id, with_settings(self.id, self.variant, replaced), settings)
+        return replace(self, variant=variant, has_gateway=bool(providers))
 
     def read_variables(self) -> dict[str, str]:
         """The host's value of each `${{ env.NAME }}` that a new group is to record."""
@@ -148,7 +153,7 @@ class Agent:
     def _without_model_keys(self, text: str) -> str:
         """A real key that is typed in, or asked for under another name, becomes the stand-in."""
         for key, name in self.model_keys.items():
-            text = text.replace(key, f"${{{{ secrets.{name} }}}}")
+            text = text.replace(key, secrets.reference(name))
         return text
 
     def _require_no_secret_in_kwargs(self) -> None:
@@ -158,7 +163,7 @@ class Agent:
                 raise UsageError(
                     f"{self.id} has a secret in kwargs, under {quote(key)}. Any user of the "
                     "machine could read it in the agent's command line.",
-                    hint=f"Move it to env_vars, as `{name}: ${{{{ secrets.{name} }}}}`, and let "
+                    hint=f"Move it to env_vars, as `{name}: {secrets.reference(name)}`, and let "
                     "the agent read that variable.",
                 )
 

@@ -30,6 +30,7 @@ class Requirements(BaseModel, frozen=True, extra="forbid"):
     model_in_kwargs: list[str] = []
     program: str | None = Field(default=None, pattern=r"^\w[\w.+-]*$")
     install: str | None = None  # the command that installs the program
+    module: str | None = Field(default=None, pattern=r"^\w+$")  # for Python to import
 
 
 class Variant(BaseModel, frozen=True, coerce_numbers_to_str=True):

@@ -22,7 +22,7 @@ LOCAL = Path("agents")  # as in the reference's checkout
 
 def agent_of(setup: Setup) -> Agent:
     """A group's agent, with the group's settings."""
-    agent = find_agent(setup.agent).configured(setup.settings, bool(setup.models))
+    agent = find_agent(setup.agent).configured(setup.settings, setup.model_servers)
     return agent.with_variables(setup.variables)
 
 

@@ -29,7 +29,7 @@ def with_variables(variant: Variant, variables: Mapping[str, str]) -> Variant:
 
     def filled(text: str) -> str:
         return secrets.ENV_REFERENCE.sub(
-            lambda match: variables.get(match[1], f"${{{{ secrets.{match[1]} }}}}"), text
+            lambda match: variables.get(match[1], secrets.reference(match[1])), text
         )
 
     sections = {

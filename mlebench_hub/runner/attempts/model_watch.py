@@ -15,7 +15,7 @@ from mlebench_hub.groups.plan import Setup
 from mlebench_hub.groups.records import Usage
 from mlebench_hub.runner.attempts.monitors import Ending
 from mlebench_hub.runner.sandboxes.base import Exit
-from mlebench_hub.runner.services.model_client import ModelClient, ModelFailure, client_for
+from mlebench_hub.runner.services.model_client import SILENT, ModelClient, ModelFailure, client_for
 from mlebench_hub.runner.services.model_gateway import ModelGateway
 from mlebench_hub.runner.services.model_ledger import Call, Ledger, Outage
 from mlebench_hub.runner.services.model_probe import probe_with_retries
@@ -26,6 +26,8 @@ POLL_SECONDS = 0.25
 REPORT_SECONDS = 2  # between updates of the usage in run.json
 DRAIN_SECONDS = 5  # for the usage of replies that are under way when the agent ends
 MAX_RETRY_SECONDS = 30
+PROBE_SECONDS = 60
+MIN_STALL_SECONDS = 2  # an agent that ends sooner after a chunk has not waited for the next one
 MIN_FAILURES = 3  # fewer do not show that a model was down all the time between them
 NEAR_THE_LIMIT = 0.9  # of the time limit; many agents stop themselves a little before it
 
@@ -64,7 +66,8 @@ class ModelGate:
             self.note_outage(moment := time.monotonic())
             deadline = (self._down_since or moment) + self._setup.model_patience
             # A node that has never reached the server is not going to.
-            may_recover = failure.is_temporary and (self._has_worked or failure.has_answered)
+            is_reached = self._has_worked or failure.has_answered or failure.status == SILENT
+            may_recover = failure.is_temporary and is_reached
             if moment >= deadline or not may_recover:
                 return _not_started(model, failure)
             if pause < 1:
@@ -80,9 +83,13 @@ class ModelGate:
     def _first_failure(self) -> tuple[Model, ModelFailure] | None:
         for model in self._setup.models:
             with closing(client_for(self._setup, model.provider)) as client:
-                if failure := probe_with_retries(client, model, self._setup.model_patience):
+                if failure := _probe(client, model, self._setup):
                     return model, failure
         return None
+
+
+def _probe(client: ModelClient, model: Model, setup: Setup) -> ModelFailure | None:
+    return probe_with_retries(client, model, min(setup.model_patience, PROBE_SECONDS))
 
 
 def _not_started(model: Model, failure: ModelFailure) -> Ending:
@@ -131,7 +138,11 @@ class ModelWatch:
     def close(self) -> None:
         """Call it once the agent is gone."""
         self._done.set()
-        self._unanswered = [one for one in self.ledger.close(DRAIN_SECONDS) if one.status is None]
+        self._unanswered = [
+            call
+            for call in self.ledger.close(DRAIN_SECONDS)
+            if call.status is None or self._polled_at - call.heard >= MIN_STALL_SECONDS
+        ]
         for client in self.clients.values():
             client.close()
         with self._reporting:
@@ -152,7 +163,9 @@ class ModelWatch:
             model, silence = call.request.model, self._polled_at - call.heard
             if (has_given_up and ending.status == "crashed") or silence >= elapsed / 2:
                 self._gate.note_outage(call.heard)
-                return Ending("model_fault", f"{model} never answered the run's last request.")
+                return Ending("model_fault", f"{model} fell silent during the run's last request.")
+        if exit and (error := self.ledger.last_error):
+            return Ending(ending.status, f"Its last request to the model failed: {error}.")
         return ending
 
     def _over_budget(self) -> Ending | None:
@@ -185,7 +198,7 @@ class ModelWatch:
         patience, model = self._setup.model_patience, outage.model
         if outage.count >= MIN_FAILURES and outage.latest - outage.since >= patience / 2:
             return True
-        failure = probe_with_retries(self._client(model), model, patience)
+        failure = _probe(self._client(model), model, self._setup)
         if failure is None or not failure.is_servers_fault:
             self.ledger.end_outage(model)
         return outage in self.ledger.outages and not self._done.is_set()

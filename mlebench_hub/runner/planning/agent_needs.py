@@ -2,10 +2,13 @@
 
 import logging
 import re
+from importlib.util import find_spec
 from pathlib import Path
 
+from mlebench_hub.common.secrets import reference
 from mlebench_hub.common.wording import quoted
 from mlebench_hub.errors import UsageError
+from mlebench_hub.groups.models import inside_variables
 from mlebench_hub.groups.plan import OBFUSCATED_FILES, Setup
 from mlebench_hub.runner.agents import Agent
 from mlebench_hub.runner.images.dockerfile import Dockerfile
@@ -19,6 +22,8 @@ _AWAITED_FILE = re.compile(r"\b(?:while|until)\b[^\n;]*\s-[efsS]\s+\S*?([\w.-]+)
 _CONDITION = re.compile(r"^\s|\b(if|test|case)\b|\[|&&|\|\|")
 _OBFUSCATED_FILE = re.compile("|".join(map(re.escape, OBFUSCATED_FILES)))
 _SCRIPTS = (".sh", ".py")
+_CHOOSES_PYTHON = re.compile(r"PATH|PYTHONPATH|\w+_PYTHON")
+_IMAGES_PYTHON = Path("/opt/conda/envs/agent")  # the runner may itself be inside the agent's image
 
 
 def check_needs(agent: Agent, setup: Setup) -> None:
@@ -30,6 +35,7 @@ def check_needs(agent: Agent, setup: Setup) -> None:
             f"{agent.id} reads the obfuscated instructions, which this project does not ship.",
             hint="Name their folder with --obfuscated DIR, or choose another variant.",
         )
+    _check_settings(agent, setup)
     if unknown := agent.unknown_settings:
         log.warning(
             "The config of %s sets %s, which has no effect here. Limits, images and mounts are "
@@ -38,6 +44,36 @@ def check_needs(agent: Agent, setup: Setup) -> None:
         )
     if names := _replaced_variables(agent, setup):
         log.info("The runner sets %s itself, in place of the config's values.", ", ".join(names))
+
+
+def check_module(agent: Agent, setup: Setup) -> None:
+    """Without an image, the agent gets this Python, unless its variables choose another one."""
+    module = agent.variant.requires.module
+    if not module or setup.image or any(map(_CHOOSES_PYTHON.fullmatch, agent.variant.env_vars)):
+        return
+    if not (find_spec(module) or _IMAGES_PYTHON.is_dir()):
+        raise UsageError(
+            f"{agent.id} needs the module {module}, which this Python lacks, and it has no image.",
+            hint="Build one with `mlebench-hub agent build` and pass --sandbox docker. Or install "
+            "it in another Python, and add --mount ENVIRONMENT "
+            f"--set env_vars.{module.upper()}_PYTHON=ENVIRONMENT/bin/python.",
+        )
+
+
+def _check_settings(agent: Agent, setup: Setup) -> None:
+    """A setting that the runner overrules would be in the records, and not in the run."""
+    flags = dict.fromkeys(inside_variables(setup.model_servers), "--model and --model-url")
+    flags |= {"SEED": "--first-seed", "COMPETITION_ID": "--task"}
+    own_limit = str(agent.variant.env_vars.get("TIME_LIMIT_SECS"))
+    if own_limit.isdecimal() and int(own_limit) != setup.limits.time_limit_seconds:
+        flags["TIME_LIMIT_SECS"] = "--time-limit"
+    for key, value in setup.settings.items():
+        name = re.sub(r"^env(_vars)?\.", "", key)
+        if name in flags and key not in agent.variant.kwargs and value != reference(name):
+            raise UsageError(
+                f"--set {key} would have no effect, because the runner sets {name}.",
+                hint=f"Leave it out, and use {flags[name]}.",
+            )
 
 
 def _check_entrypoint(agent: Agent, start: str) -> None:

@@ -3,13 +3,14 @@
 import logging
 import math
 import re
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from functools import partial
 from typing import Any, TypedDict
 
 from mlebench_hub.catalog.lookup import Names, as_names
-from mlebench_hub.common.quantities import parse_duration
+from mlebench_hub.common.quantities import format_duration, parse_duration
 from mlebench_hub.common.wording import quote
 from mlebench_hub.errors import RepoError, UsageError
 from mlebench_hub.groups.models import PROVIDERS, Model, ModelServer, Price, ProviderName
@@ -17,7 +18,9 @@ from mlebench_hub.groups.plan import Setup
 from mlebench_hub.runner.agents import Agent
 from mlebench_hub.runner.executors.base import Check
 from mlebench_hub.runner.services.model_client import (
+    SILENT,
     UNKNOWN_MODEL,
+    ModelClient,
     ModelFailure,
     client_for,
     full_url,
@@ -28,6 +31,8 @@ from mlebench_hub.runner.services.model_client import (
 from mlebench_hub.runner.services.model_probe import probe_with_retries
 
 log = logging.getLogger(__name__)
+
+NOTICE_SECONDS = 15  # of silence, before we say what we wait for
 
 
 class ModelOptions(TypedDict, total=False):
@@ -102,13 +107,24 @@ def try_models(setup: Setup, runs_here: bool) -> None:
     """One small request to each model. Where the runs go elsewhere, each node tries again."""
     for model in setup.models:
         with closing(client_for(setup, model.provider)) as client:
-            failure = probe_with_retries(client, model, setup.model_patience)
+            failure = _first_request(client, model, setup.model_patience)
         if failure is None:
             continue
         message = f"{model} cannot be called at {client.url}: {failure}."
         if runs_here or (failure.has_answered and failure.status in (400, 401, 404)):
             raise RepoError(message, hint=_advice(model, failure)) from failure
         log.warning("%s Each job will try it from its own node.", message)
+
+
+def _first_request(client: ModelClient, model: Model, patience: int) -> ModelFailure | None:
+    """It gets the whole patience, because a local server may first have to load the model."""
+    message = "%s has not answered yet, and may be loading. It has %s (--model-patience)."
+    notice = threading.Timer(NOTICE_SECONDS, log.info, (message, model, format_duration(patience)))
+    notice.start()
+    try:
+        return probe_with_retries(client, model, patience)
+    finally:
+        notice.cancel()
 
 
 def _advice(model: Model, failure: ModelFailure) -> str:
@@ -119,6 +135,8 @@ def _advice(model: Model, failure: ModelFailure) -> str:
         return "Check the name in --model."
     if failure.has_answered and failure.is_temporary:
         return "Try again when the server has recovered."
+    if failure.status == SILENT:
+        return "Check the server. If it needs longer to load the model, raise --model-patience."
     ending = f", which usually ends in {provider.url_suffix}" if provider.url_suffix else ""
     return f"Check --model, and the server's address in --model-url{ending}."
 

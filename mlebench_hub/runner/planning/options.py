@@ -66,7 +66,7 @@ def make_plan(agent: PathLike, tasks: Names, options: RunOptions) -> Plan:
     found = find_agent(agent, options.get("agent_dirs") or ())
     config, placement = _container_config(options), choose_placement(options)
     given, executor = _setup_fields(options, config), executor_of(placement)
-    found = found.configured(given.get("settings", {}), has_gateway="models" in given)
+    found = found.configured(given.get("settings", {}), given.get("model_servers", ()))
     found = found.with_variables(variables := found.read_variables())
     has_profile, cluster = "profile" in given, placement.cluster
     asked = limits.gpus_asked_for(options, config, cluster)

@@ -26,7 +26,7 @@ from mlebench_hub.runner.attempts.launcher import paths_to_hide
 from mlebench_hub.runner.attempts.task_data import describe_data
 from mlebench_hub.runner.executors import executor_of
 from mlebench_hub.runner.executors.base import Check
-from mlebench_hub.runner.planning.agent_needs import check_needs
+from mlebench_hub.runner.planning.agent_needs import check_module, check_needs
 from mlebench_hub.runner.planning.models import check_agents_model, model_checks, try_models
 from mlebench_hub.runner.sandboxes import find_engine
 from mlebench_hub.runner.sandboxes.home import check_agent_folder
@@ -109,6 +109,7 @@ def _checks(plan: Plan, agent: Agent, run_dir: Path, done: set[str]) -> Iterator
     for number, check in enumerate(executor_of(plan.placement).checks(plan)):
         yield partial(_once, done, repr((number, place)), check)
     yield from model_checks(setup)
+    yield partial(check_module, agent, setup)
 
 
 def checks_of_new_group(plan: Plan, is_network_chosen: bool) -> Iterator[Check]:

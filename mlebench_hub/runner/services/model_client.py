@@ -22,6 +22,7 @@ from mlebench_hub.errors import UsageError
 from mlebench_hub.groups.models import PROVIDERS, ModelServer, ProviderName
 from mlebench_hub.groups.plan import Setup
 from mlebench_hub.runner.services.hosts import Address
+from mlebench_hub.runner.services.serving import KEEP_ALIVE
 from mlebench_hub.runner.services.site_proxy import site_proxy
 
 ANTHROPIC_VERSION = "2023-06-01"
@@ -139,7 +140,9 @@ class ModelClient:
         if provider == "anthropic":  # its client takes the address without /v1
             self._root = f"{self._root.removesuffix('/v1')}/v1"
         limits = httpx2.Limits(max_connections=None, max_keepalive_connections=16)
-        self._transport = httpx2.HTTPTransport(proxy=_proxy_for(address), limits=limits)
+        self._transport = httpx2.HTTPTransport(
+            proxy=_proxy_for(address), limits=limits, socket_options=KEEP_ALIVE
+        )
 
     def close(self) -> None:
         self._transport.close()

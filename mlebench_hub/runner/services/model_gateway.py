@@ -67,14 +67,10 @@ class ModelGateway:
         url, first = f"http://{LOOPBACK}:{loopback.listen(0, self)}", self._setup.models[0]
         variables = {"MODEL": first.name, "MODEL_PROVIDER": first.provider}
         for name, provider in PROVIDERS.items():
-            own = {
-                provider.url_variable: url + provider.url_suffix,
-                provider.key_variable: self.key,
-            }
+            urls = (provider.url_variable, *provider.older_url_variables)
+            own = dict.fromkeys(urls, url + provider.url_suffix) | {provider.key_variable: self.key}
             if name in self._clients or not own.keys().isdisjoint(self._asked_for):
                 variables |= own
-        if "OPENAI_BASE_URL" in variables:  # openai 0.x knows it by another name
-            variables["OPENAI_API_BASE"] = variables["OPENAI_BASE_URL"]
         return variables
 
     def __call__(self, connection: socket.socket) -> None:
@@ -162,9 +158,7 @@ class ModelGateway:
         options: dict[str, Any] = {
             "timeout": self._setup.model_patience,
             "headers": [
-                pair
-                for pair in exchange.request.headers
-                if not _DROPPED_FROM_REQUEST.fullmatch(pair[0])
+                pair for pair in exchange.headers if not _DROPPED_FROM_REQUEST.fullmatch(pair[0])
             ],
             "query": {
                 key: value

@@ -65,6 +65,7 @@ class Ledger:
         self._last_model: Model | None = None
         self._has_hit_budget = False
         self.is_closed = False
+        self.last_error: str | None = None  # why the last request was refused or failed
         self.usage = Usage(cost_usd=0 if any(one.has_price for one in meters.values()) else None)
 
     @property
@@ -178,6 +179,8 @@ class Ledger:
             **fields,
         )
         self.usage += line.usage
+        if not self.is_closed:
+            self.last_error = line.error and self._log.safe(line.error).rstrip(".")
         try:
             self._log.add(line)
         except OSError as error:  # a full disk must not cost the agent its reply

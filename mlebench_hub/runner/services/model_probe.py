@@ -12,7 +12,6 @@ from mlebench_hub.runner.services.model_client import (
     ModelFailure,
 )
 
-TIMEOUT_SECONDS = 60  # a local server may first have to load the model
 RETRY_DELAYS = (0.5, 1.5)
 
 _WORDS = "Reply with OK."
@@ -29,14 +28,12 @@ _REQUESTS: dict[str, list[tuple[str, dict[str, Any]]]] = {
 }
 
 
-def probe(client: ModelClient, model: Model, patience: float) -> ModelFailure | None:
+def probe(client: ModelClient, model: Model, timeout: float) -> ModelFailure | None:
     """Why the model cannot be called now, or None if it can."""
     failures = []
     for route, body in _REQUESTS[model.provider]:
         try:
-            reply = client.post(
-                route, {"model": model.name, **body}, min(patience, TIMEOUT_SECONDS)
-            )
+            reply = client.post(route, {"model": model.name, **body}, timeout)
         except ModelFailure as failure:
             failures.append(failure)
             if (
@@ -50,13 +47,13 @@ def probe(client: ModelClient, model: Model, patience: float) -> ModelFailure | 
     return failures[0]
 
 
-def probe_with_retries(client: ModelClient, model: Model, patience: float) -> ModelFailure | None:
+def probe_with_retries(client: ModelClient, model: Model, timeout: float) -> ModelFailure | None:
     """One busy moment of the server should not stop a group."""
     start = time.monotonic()
     for pause in (0, *RETRY_DELAYS):
         time.sleep(pause)
-        failure = probe(client, model, patience)
-        is_slow = time.monotonic() - start > min(patience, 5)
+        failure = probe(client, model, timeout)
+        is_slow = time.monotonic() - start > min(timeout, 5)
         if failure is None or not failure.is_temporary or is_slow:
             break
     return failure

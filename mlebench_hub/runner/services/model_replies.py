@@ -110,8 +110,9 @@ class Reply:
             self.is_complete = self.has_ended = True
 
     def _read_facts(self, holder: dict[str, Any]) -> None:
-        if isinstance(usage := holder.get("usage"), dict):  # a later count replaces an earlier one
-            self.usage = self.usage | {key: one for key, one in usage.items() if one is not None}
+        if isinstance(usage := holder.get("usage"), dict):  # a later count wins, unless it is 0
+            given = {key: one for key, one in usage.items() if one is not None}
+            self.usage = given | self.usage | {key: one for key, one in given.items() if one}
         if isinstance(tier := holder.get("service_tier"), str):
             self.service_tier = tier
         self.error = holder.get("error") or self.error

@@ -18,6 +18,12 @@ MAX_OPEN_FILES = 1 << 16
 SOCKET_TIMEOUT = 60
 LINGER_SECONDS = 5
 KEEP_ALIVE_SECONDS = 30
+# Without keep-alive probes, a firewall would forget a call that is silent for minutes.
+KEEP_ALIVE = [(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)] + [
+    (socket.IPPROTO_TCP, getattr(socket, name), KEEP_ALIVE_SECONDS)
+    for name in ("TCP_KEEPIDLE", "TCP_KEEPALIVE", "TCP_KEEPINTVL")  # the second is macOS's
+    if hasattr(socket, name)
+]
 
 Handler = Callable[[socket.socket], None]
 
@@ -103,9 +109,11 @@ class Exchange:
         if not isinstance(request, h11.Request):
             raise ConnectionAbortedError
         self.request = request
+        self.headers = [(name.lower(), value) for name, value in request.headers.raw_items()]
+        self._by_name = dict(self.headers)
 
     def header(self, name: bytes) -> str:
-        return dict(self.request.headers).get(name, b"").decode("latin-1")
+        return self._by_name.get(name, b"").decode("latin-1")
 
     def body(self) -> Iterator[bytes]:
         if self._parser.they_are_waiting_for_100_continue:
@@ -153,12 +161,9 @@ def _raise_open_file_limit() -> None:
 
 
 def connect(host: str, port: int) -> socket.socket:
-    """With keep-alive probes, or a firewall would forget a call that is silent for minutes."""
     connection = socket.create_connection((host, port), SOCKET_TIMEOUT)
-    connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
-    for name in ("TCP_KEEPIDLE", "TCP_KEEPALIVE", "TCP_KEEPINTVL"):  # the second is macOS's
-        if hasattr(socket, name):
-            connection.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), KEEP_ALIVE_SECONDS)
+    for option in KEEP_ALIVE:
+        connection.setsockopt(*option)
     return connection
 
 

@@ -6,6 +6,7 @@ defaults: &defaults
   requires:
     providers: [openai]  # the fork cannot call tools with Anthropic's API, and its reviews need that
     model_in_kwargs: [agent.code.model, agent.feedback.model]
+    module: aide
   env_vars:
     OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
 
