@@ -1,6 +1,7 @@
 import gc
 import os
 import shutil
+import signal
 import tarfile
 import tempfile
 
@@ -37,6 +38,9 @@ tarfile.TarFile.extraction_filter = staticmethod(lambda member, _: member)
 
 # As the command does: the collector would scan the objects of pandas and its kin again and again.
 gc.set_threshold(100_000)
+
+# A shell's background job ignores Ctrl-C, and the commands that tests start would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

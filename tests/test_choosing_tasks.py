@@ -19,7 +19,7 @@ CALLS = {
     "push": ("push_tasks",),
     "pull": ("pull_tasks",),
     "run": ("run_agent", "--agent", "dummy"),
-    "report": ("build_report", "runs"),
+    "report": ("report_systems", "runs"),
     "compare": ("compare_runs", "a", "b"),
     "audit": ("audit_runs", "runs"),
 }
@@ -37,7 +37,7 @@ def test_the_flags_add_up_in_the_same_way(command, tmp_path, monkeypatch):
     (tmp_path / "list.txt").write_text("\ufeffsecond\r\n\r\n# A comment\r\nthird\r\n")
     given = {}
 
-    def stop(**keywords):
+    def stop(*paths, **keywords):
         given.update(keywords)
         raise typer.Exit
 

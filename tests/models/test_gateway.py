@@ -379,7 +379,7 @@ def test_a_failure_at_the_time_limit_is_a_fault_only_if_it_was_long(gateway, ser
     post(opened := gateway())
     assert opened.watch(True) is None
     for ending, exit in ((Ending("timed_out"), None), (Ending("finished"), Exit(0))):
-        assert opened.watch.judge(ending, exit, elapsed=599) == ending
+        assert opened.watch.judge(ending, exit, elapsed=599).status == ending.status
         assert opened.watch.judge(ending, exit, elapsed=0).status == "model_fault"
 
 

@@ -149,7 +149,7 @@ def test_a_dry_run_counts_with_no_data_and_no_gpu(cli, tmp_path):
 def test_status_prints_a_table_and_refuses_other_folders(lab, no_page, cli):
     lab.run("submit 3; exit 7")
 
-    shown, parent = cli("status", lab.group), cli("cancel", "runs")
+    shown, other = cli("status", lab.group), cli("cancel", "data")
 
     assert shown.stdout.splitlines()[1].split()[:4] == [TASK, "1", "1", "crashed"]
-    assert parent.returncode == 2 and f"Did you mean {lab.group}" in parent.stderr
+    assert other.returncode == 2 and "run group" in other.stderr

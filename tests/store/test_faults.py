@@ -165,10 +165,7 @@ def test_ctrl_c_does_not_wait_for_a_transfer(on_hub):
     on_hub.push(**SMALL_SHARDS)
     on_hub.hub.add_fault("status", "GET /_cdn", status=429, retry_after=300)
     arguments = ["pull", "--task", TASK, "--repo", on_hub.repo, "--data-dir", on_hub.target]
-    pull = subprocess.Popen(
-        [sys.executable, "-m", "mlebench_hub", *arguments],
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    )
+    pull = subprocess.Popen([sys.executable, "-m", "mlebench_hub", *arguments])
     try:
         while not on_hub.hub.stats["faults"] and pull.poll() is None:
             time.sleep(0.05)

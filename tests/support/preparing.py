@@ -102,9 +102,7 @@ class Toy:
 @contextmanager
 def started(*arguments, setup="", env=None):
     """Run the command in a process of its own, after some lines of Python; kill it at the end."""
-    # A shell's background job inherits an ignored SIGINT.
-    heed_ctrl_c = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
-    code = f"{heed_ctrl_c}\n{textwrap.dedent(setup)}\nfrom mlebench_hub.cli import main\nmain()"
+    code = f"{textwrap.dedent(setup)}\nfrom mlebench_hub.cli import main\nmain()"
     with subprocess.Popen(
         [sys.executable, "-B", "-c", code, *map(str, arguments)],
         env={**os.environ, **(env or {})},
