@@ -1,1 +1,1 @@
-"""Dataset cards, made from a repo's manifests."""
+"""Dataset cards, made from a repo's manifests, and the description of a task that `info` shares."""

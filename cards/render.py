@@ -9,13 +9,23 @@ from typing import Any
 import jinja2
 import yaml
 
+from mlebench_hub.cards.sections import can_load, format_call, format_listing, literal, sections_of
 from mlebench_hub.catalog.builtin import builtin_tasks
-from mlebench_hub.catalog.task import FIXED
+from mlebench_hub.catalog.task import FIXED, V1
+from mlebench_hub.common.escapes import without_escapes
 from mlebench_hub.common.wording import format_size
+from mlebench_hub.datadir.contents import Contents
 from mlebench_hub.datadir.layout import Side
 from mlebench_hub.datadir.manifest import Manifest
 
 CARD_MARK = "<!-- Written by mlebench-hub at each push; edits are overwritten. -->"
+# Those of the Hub's licence ids that are usual for data.
+HUB_LICENSES = (
+    *("apache-2.0", "bsd-2-clause", "bsd-3-clause", "gpl-3.0", "mit", "odbl", "odc-by", "unknown"),
+    *("cc0-1.0", "cc-by-3.0", "cc-by-4.0", "cc-by-sa-3.0", "cc-by-sa-4.0", "cc-by-nd-4.0"),
+    *("cc-by-nc-3.0", "cc-by-nc-4.0", "cc-by-nc-sa-4.0", "cc-by-nc-nd-4.0"),
+    *("cdla-permissive-1.0", "cdla-permissive-2.0", "cdla-sharing-1.0"),
+)
 
 
 @dataclass(frozen=True)
@@ -26,10 +36,15 @@ class Pair:
     private: str
 
     @property
-    def flags(self) -> str:
+    def name(self) -> str | None:
+        """What `--repo` takes, if the two are named as it expects."""
         name = self.public.removesuffix("-Public")
-        if self.private == f"{name}-Private" and name != self.public:
-            return shlex.join(["--repo", name])
+        return name if self.private == f"{name}-Private" and name != self.public else None
+
+    @property
+    def flags(self) -> str:
+        if self.name:
+            return shlex.join(["--repo", self.name])
         return shlex.join(["--public-repo", self.public, "--private-repo", self.private])
 
 
@@ -43,12 +58,18 @@ def render_card(manifests: list[Manifest], side: Side, pair: Pair) -> str:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters.update(text=as_markdown_text, size=format_size, shell=shlex.quote)
-    differing = {task.id for task in builtin_tasks() if task.fixed_data}
+    environment.filters.update(
+        text=as_markdown_text, size=format_size, shell=shlex.quote, fence=_fence
+    )
+    differing = _tasks_with_two_editions()
     editions = {one.task: one.version.edition for one in manifests if one.task in differing}
     configs = [config for manifest in manifests if (config := _config(manifest))]
+    example = min(manifests, key=lambda manifest: (_needs_folder(manifest), manifest.size))
+    title = _title(manifests, side)
     return environment.get_template(f"{side}.md").render(
-        metadata=yaml.safe_dump(_metadata(side, configs), sort_keys=False),
+        metadata=yaml.safe_dump(_metadata(side, title, manifests, configs), sort_keys=False),
+        title=title,
+        from_kaggle=[one for one in manifests if not one.about.is_custom],
         mark=CARD_MARK,
         side=side,
         pair=pair,
@@ -57,23 +78,79 @@ def render_card(manifests: list[Manifest], side: Side, pair: Pair) -> str:
         manifests=manifests,
         editions=editions,
         is_fixed=FIXED in editions.values(),
-        example=min(manifests, key=lambda manifest: (manifest.about.is_custom, manifest.size)),
-        loadable=[config["config_name"] for config in configs],
+        example=example,
+        needs_folder=_needs_folder(example),
+        sections=lambda one: sections_of(one.contents or Contents(), _loading_code(one, pair)),
     )
 
 
 def as_markdown_text(value: object) -> str:
     """Escape a task's own text, so that it is not read as Markdown or HTML."""
-    return re.sub(r"([\\`*_\[\]<>|#!&$~])", r"\\\1", " ".join(str(value).split()))
+    line = " ".join(without_escapes(str(value)).split())
+    return re.sub(r"([\\`*_\[\]<>|#!&$~]|:(?=//))", r"\\\1", line)
 
 
-def _metadata(side: Side, configs: list[dict[str, Any]]) -> dict[str, Any]:
-    metadata: dict[str, Any] = {
-        "pretty_name": "MLE-bench data" if side == "public" else "MLE-bench labels",
-        "license": "other",
-        "license_name": "competition-rules",
-        "tags": ["mle-bench", "kaggle", "benchmark"],
-    }
+def _fence(text: str) -> str:
+    """Backticks that nothing in the text can close."""
+    return "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
+def _title(manifests: list[Manifest], side: Side) -> str:
+    own = [" ".join(one.about.name.split()) for one in manifests if one.about.is_custom]
+    if not own:
+        return "MLE-bench data" if side == "public" else "MLE-bench labels"
+    first, *others = own if len(own) == len(manifests) else ["MLE-bench", *own]
+    rest = others if len(others) < 2 else [f"{len(others)} more tasks"]
+    return " and ".join([first, *rest]) + ("" if side == "public" else " (labels)")
+
+
+def _loading_code(manifest: Manifest, pair: Pair) -> str:
+    task, about = manifest.task, manifest.about
+    is_v1 = manifest.version.edition == V1 and task in _tasks_with_two_editions()
+    options = {"task_dirs": f"tasks/{task}" if _needs_folder(manifest) else None}
+    options["edition"] = V1 if is_v1 else None
+    pull = {"public_repo": pair.public, "side": "public"} | options
+    if not can_load(about.is_custom, manifest.contents or Contents()):
+        pulling = format_call("pull_tasks", task, pull | {"data_dir": "data"})
+        lines = ["import pathlib", "import mlebench_hub", "", pulling]
+        lines.append(format_listing(f"data/{task}/prepared/public"))
+    else:
+        lines = ["import mlebench_hub", ""]
+        lines += [] if pair.name else [format_call("pull_tasks", task, pull)]
+        lines.append(f"splits = {format_call('load', task, {'repo': pair.name} | options)}")
+    if manifest.tables:
+        lines += [
+            "",
+            "# Or only the main tables, which need no mlebench-hub:",
+            "import datasets",
+            "",
+        ]
+        lines.append(f"tables = datasets.load_dataset({literal(pair.public)}, {literal(task)})")
+    return "\n".join(lines)
+
+
+def _needs_folder(manifest: Manifest) -> bool:
+    return manifest.about.is_custom and "metric" not in (manifest.version.definition or {})
+
+
+def _tasks_with_two_editions() -> set[str]:
+    return {task.id for task in builtin_tasks() if task.fixed_data}
+
+
+def _license(manifests: list[Manifest]) -> dict[str, str]:
+    """The Hub refuses a card whose `license` is not on its list, or whose name is not a slug."""
+    names = {one.about.license if one.about.is_custom else "competition-rules" for one in manifests}
+    slugs = {"-".join(re.findall(r"[a-z0-9.]+", (name or "unknown").lower())) for name in names}
+    slug = (slugs.pop() if len(slugs) == 1 else "") or "see-the-card"
+    return {"license": slug} if slug in HUB_LICENSES else {"license": "other", "license_name": slug}
+
+
+def _metadata(
+    side: Side, title: str, manifests: list[Manifest], configs: list[dict[str, Any]]
+) -> dict[str, Any]:
+    is_own = all(one.about.is_custom for one in manifests)
+    tags = ["benchmark"] if is_own else ["mle-bench", "kaggle", "benchmark"]
+    metadata: dict[str, Any] = {"pretty_name": title, **_license(manifests), "tags": tags}
     if side == "private" or not configs:
         metadata["viewer"] = False
     return metadata | ({"configs": configs} if configs else {})

@@ -1,3 +1,5 @@
+from textwrap import indent
+
 import mlebench_hub
 from mlebench_hub.catalog import Quirk
 from mlebench_hub.cli import options
@@ -19,11 +21,16 @@ def info(
     task_dir: options.TaskDirs = None,
     as_json: options.Json = False,
 ) -> None:
-    """Show one task: its metric, medals and known faults."""
+    """Show one task: its metric, medals, files, columns, submission format and known faults."""
+    from mlebench_hub.cards.on_disk import describe_on_disk  # pydantic is slow to import
+    from mlebench_hub.cards.sections import sections_of
+
     task = mlebench_hub.get_task(name, task_dirs=task_dir or (), data_dir=data_dir)
     task = in_shown_edition(task, edition, data_dir)
+    contents, note, code = describe_on_disk(task, data_dir)
     if as_json:
-        print_json(as_dict(task, data_dir))
+        details = contents.model_dump() | {"contents_note": note, "load": code}
+        print_json(as_dict(task, data_dir) | details)
         return
     medals = "not defined"
     if task.thresholds:
@@ -38,9 +45,14 @@ def info(
         ("Tier", task.tier),
         ("Subsets", ", ".join(task.subsets)),
         ("Rules", task.rules_url),
+        ("Licence", task.custom.config.license if task.custom else None),
         ("On disk", format_on_disk(task, data_dir) or "nothing"),
     ]
     print_table(None, [row for row in rows if row[1] is not None])
+    if note:
+        say(f"\n{note}")
+    for section in sections_of(contents, code):
+        say(f"\n{section.title}\n{indent(section.text, '  ')}")
     if task.quirks:
         say(f"\nKnown faults of edition {task.edition}")
         print_table(None, [(quirk.kind, _with_repair(quirk)) for quirk in task.quirks])

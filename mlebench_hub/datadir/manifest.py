@@ -9,6 +9,7 @@ from mlebench_hub.catalog import Task
 from mlebench_hub.common.files import safe_path
 from mlebench_hub.common.space import Space
 from mlebench_hub.common.versioned import Versioned
+from mlebench_hub.datadir.contents import Contents
 from mlebench_hub.datadir.layout import Side
 from mlebench_hub.datadir.stamps import DataVersion, DescriptionSource
 from mlebench_hub.errors import DataError
@@ -69,11 +70,13 @@ class TaskInfo(BaseModel, frozen=True):
     answers: str
     quirks: list[str]
     is_custom: bool
+    license: str | None = None  # of a custom task's data
 
     @classmethod
     def of(cls, task: Task) -> Self:
         fields = {name: getattr(task, name, None) for name in cls.model_fields}
         quirks = [quirk.full_text for quirk in task.quirks if quirk.kind != "note"]
+        fields["license"] = task.custom.config.license if task.custom else None
         return cls.model_validate(fields | {"quirks": quirks, "is_custom": task.custom is not None})
 
 
@@ -93,6 +96,7 @@ class Manifest(Versioned, frozen=True):
     empty_folders: list[RelativePath]
     extras: list[StoredFile]
     tables: list[StoredTable]
+    contents: Contents | None = None  # of the public side; earlier releases did not record it
 
     @model_validator(mode="after")
     def _check_paths(self) -> Self:

@@ -7,7 +7,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from mlebench_hub.cards.contents import describe_contents
 from mlebench_hub.cards.render import Pair
+from mlebench_hub.cards.table_heads import opener_in
 from mlebench_hub.catalog.task import V1, Task
 from mlebench_hub.common import progress
 from mlebench_hub.common.files import FileRecord
@@ -178,8 +180,10 @@ class SidePush:
             digest.add(FileRecord(file.path.removeprefix(self._prefix), file.size, file.sha256))
         for shard in shards:
             digest.include(shard.file_count, shard.unpacked_size, shard.content)
-        extras, tables = [], []
+        extras, tables, contents = [], [], None
         if self.side == "public":
+            sizes = ((file.path, file.size) for file in inventory.files)
+            contents = describe_contents(task, sizes, opener_in(inventory.root))
             texts = Inventory.of_folder(tree.extras)
             extras = sender.send_loose(texts, texts.files, extras_prefix(task.id))
             extras = sorted([*extras, *self._kept_extras(extras)], key=lambda file: file.path)
@@ -205,6 +209,7 @@ class SidePush:
             empty_folders=inventory.empty_folders,
             extras=extras,
             tables=tables,
+            contents=contents,
         )
 
     def _kept_extras(self, ours: list[StoredFile]) -> list[StoredFile]:
@@ -254,9 +259,13 @@ class SentSide:
     pair: Pair
 
     def is_in_repo(self, version: DataVersion) -> bool:
-        """A manifest of an earlier release is not rewritten only to add the data's digest."""
+        """A manifest of an earlier release is not rewritten only to add what it did not record."""
+        contents = self.manifest.contents if self.current and self.current.contents else None
         versions = (version, version.model_copy(update={"data_digest": None}))
-        wanted = (self.manifest.model_copy(update={"version": one}) for one in versions)
+        wanted = (
+            self.manifest.model_copy(update={"version": one, "contents": contents})
+            for one in versions
+        )
         return any(manifest == self.current for manifest in wanted)
 
     def publish(self, version: DataVersion) -> None:

@@ -12,6 +12,7 @@ from mlebench_hub.graders.blind import BlindValidator
 from mlebench_hub.graders.judge import Judge
 from mlebench_hub.graders.repaired import find_repair
 from support.blind import lay_out_tables
+from support.cards import check_example_rows
 from support.cases import SHARED, TASK_IDS, needs_shared
 from support.recipes import fixed_tree
 
@@ -100,6 +101,7 @@ def test_on_repaired_data_both_give_the_sample_one_verdict(task_id, case, data_d
     grade = Judge(task, data_dir, "fixed").grade(sample)
 
     assert BlindValidator(task, data_dir, "fixed").check(sample) == grade.error
+    check_example_rows(task, data_dir)  # here, as preparing these cases again would be slow
 
 
 def test_the_public_stamp_tells_the_edition_where_there_is_no_private_side(case, data_dir):
