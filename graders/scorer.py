@@ -20,6 +20,10 @@ class MetricFailed(InvalidSubmission):
     """A grader crashed. The reference gives no score then."""
 
 
+class UndefinedScore(InvalidSubmission):
+    """The metric has no value here, as a correlation has none for a constant."""
+
+
 class ScoreResult(NamedTuple):
     """What one grader says about one file."""
 
@@ -94,7 +98,7 @@ class Scorer:
                 hint=f"Compare the file with the sample submission. {explain(error).hint}",
             ) from None
         if not is_finite:
-            raise InvalidSubmission(
+            raise UndefinedScore(
                 f"The score is not a finite number: {self.task.metric} is undefined here.",
                 hint="Look for empty cells, infinities, or a column that is constant.",
             )

@@ -2,8 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import pyarrow as pa
@@ -11,15 +12,15 @@ import pyarrow.compute as pc
 
 from mlebench_hub.catalog.config import Config
 from mlebench_hub.errors import DataError
+from mlebench_hub.formats.suffixes import PICTURES, suffix_of
 from mlebench_hub.loaders.columns import FLOAT
+from mlebench_hub.loaders.custom_layout import find_group, find_images
 from mlebench_hub.loaders.folder import Folder
-from mlebench_hub.loaders.labels import Classes
-from mlebench_hub.loaders.loader import Loader, Redactions
+from mlebench_hub.loaders.labels import BINARY, Classes
+from mlebench_hub.loaders.loader import File, Files, Holdout, Image, Loader, Redaction, Redactions
 from mlebench_hub.loaders.readers import Csv, Reader
 from mlebench_hub.loaders.withholding import linked, renamed
 
-CLASS_METRICS = ("accuracy", "macro_f1", "roc_auc", "quadratic_kappa", "log_loss")
-NUMBER_METRICS = ("pearson", "mae", "rmse", "rmsle")
 TEST_ROWS_COMPARED = 100
 
 
@@ -33,22 +34,66 @@ def custom_loader(config: Config, folder: Folder) -> Loader:
             f"There is no train.csv in {folder.root}, which is what a custom task loads from.",
             hint="Have the recipe write one, or read the files in that folder directly.",
         )
+    train = next(Csv()(folder, "train"))
+    return (_table_loader if config.data else _recipe_loader)(config, folder, train)
+
+
+def _table_loader(config: Config, folder: Folder, train: pa.Table) -> Loader:
+    """The last column of test.csv holds the paths of the rows' files, if there are any."""
+    names = []
+    if config.data and config.data.files:
+        names += next(Csv()(folder, "test")).column_names[-1:]
+    if config.kind == "mask" and "/" in (train[config.targets[0]][0].as_py() or ""):
+        names += config.targets
+    media = {name: _media(folder, name, train[name][0].as_py()) for name in names}
+    masks = [name for name in config.targets if config.kind == "mask" and name not in media]
+    return Loader(
+        text=[config.id_column, *filter(None, [config.group]), *masks],
+        labels=_labels(config, config.targets),
+        targets=config.targets,
+        media=media,
+        holdout=Holdout(config.group),
+    )
+
+
+def _media(folder: Folder, name: str, first_path: str) -> File:
+    if (folder.root / first_path).is_dir():
+        return Files(f"{{{name}}}/*")
+    return Image() if suffix_of(first_path) in PICTURES else File()
+
+
+def _recipe_loader(config: Config, folder: Folder, train: pa.Table) -> Loader:
     # A submission may have columns that are not in train, such as one for each class.
-    first = next(Csv()(folder, "train"))
-    columns = first.column_names
+    columns, test = train.column_names, _test_rows(config, folder)
     targets = [name for name in config.targets if name in columns]
-    labels = {}
-    if config.metric in CLASS_METRICS + NUMBER_METRICS:
-        labels = dict.fromkeys(targets, Classes() if config.metric in CLASS_METRICS else FLOAT)
-    targets = targets or [name for name in columns if _names_targets(first[name], config)]
-    test = _test_rows(config, folder)
+    labels = _labels(config, targets)
+    targets = targets or [name for name in columns if _names_targets(train[name], config)]
+    unlabelled = next(test(folder, "test")) if test else pa.table({})
+    inputs = [name for name in columns if name not in targets]
+    inputs.sort(key=lambda name: name != config.id_column)
+    group = config.group if config.group in columns else find_group(train, unlabelled, inputs)
+    images, taken = find_images(folder.root, train, unlabelled, inputs), unlabelled.column_names
+    free = (name for name in ("image", "image_file") if name not in (*columns, *taken))
+    media = {name: images for name in islice(free, 1) if images}
     return Loader(
         test=test,
         text=[config.id_column] if config.id_column in columns else [],
         labels=labels,
         targets=targets,
-        redactions=partial(_redactions, targets, test),
+        media=media,
+        holdout=Holdout(group),
+        redactions=partial(_redactions, targets, test, media),
     )
+
+
+def _labels(config: Config, targets: Sequence[str]) -> dict[str, Classes | pa.DataType]:
+    if config.kind == "survival":
+        types = dict(zip(config.targets, (FLOAT, BINARY), strict=True))
+        return {name: types[name] for name in targets}
+    if config.kind == "number":
+        return dict.fromkeys(targets, FLOAT)
+    label = BINARY if config.data and config.kind == "binary" else Classes()
+    return dict.fromkeys(targets if config.kind in ("binary", "class") else (), label)
 
 
 def _names_targets(cells: pa.ChunkedArray, config: Config) -> bool:
@@ -63,12 +108,14 @@ def _test_rows(config: Config, folder: Folder) -> Reader | None:
     return Csv(name, [config.id_column]) if side == "public" else None
 
 
-def _redactions(targets: Sequence[str], test: Reader | None, folder: Folder) -> Redactions:
+def _redactions(
+    targets: Sequence[str], test: Reader | None, media: Mapping[str, File], folder: Folder
+) -> Redactions:
     """For the paths and ids that reveal the class in train, and do not in test."""
     unlabelled = next(test(folder, "test")) if test else pa.table({})
     columns = next(Csv()(folder, "train")).column_names
     known = unlabelled[:TEST_ROWS_COMPARED].to_pydict()
-    return {
+    found: dict[str, Redaction] = {
         name: partial(_linked_or_renamed, folder)
         for name in columns
         if name not in targets and (name in known or not test)
@@ -76,6 +123,12 @@ def _redactions(targets: Sequence[str], test: Reader | None, folder: Folder) -> 
             _reveals_class(_pairs(folder, name, target), list(filter(None, known.get(name, []))))
             for target in targets
         )
+    }
+    revealing = [f"{{{name}}}" for name in (*found, *targets)]
+    return found | {
+        name: linked
+        for name, file in media.items()
+        if any(one in str(file.path) for one in revealing)
     }
 
 

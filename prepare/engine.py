@@ -40,6 +40,7 @@ from mlebench_hub.datadir.stamps import (
     write_stamp,
 )
 from mlebench_hub.errors import DataError, MLEBenchHubError, explain
+from mlebench_hub.prepare.custom import custom_recipe
 from mlebench_hub.prepare.output import Output
 from mlebench_hub.prepare.planning import SpaceEstimate
 from mlebench_hub.prepare.public_answers import check_no_public_answers
@@ -47,6 +48,7 @@ from mlebench_hub.prepare.raw_data import RawData, unpack_to_raw
 from mlebench_hub.prepare.raw_files import make_raw_data_private
 from mlebench_hub.prepare.source import Source
 from mlebench_hub.prepare.texts import TextLibrary, Texts, complete_texts
+from mlebench_hub.prepare.trial_grading import check_grading
 from mlebench_hub.prepare.verification import require_published_md5s
 
 log = logging.getLogger(__name__)
@@ -180,6 +182,10 @@ class Preparer:
             files, size = _finish(task, tree, out, texts, not (is_checked or task.custom))
             if task.custom:
                 check_no_public_answers(task.custom.config, tree)
+                tables = (
+                    (tree.root / p).read_bytes() for p in (task.answers, task.sample_submission)
+                )
+                out.warnings += check_grading(task, task.custom, *tables)
             known_mismatches = require_published_md5s(task, tree) if self.raw_data.verify else ()
             if self.raw_data.keep_raw and location.is_file():
                 unpack_to_raw(raw.storage, folder, scratch)
@@ -188,12 +194,13 @@ class Preparer:
         written = f"{pluralize(files, 'file')}, {format_size(size)}"
         message = f"Prepared {written}, in {folder.prepared.root}."
         warnings = self._leak_warnings(task) + texts.warnings + known_mismatches + kept
+        warnings += tuple(out.warnings)
         return Outcome(task.id, "done", message, warnings, files, size)
 
 
 def _find_recipe(task: Task) -> Recipe:
     if task.custom:
-        return task.custom.function(task.custom.config.recipe)
+        return custom_recipe(task, task.custom)
     recipe: Callable[..., None] = import_module(f"mlebench_hub.prepare.recipes.{task.code}").prepare
     return partial(recipe, fixed=task.edition == FIXED) if task.fixed_data else recipe
 

@@ -109,3 +109,4 @@ class Output:
     def __init__(self, tree: Tree, scratch: Path) -> None:
         self.public = SideFolder(tree, "public", scratch)
         self.private = SideFolder(tree, "private", scratch)
+        self.warnings: list[str] = []  # for whoever prepares the task

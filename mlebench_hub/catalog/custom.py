@@ -51,11 +51,14 @@ class CustomTask:
                 return f"{Path(file).relative_to(self.folder)}, line {line}"
         return None
 
-    def own_error(self, error: BaseException) -> UsageError:
-        """A mistake in the task's code, with the file, the line and the error."""
+    def own_error(self, error: BaseException, reference: str = "") -> UsageError:
+        """A mistake in the task's code, with the file, the line and the error.
+
+        `reference` is the `FILE.py:FUNCTION` that was called, in case the call itself failed.
+        """
         text = error.msg if isinstance(error, SyntaxError) else str(error)
         cause = ": ".join(filter(None, [type(error).__name__, " ".join(text.split())[:500]]))
-        place = self.require_folder() / (self.place_of(error) or "")
+        place = self.require_folder() / (self.place_of(error) or reference.partition(":")[0])
         return UsageError(f"{place}: {cause.rstrip('.')}.", hint="Fix that line.")
 
     def function(self, reference: str) -> Callable[..., Any]:

@@ -1,0 +1,1 @@
+"""The recipe of every task that has `[data]` in its `task.toml`: one table, and perhaps files."""

@@ -1,0 +1,146 @@
+"""Each named metric, from the table to the grade, and against another implementation."""
+
+import random
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import spearmanr
+from sklearn.metrics import average_precision_score
+
+import mlebench_hub
+from mlebench_hub.catalog.metrics import NAMED_METRICS
+from mlebench_hub.formats.run_lengths import Runs
+from mlebench_hub.graders.blind.validator import BlindValidator
+from mlebench_hub.graders.custom import BY_NAME
+from support.table_tasks import TableTask, lesions, pictures, png
+
+SMALL = st.integers(0, 5)
+
+
+def rows_of(*columns):
+    return st.lists(st.tuples(*columns), min_size=1, max_size=40).map(lambda r: np.array(r, float))
+
+
+def score(metric, truth, predicted):
+    return BY_NAME[metric][0](truth, predicted)
+
+
+@given(rows_of(SMALL, st.booleans(), SMALL | st.floats(-9, 9)))
+def test_concordance_counts_the_comparable_pairs(rows):
+    credits = [
+        (risk > other_risk) + (risk == other_risk) / 2
+        for time, event, risk in rows
+        for other_time, other_event, other_risk in rows
+        if event and (time < other_time or (time == other_time and not other_event))
+    ]
+    wanted = np.mean(credits) if credits else np.nan
+    assert score("concordance_index", rows[:, :2], rows[:, 2]) == pytest.approx(wanted, nan_ok=True)
+
+
+@given(rows_of(st.booleans(), SMALL))
+def test_average_precision_is_scikit_learn_s(rows):
+    wanted = average_precision_score(*rows.T) if np.ptp(rows[:, 0]) else np.nan
+    assert score("average_precision", *rows.T) == pytest.approx(wanted, nan_ok=True)
+
+
+@pytest.mark.filterwarnings("ignore")
+@given(rows_of(SMALL, SMALL))
+def test_spearman_is_scipy_s(rows):
+    assert score("spearman", *rows.T) == pytest.approx(spearmanr(*rows.T)[0], nan_ok=True)
+
+
+@given(st.integers(0, 999), st.sampled_from([0.02, 0.5]))
+def test_dice_is_the_mean_over_the_masks(seed, share):
+    truth, predicted = np.random.RandomState(seed).rand(2, 4, 30) < share
+    totals = truth.sum(axis=1) + predicted.sum(axis=1)
+    each = np.where(totals, 2 * (truth & predicted).sum(axis=1) / totals.clip(1), 1)
+    cells = (pd.Series([str(Runs.from_pixels(one)) for one in side]) for side in (truth, predicted))
+    assert score("dice", *map(BY_NAME["dice"][1], cells)) == pytest.approx(each.mean())
+
+
+def masks_of(table):
+    rng = np.random.RandomState(0)
+    return {key: rng.rand(4, 6) < 0.3 * (int(key) % 5 > 0) for key in table.image_id}
+
+
+def make_task(parent, metric):
+    table, kind, rng = lesions(20), NAMED_METRICS[metric].kind, random.Random(1)
+    targets, files, extra = {"binary": ["malignant"], "number": ["size"]}.get(kind), {}, ""
+    if kind == "class":
+        classes = ["0", "1", "2"] if metric == "quadratic_kappa" else ["low", "mid", "top"]
+        targets, table["grade"] = ["grade"], rng.choices(classes, k=len(table))
+    elif kind == "survival":
+        targets, extra = ["size", "status"], 'positive_class = "dead"'
+        table["status"] = rng.choices(["dead", "alive"], k=len(table))
+        table["days"] = (table["size"].astype(float) * 30.4).round(1)
+    elif kind == "mask":
+        targets, extra = ["mask"], 'files = "all/{image_id}.png"\nmasks = "all/{image_id}_seg.png"'
+        files = pictures(table, "all/{image_id}.png")
+        files |= {f"all/{k}_seg.png": png(np.uint8(255 * m)) for k, m in masks_of(table).items()}
+    config = f'targets = {targets}\nmetric = "{metric}"\nid_column = "image_id"\n'
+    config += "thresholds = { gold = 0.5, silver = 0.5, bronze = 0.5, median = 0.5 }\n"
+    config += f'[data]\ntable = "labels.csv"\ngroup = "patient_id"\n{extra}'
+    return TableTask(parent, table, config, files).prepare()
+
+
+@pytest.mark.parametrize("metric", NAMED_METRICS)
+def test_each_metric_grades_validates_and_resamples(metric, tmp_path):
+    task = make_task(tmp_path, metric)
+    found = mlebench_hub.get_task("skin", **task.places)
+    validator = BlindValidator(found, task.data_dir, "fixed")
+    sample, perfect = task.table("public/sample_submission"), task.table("private/test")
+    if metric == "concordance_index":
+        perfect["risk"] = -perfect["size"].astype(float)
+
+    grade = task.grade(perfect[::-1], resamples=20)
+    assert grade.score == (0 if found.lower_is_better else 1)
+    assert (grade.resampled_by, grade.score_interval) == ("patient_id", (grade.score,) * 2)
+    assert grade.chance_medal_rate is not None
+    for submission, is_valid in [(perfect, True), (sample, True), (sample[1:], False)]:
+        assert task.grade(submission).valid_submission == is_valid
+        assert (validator.check(tmp_path / "submission.csv") is None) == is_valid
+    assert not set(found.custom.config.targets) & set(task.table("public/test"))
+
+
+def test_a_survival_task_hides_the_time_and_the_event_in_any_form(tmp_path):
+    task = make_task(tmp_path, "concordance_index")
+    assert list(task.table("public/test")) == ["image_id", "patient_id", "site", "malignant"]
+    assert list(task.table("public/sample_submission")) == ["image_id", "risk"]
+    assert b"higher for a row whose event comes sooner" in task.files()["public/description.md"]
+
+
+def test_masks_load_for_train_and_are_hidden_for_test(tmp_path):
+    task, masks = make_task(tmp_path, "dice"), masks_of(lesions(20))
+    data = mlebench_hub.load("skin", **task.places)
+
+    for row in data["train"]:
+        assert np.array_equal(row["mask"], masks[row["image_id"]]) and row["image"].size == (6, 4)
+    public = {name for name in task.files() if name.startswith("public/") and name.endswith("png")}
+    assert len(public) == len(masks) + len(data["train"])
+    for key, runs in task.table("private/test")[["image_id", "mask"]].to_numpy():
+        assert runs == str(Runs.from_pixels(masks[key].ravel()))
+        assert {name for name in public if key in name} == {f"public/all/{key}.png"}
+
+
+def make_volume_task(parent):
+    nibabel = pytest.importorskip("nibabel")
+    rng, files = np.random.RandomState(0), {}
+    turned = np.array([[0, -1, 0, 0], [0, 0, 2, 0], [1, 0, 0, 0], [0, 0, 0, 1.0]])
+    for key in range(10):
+        for name in ("t1", "t2", "seg"):
+            volume = nibabel.Nifti1Image(np.uint8(rng.rand(3, 4, 5) < 0.4), turned)
+            files[f"cases/{key}/{name}.nii"] = volume.to_bytes()
+    config = 'targets = "tumour"\nmetric = "dice"\n[data]\ntable = "labels.csv"\n'
+    config += 'files = "cases/{id}"\nmasks = "cases/{id}/seg.nii"'
+    return TableTask(parent, pd.DataFrame({"id": range(10)}), config, files).prepare()
+
+
+def test_a_mask_among_a_row_s_files_is_not_copied_with_them(tmp_path):
+    task = make_volume_task(tmp_path)
+    row = mlebench_hub.load("skin", **task.places)["test"][0]
+    assert [path[-6:] for path in row["image"]] == ["t1.nii", "t2.nii"]
+    assert (row["tumour"], row["mask_shape"]) == (None, "3x5x4")
+    assert not any("seg" in name for name in task.files())
