@@ -15,6 +15,7 @@ from mlebench_hub.errors import UsageError
 from mlebench_hub.graders.evaluation import score_tables
 from mlebench_hub.loaders.columns import TEXT
 from mlebench_hub.loaders.submission import tasks
+from mlebench_hub.loaders.submission.custom import custom_layout
 from mlebench_hub.loaders.submission.layout import Layout
 from mlebench_hub.loaders.submission.predictions import Items, read_items
 from mlebench_hub.loaders.submission.rows import Rows
@@ -45,6 +46,8 @@ def evaluate_split(
 
 
 def _layout_of(rows: Rows) -> Layout:
+    if rows.task.custom:
+        return custom_layout(rows.task.custom.config).completed(rows)
     layout: Layout = getattr(tasks, rows.task.code.partition(".")[2].upper(), Layout())
     return layout.completed(rows)
 

@@ -1,5 +1,6 @@
 """Reading one row's prediction of boxes, of a mask or of a picture. A fault is a `ValueError`."""
 
+import math
 import os
 from collections.abc import Sequence
 from typing import Any
@@ -80,12 +81,12 @@ def corners_of(box: Box) -> list[float]:
     return corners
 
 
-def run_lengths(item: Any, size: Size, order: Any) -> str:
+def run_lengths(item: Any, size: tuple[int, ...], order: Any) -> str:
     """A mask as a submission has it. `order` is "F" down the columns, or "C" along the rows."""
     if isinstance(item, str) and not os.path.splitext(item)[1]:
         runs = "" if item == "-" else item
         try:
-            Runs.parse(runs, size[0] * size[1])
+            Runs.parse(runs, math.prod(size))
         except ValueError as error:
             raise ValueError(f"is text, but no run-length encoding: {error}") from None
         return runs
@@ -95,7 +96,7 @@ def run_lengths(item: Any, size: Size, order: Any) -> str:
     return str(Runs.from_pixels((values >= THRESHOLD).ravel(order)))
 
 
-def pixels(item: Any, size: Size) -> Array:
+def pixels(item: Any, size: tuple[int, ...]) -> Array:
     """One channel of the given size, from an array, a picture or the path of either."""
     if isinstance(item, str | os.PathLike):
         try:

@@ -19,6 +19,7 @@ from mlebench_hub.catalog.metrics import NAMED_METRICS, TargetKind, metric_name
 from mlebench_hub.common.wording import pluralize
 
 RISK = "risk"  # the column of a survival task's submission
+SHAPE_COLUMN = "mask_shape"  # as in `512x256`, in the tables of a task with mask files
 PATIENT_COLUMN = re.compile(r"(patient|subject|participant|donor)[ _-]?(id)?", re.IGNORECASE)
 COLUMN_IN_PATH = re.compile(r"\{([^{}:]+)(?::0\d+d?)?\}")
 

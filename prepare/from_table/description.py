@@ -4,10 +4,9 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from mlebench_hub.catalog.config import RISK, Config
+from mlebench_hub.catalog.config import RISK, SHAPE_COLUMN, Config
 from mlebench_hub.catalog.metrics import NAMED_METRICS, TargetKind
 from mlebench_hub.common.wording import pluralize
-from mlebench_hub.prepare.from_table.masks import SHAPE_COLUMN
 
 MAX_LISTED = 40
 

@@ -11,17 +11,14 @@ from PIL import Image
 from mlebench_hub.common.wording import quote
 from mlebench_hub.errors import DataError, UsageError
 from mlebench_hub.formats.suffixes import NIFTI, suffix_of
-from mlebench_hub.prepare.source import File
 
-SHAPE_COLUMN = "mask_shape"
 MAX_LABELS = 16  # a picture with more shades than this has blurred edges
 
 
-def read_mask(file: File) -> NDArray[Any]:
+def read_mask(path: str, content: bytes) -> NDArray[Any]:
     """0 is the background. A volume has the axes that `load(decode=True)` gives."""
-    content = file.read_bytes()
     try:
-        return _read_volume(content) if is_volume(file) else _read_picture(content)
+        return _read_volume(content) if suffix_of(path) in NIFTI else _read_picture(content)
     except ImportError:
         hint = 'Run `pip install "mlebench-hub[decode]"`.'
         raise UsageError("Masks in NIfTI files need nibabel.", hint=hint) from None
@@ -29,13 +26,9 @@ def read_mask(file: File) -> NDArray[Any]:
         raise
     except Exception as error:  # the decoders have many errors of their own
         raise DataError(
-            f"The mask {quote(file.path)} cannot be read ({type(error).__name__}).",
+            f"The mask {quote(path)} cannot be read ({type(error).__name__}).",
             hint="Save it as a PNG or TIFF file of one picture, or as a 3D NIfTI volume.",
         ) from None
-
-
-def is_volume(file: File) -> bool:
-    return suffix_of(file.name) in NIFTI
 
 
 def as_png(mask: NDArray[Any]) -> bytes:

@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from mlebench_hub.catalog.config import PATIENT_COLUMN, Config, DataSection
+from mlebench_hub.catalog.config import PATIENT_COLUMN, SHAPE_COLUMN, Config, DataSection
 from mlebench_hub.common.parallel import thread_map
 from mlebench_hub.common.wording import quote, quoted
 from mlebench_hub.datadir.stamps import DESCRIPTION
 from mlebench_hub.formats.csv_reader import read_csv
 from mlebench_hub.formats.csv_writer import CsvStyle
 from mlebench_hub.formats.run_lengths import Runs
-from mlebench_hub.formats.suffixes import suffix_of
+from mlebench_hub.formats.suffixes import NIFTI, suffix_of
 from mlebench_hub.formats.text import TEXT
 from mlebench_hub.formats.user_tables import UNNAMED
 from mlebench_hub.prepare.from_table import files, masks, targets
@@ -93,7 +93,7 @@ class TableRecipe:
             return classes
         if self._masks:
             runs, shapes, have_labels = zip(*thread_map(_encoded, self._masks), strict=True)
-            rows[name], rows[masks.SHAPE_COLUMN] = runs, shapes
+            rows[name], rows[SHAPE_COLUMN] = runs, shapes
             if any(have_labels):
                 note = "Some masks have several labels. All but 0 count as one foreground."
                 self._out.warnings.append(note)
@@ -131,7 +131,7 @@ class TableRecipe:
         """The columns that an agent gets for the test rows."""
         config, data, table = self._config, self._data, self._rows.table
         kept = {config.id_column, config.group, *data.keep}
-        kept |= {masks.SHAPE_COLUMN} if self._masks else set()
+        kept |= {SHAPE_COLUMN} if self._masks else set()
         unwanted = {*config.targets, *data.drop, *set(self._rows.in_paths) - kept}
         names = [name for name in table.column_names if name not in unwanted]
         unnamed = [name for name in names if name.startswith(UNNAMED) and name not in kept]
@@ -191,12 +191,13 @@ class TableRecipe:
         for row in np.flatnonzero(~is_test).tolist() if self._masks else ():
             mask = self._masks[row]
             place = partial(files.path_for, "masks", ids[row])
-            if masks.is_volume(mask):
+            if suffix_of(mask.name) in NIFTI:
                 cells[row] = place(suffix_of(mask.name))
                 public.copy({cells[row]: mask})
             else:
                 cells[row] = place(".png")
-                public.write_bytes(cells[row], masks.as_png(masks.read_mask(mask)))
+                pixels = masks.read_mask(mask.path, mask.read_bytes())
+                public.write_bytes(cells[row], masks.as_png(pixels))
         rows[name] = cells
 
     def _check_ids_read_back(self, ids: pd.DataFrame) -> None:
@@ -209,7 +210,7 @@ class TableRecipe:
 
 def _encoded(file: File) -> tuple[str, str, bool]:
     """The run lengths, the shape, and whether the foreground has several values."""
-    mask = masks.read_mask(file)
+    mask = masks.read_mask(file.path, file.read_bytes())
     runs, labels = Runs.from_pixels((mask != 0).ravel()), mask[mask != 0]
     return str(runs), "x".join(map(str, mask.shape)), bool((labels != labels[:1]).any())
 

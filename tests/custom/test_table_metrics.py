@@ -144,3 +144,25 @@ def test_a_mask_among_a_row_s_files_is_not_copied_with_them(tmp_path):
     assert [path[-6:] for path in row["image"]] == ["t1.nii", "t2.nii"]
     assert (row["tumour"], row["mask_shape"]) == (None, "3x5x4")
     assert not any("seg" in name for name in task.files())
+
+
+@pytest.mark.parametrize(
+    "metric", ["average_precision", "macro_f1", "spearman", "concordance_index", "dice"]
+)
+def test_predictions_for_a_loaded_split_are_evaluated_and_submitted(metric, tmp_path):
+    task = make_task(tmp_path, metric)
+    data = mlebench_hub.load("skin", data_dir=task.data_dir, validation=0.3)
+    answers, masks = task.table("private/test").set_index("image_id"), masks_of(lesions(20))
+    target = answers.columns[0]
+
+    def perfect(split, labels):
+        if metric == "dice":
+            return [masks[key] for key in split["image_id"]]
+        sign = -1 if metric == "concordance_index" else 1
+        return list(labels) if metric == "macro_f1" else sign * np.array(labels, float)
+
+    held, test, place = data["validation"], data["test"], {"data_dir": task.data_dir}
+    assert mlebench_hub.evaluate("skin", held, perfect(held, held[target]), **place) == 1
+    assert mlebench_hub.evaluate("skin", held, perfect(held, held[target])[::-1], **place) < 1
+    predictions = perfect(test, answers[target][list(test["image_id"])])
+    assert task.grade(mlebench_hub.make_submission("skin", test, predictions, **place)).score == 1
