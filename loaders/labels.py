@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mlebench_hub.common.wording import quote
+from mlebench_hub.formats.json_stream import stream_lists
 from mlebench_hub.loaders.columns import INTEGER, TEXT, map_items, split_words
 from mlebench_hub.loaders.folder import Folder
-from mlebench_hub.loaders.json_stream import stream_lists
 from mlebench_hub.loaders.readers import Csv, read_all
 
 Names = Sequence[str] | Mapping[int, str]

@@ -17,10 +17,10 @@ import pyarrow.compute as pc
 import pyarrow.json
 import pyarrow.parquet
 
+from mlebench_hub.formats.json_stream import stream_lists
 from mlebench_hub.loaders.columns import TEXT, Batches, column, with_column, without
 from mlebench_hub.loaders.csv_stream import BLOCK_SIZE, stream_csv
 from mlebench_hub.loaders.folder import Folder
-from mlebench_hub.loaders.json_stream import stream_lists
 
 Reader = Callable[[Folder, str], Batches]
 

@@ -41,6 +41,7 @@ _DEFAULTS = {
 _NORMALIZATION = {"*_train.csv.zip": Use(unpacked=1.1, seeks=True), "*": UNUSED}
 
 _BY_RECIPE: dict[str, dict[str, Use]] = {
+    "biomedical.bms_molecules": {"train_labels.csv": Use(copies=1.1, scratch=1.2)},
     "images.aerial_cactus": {"train.zip": REZIPPED},
     "images.dogs_vs_cats": {"train.zip": Use(copies=1, unpacked=1, seeks=True)},
     "images.inaturalist": {"train_val2019.tar.gz": Use(repacked=1, unpacked_scratch=1)},

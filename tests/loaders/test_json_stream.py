@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mlebench_hub.loaders import json_stream, readers
+from mlebench_hub.formats import json_stream
+from mlebench_hub.loaders import readers
 from mlebench_hub.loaders.folder import Folder
 
 VALUES = st.recursive(

@@ -1,8 +1,12 @@
 import hashlib
+import io
 import json
 import random
 import shutil
 import zipfile
+from contextlib import nullcontext
+from types import SimpleNamespace
+from unittest.mock import patch
 
 import pytest
 from hypothesis import given, settings
@@ -10,7 +14,8 @@ from hypothesis import strategies as st
 from sklearn.model_selection import train_test_split
 
 import mlebench_hub
-from mlebench_hub.prepare.recipes.images._species import Specimen, split_each_species
+from mlebench_hub.prepare.recipes import _large_json
+from mlebench_hub.prepare.recipes.images._species import Specimens, split_each_species
 from support.bson_documents import encode
 from support.fingerprint import fingerprint_tree
 
@@ -44,10 +49,10 @@ def herbarium(count, id_key="id"):
 @settings(max_examples=30)
 @given(st.lists(st.integers(0, 5), max_size=60), st.sampled_from([0.12, 0.2]))
 def test_species_are_split_as_by_one_scikit_learn_call_each(labels, test_size):
-    specimens = [Specimen({"category_id": label}, {"id": n}) for n, label in enumerate(labels)]
+    metadata = {"annotations": [{"category_id": label} for label in labels]}
     train, test = [], []
     for species in dict.fromkeys(labels):
-        group = [specimen for specimen in specimens if specimen.species == species]
+        group = [position for position, label in enumerate(labels) if label == species]
         if len(group) >= 5:
             kept, held = train_test_split(group, test_size=test_size, random_state=0)
         else:
@@ -56,7 +61,32 @@ def test_species_are_split_as_by_one_scikit_learn_call_each(labels, test_size):
         test += held
     random.Random(0).shuffle(test)
 
-    assert split_each_species(specimens, test_size) == (train, test)
+    parts = split_each_species(Specimens(metadata, range(len(labels))), test_size)
+
+    assert [list(part.positions) for part in parts] == [train, test]
+
+
+JSON = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text('[]\n"é', max_size=3),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.text(max_size=1), inner),
+    max_leaves=4,
+)
+
+
+@settings(max_examples=40)
+@given(st.lists(st.dictionaries(st.sampled_from("abc"), JSON), max_size=5), JSON)
+def test_a_large_document_is_written_as_json_writes_it(records, other):
+    document = {"other": other, "long": records}
+    raw = SimpleNamespace(open=lambda: io.BytesIO(json.dumps(document).encode()))
+    read, written = _large_json.read_document(raw, ["long"], "utf-8"), io.BytesIO()
+    side = SimpleNamespace(open=lambda path: nullcontext(written))
+
+    with patch.object(_large_json, "BATCH_RECORDS", 2):
+        _large_json.write_document(side, "object.json", read)
+        _large_json.write_document(side, "list.json", read["long"])
+
+    wanted = (json.dumps(value, indent=4, sort_keys=True) for value in (document, records))
+    assert written.getvalue().decode() == "".join(wanted)
 
 
 @pytest.mark.parametrize(

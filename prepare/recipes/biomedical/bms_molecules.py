@@ -1,15 +1,19 @@
-from mlebench_hub.prepare import Output, Source, holdout
+from mlebench_hub.prepare import Output, Source
+from mlebench_hub.prepare.recipes._large_tables import holdout_batches, read_batches, write_batches
 
 WATER = "InChI=1S/H2O/h1H2"
 
 
 def prepare(raw: Source, out: Output) -> None:
-    train, test = holdout(raw.read_csv("train_labels.csv", text=["image_id"]), test_size=0.2)
+    labels = read_batches(raw.file("train_labels.csv"), text=["image_id", "InChI"])
+    train, test = holdout_batches(labels, test_size=0.2, scratch=raw.new_scratch())
 
-    out.public.write_csv("train_labels.csv", train)
-    out.public.write_csv("sample_submission.csv", test.assign(InChI=WATER))
+    write_batches(out.public, "train_labels.csv", train)
+    write_batches(out.public, "sample_submission.csv", (rows.assign(InChI=WATER) for rows in test))
     out.public.copy(raw.file("extra_approved_InChIs.csv"))
-    for folder, rows in (("train", train), ("test", test)):
-        paths = (f"{id_[0]}/{id_[1]}/{id_[2]}/{id_}.png" for id_ in rows["image_id"].tolist())
-        out.public.copy({path: raw.file(f"train/{path}") for path in paths}, into=folder)
-    out.private.write_csv("test.csv", test)
+    for folder, part in (("train", train), ("test", test)):
+        for rows in part:
+            for id_ in rows["image_id"].tolist():
+                path = f"{id_[0]}/{id_[1]}/{id_[2]}/{id_}.png"
+                out.public.copy({path: raw.file(f"train/{path}")}, into=folder)
+    write_batches(out.private, "test.csv", test)

@@ -19,16 +19,21 @@ _DECODER = json.JSONDecoder()
 
 def stream_lists(stream: IO[bytes]) -> Iterator[tuple[str, Any]]:
     """Each item of each list in an object, with the list's key. Other values are skipped."""
-    with io.TextIOWrapper(stream, encoding="utf-8-sig") as decoded:
+    for key, value in stream_members(stream, "utf-8-sig"):
+        if isinstance(value, Iterator):
+            yield from ((key, item) for item in value)
+
+
+def stream_members(stream: IO[bytes], encoding: str) -> Iterator[tuple[str, Any]]:
+    """Each key of an object and its value. A list is an iterator, which must be read to its end."""
+    with io.TextIOWrapper(stream, encoding=encoding) as decoded:
         text = _Text(decoded)
         for _ in text.entries("{", "}"):
             key = text.value()
             text.take(":")
-            if text.peek() != "[":
-                text.value()
-                continue
-            for _ in text.entries("[", "]"):
-                yield key, text.value()
+            is_list = text.peek() == "["
+            yield key, (text.value() for _ in text.entries("[", "]")) if is_list else text.value()
+        decoded.read()  # a zip's member is checked on reaching its end
 
 
 class _Text:
