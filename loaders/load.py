@@ -12,7 +12,7 @@ from mlebench_hub.catalog.task import V1
 from mlebench_hub.datadir.editions import as_on_disk, require_edition
 from mlebench_hub.datadir.integrity import require_current_recipe
 from mlebench_hub.datadir.layout import Side, TaskDir
-from mlebench_hub.datadir.presence import has_side
+from mlebench_hub.datadir.presence import has_side, require_whole
 from mlebench_hub.errors import DataError, MLEBenchHubError, RepoError
 from mlebench_hub.settings import PathLike
 
@@ -30,14 +30,12 @@ def pull_public(
 
     from mlebench_hub.loaders.pull import Puller
     from mlebench_hub.store.base import Revision
+    from mlebench_hub.store.copies import pin_pair_or_copy
     from mlebench_hub.store.definitions import find_tasks
-    from mlebench_hub.store.remote import pin_commits
-    from mlebench_hub.store.repos import open_stores, require_store
 
     @cache
     def pin() -> dict[Side, Revision]:
-        store = require_store(open_stores(repo, None, None), "public")
-        return pin_commits({"public": store}, None)[0]
+        return pin_pair_or_copy(repo, side="public")[0]
 
     [task] = find_tasks(catalog, name, (), pin)
     has_copy = _is_loadable(task, TaskDir(data_dir, task.id))
@@ -57,6 +55,7 @@ def load_task(
     task: Task, folder: TaskDir, edition: str | None, validation: float | None, seed: int
 ) -> "DatasetDict":
     tree = folder.prepared
+    require_whole(task, tree)
     if not _is_loadable(task, folder):
         what = f"The public side of {task.id}"
         if tree.packed.is_dir():

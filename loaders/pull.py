@@ -1,13 +1,14 @@
 """Pulling a task: decide what is needed, build it separately, and only then move it into place."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mlebench_hub.catalog import Task
-from mlebench_hub.catalog.batch import Outcome
+from mlebench_hub.catalog.batch import Outcome, for_each_task
 from mlebench_hub.catalog.editions import how_to_close_leaks, leaks_answers
+from mlebench_hub.common.space import free_space
 from mlebench_hub.common.wording import format_size, pluralize
 from mlebench_hub.datadir.editions import edition_on_disk
 from mlebench_hub.datadir.layout import SIDES, Side, TaskDir, Tree
@@ -17,7 +18,7 @@ from mlebench_hub.datadir.presence import (
     has_closed_labels,
     has_side,
     require_open_labels,
-    sides_on_disk,
+    sides_begun,
 )
 from mlebench_hub.datadir.staging import (
     WORK_FOLDER,
@@ -32,6 +33,9 @@ from mlebench_hub.datadir.staging import (
 from mlebench_hub.datadir.stamps import DataVersion
 from mlebench_hub.datadir.versions import check_ids, check_versions, version_on_disk
 from mlebench_hub.errors import DataError, RepoError
+from mlebench_hub.loaders.pull_copy import as_unverified, check_copies
+from mlebench_hub.loaders.pull_part import check_before_download, check_matches
+from mlebench_hub.loaders.pull_plan import log_totals, planned
 from mlebench_hub.loaders.pull_side import SidePull
 from mlebench_hub.store.base import Revision
 from mlebench_hub.store.packed import packed_data_digest
@@ -46,9 +50,17 @@ class Puller:
     force: bool = False
     edition: str | None = None  # the one that the user asked for
     labels_error: str | None = None  # why the labels cannot be read, if they were wanted too
+    include: Sequence[str] = ()  # patterns of the public files to take; by default, all
+    verify: bool = True  # whether a one-repo copy must have the published MD5s
 
     def pull(self, task: Task) -> Outcome:
         return self.with_missing_labels(self._pull(task))
+
+    def plan_all(self, tasks: Sequence[Task]) -> list[Outcome]:
+        """Say what `pull` would do. This takes no lock, and writes nothing."""
+        outcomes = for_each_task(lambda task: self.with_missing_labels(self._plan(task)), tasks)
+        log_totals(outcomes, self.data_dir)
+        return outcomes
 
     def with_missing_labels(self, outcome: Outcome) -> Outcome:
         """Mark a pull as failed if both sides were wanted and only the data was pulled."""
@@ -60,9 +72,11 @@ class Puller:
         )
         return replace(outcome, status="failed", message=message)
 
-    def _pull(self, task: Task) -> Outcome:
-        folder = TaskDir(self.data_dir, task.id)
+    def _find(self, task: Task, tree: Tree) -> tuple[list[RemoteSide], tuple[str, ...]]:
+        """The sides in the repos, once they are known to be what was asked for, and warnings."""
         remotes = [find_remote_side(self.revisions[side], task.id, side) for side in self.revisions]
+        if not self.verify:
+            remotes = list(map(as_unverified, remotes))
         versions = {remote.side: remote.version for remote in remotes}
         self._check_pair(task, versions)
         edition = remotes[0].version.edition
@@ -72,19 +86,40 @@ class Puller:
                 hint=f"Check --repo, or prepare the task with --edition {self.edition}.",
             )
         warnings = tuple(self._warnings(task, remotes))
-        tree = folder.prepared
         if "private" in self.revisions and has_closed_labels(tree):
             note = f"{closed_labels_note(tree)} They were left as they are."
             warnings += (f"{note} {HOW_TO_OPEN_LABELS}",)
-        up_to_date = Outcome(task.id, "skipped", "It is up to date.", warnings, 0, 0)
+        if self.include:
+            [data] = (remote for remote in remotes if remote.side == "public")
+            warnings += check_before_download(data, self.include)
+        return remotes, warnings
+
+    def _plan(self, task: Task) -> Outcome:
+        folder = TaskDir(self.data_dir, task.id)
+        remotes, warnings = self._find(task, folder.prepared)
+        if is_half_installed(folder):
+            warnings += ("An interrupted update would be finished first, so less may be needed.",)
+        if needed := self._needed(task, folder, remotes, folder.root):
+            return planned(task, [side.estimate() for side in needed], folder, warnings)
+        outcome = self._up_to_date(task, folder.prepared, warnings)
+        return replace(outcome, needed_space=0, free_space=free_space(folder.root))
+
+    def _pull(self, task: Task) -> Outcome:
+        folder = TaskDir(self.data_dir, task.id)
+        tree = folder.prepared
+        remotes, warnings = self._find(task, tree)
         if self._is_up_to_date(task, folder, remotes):
             clean_up(folder)
-            return up_to_date
+            return self._up_to_date(task, tree, warnings)
         with locked(folder), scratch_in(folder) as scratch:
             if not (needed := self._needed(task, folder, remotes, scratch)):
-                return up_to_date
+                return self._up_to_date(task, tree, warnings)
             with updating(folder, [side.remote.side for side in needed]):
-                built = {side.remote.side: side.build() for side in needed}
+                note, mismatches = check_copies(task, needed, self.verify)
+                for side in needed:
+                    side.build()
+                built = {side.remote.side: side.tree for side in needed}
+                warnings = self._with_unmatched(warnings, built.get("public", tree)) + mismatches
                 self._check_result(task, built, folder, scratch)
                 install(_merge_sides(built, folder.root / WORK_FOLDER, scratch), folder)
         files = sum(side.totals.files for side in needed)
@@ -93,8 +128,21 @@ class Puller:
         message = (
             f"Pulled {pluralize(files, 'file')}, {format_size(size)}, into {tree.root}, "
             f"with {pluralize(len(downloads), 'download')} of {format_size(sum(downloads))} in all."
+            f"{note}{self._partial_note(tree)}"
         )
-        return Outcome(task.id, "done", message, warnings, files, size)
+        return Outcome(task.id, "done", message, warnings, files, size, sum(downloads))
+
+    def _up_to_date(self, task: Task, tree: Tree, warnings: tuple[str, ...]) -> Outcome:
+        message = f"It is up to date.{self._partial_note(tree)}"
+        return Outcome(task.id, "skipped", message, self._with_unmatched(warnings, tree), 0, 0, 0)
+
+    def _partial_note(self, tree: Tree) -> str:
+        note = " Its data is partial, until a pull without --include completes it."
+        return note if tree.partial.exists() else ""
+
+    def _with_unmatched(self, warnings: tuple[str, ...], tree: Tree) -> tuple[str, ...]:
+        found = check_matches(tree.side("public"), self.include) if self.include else ()
+        return tuple(dict.fromkeys(warnings + found))
 
     def _check_pair(self, task: Task, versions: Mapping[Side, DataVersion]) -> None:
         """A push changes the labels repo first, and then the data repo."""
@@ -111,11 +159,11 @@ class Puller:
         self, task: Task, built: Mapping[Side, Tree], folder: TaskDir, scratch: Path
     ) -> None:
         for side, tree in built.items():
-            if not has_side(task, tree, side):
+            if not (has_side(task, tree, side) or tree.partial.exists()):
                 wanted = task.answers if side == "private" else task.sample_submission
                 hint = "Have it pushed again."
                 raise RepoError(f"The repo's {side} side lacks {wanted}.", hint=hint)
-        trees = dict.fromkeys(sides_on_disk(task, folder.prepared), folder.prepared) | dict(built)
+        trees = dict.fromkeys(sides_begun(task, folder.prepared), folder.prepared) | dict(built)
         if len(trees) < len(SIDES):
             return
         data, labels = (version_on_disk(task, trees[side], side) for side in SIDES)
@@ -147,11 +195,12 @@ class Puller:
             remotes = [remote for remote in remotes if remote.side == "public"]
         self._check_edition_on_disk(task, tree, remotes[0].version.edition)
         # Before any download: what is pulled must match a side that stays on disk.
-        local = {side: version_on_disk(task, tree, side) for side in sides_on_disk(task, tree)}
+        local = {side: version_on_disk(task, tree, side) for side in sides_begun(task, tree)}
         check_versions(task, local | {remote.side: remote.version for remote in remotes})
         needed: list[SidePull] = []
-        for side in (SidePull(remote, folder, scratch, self.packed) for remote in remotes):
-            if self.force or side.is_needed(task, is_update=bool(needed)):
+        for remote in remotes:
+            side = SidePull(remote, folder, scratch, self.packed, self.include)
+            if side.is_needed(task, self.force, is_update=bool(needed)):
                 needed.append(side)
         return needed
 
@@ -179,10 +228,12 @@ class Puller:
 
 def _merge_sides(built: Mapping[Side, Tree], work: Path, scratch: Path) -> Tree:
     """Move the finished sides into one tree."""
-    # Moved as a whole first, so that no later pull finds a half-emptied folder and resumes it.
-    moved, whole = work.rename(scratch / "work"), scratch / "prepared"
-    whole.mkdir()
-    for tree in built.values():
-        for entry in (moved / tree.root.relative_to(work)).iterdir():
-            entry.rename(whole / entry.name)
-    return Tree(whole)
+    (whole := Tree(scratch / "prepared")).root.mkdir()
+    for side, tree in built.items():
+        # Moved as a whole first, so that no later pull finds a half-emptied folder and resumes it.
+        moved = tree.root.parent.rename(scratch / f"work-{side}")
+        for entry in (moved / tree.root.name).iterdir():
+            entry.rename(whole.root / entry.name)
+    if not (whole.partial.exists() and any(work.iterdir())):  # else a full pull can still resume
+        work.rename(scratch / "work")
+    return whole

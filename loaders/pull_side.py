@@ -1,124 +1,166 @@
 """Pulling one side of one task: compare, and fetch what is new. A killed pull resumes."""
 
+import hashlib
 import heapq
 import shutil
-from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 from mlebench_hub.catalog import Task
 from mlebench_hub.common import progress
 from mlebench_hub.common.files import FileRecord, digest_of, link_or_copy
-from mlebench_hub.common.parallel import thread_map
+from mlebench_hub.common.parallel import for_each_file, thread_map
 from mlebench_hub.common.progress import Advance
 from mlebench_hub.common.space import Space, require_space
-from mlebench_hub.datadir.integrity import require_no_local_changes
 from mlebench_hub.datadir.layout import FILE_MODE, TaskDir, Tree
-from mlebench_hub.datadir.manifest import Shard, extras_prefix, side_prefix
+from mlebench_hub.datadir.presence import mark_partial
 from mlebench_hub.datadir.staging import WORK_FOLDER
 from mlebench_hub.datadir.stamps import (
     ContentDigest,
+    PartialStamp,
     Stamp,
     read_listing,
-    read_stamp,
-    space_for_listing,
     write_listing,
     write_stamp,
 )
 from mlebench_hub.errors import DataError
+from mlebench_hub.loaders.local_side import LocalSide
+from mlebench_hub.loaders.pull_part import Part
 from mlebench_hub.store.base import ChecksumMismatch, RepoFile
-from mlebench_hub.store.inventory import Inventory
 from mlebench_hub.store.packed import finish_unpacking, unpack_shard, write_packed_index
 from mlebench_hub.store.remote import RemoteSide
+from mlebench_hub.store.selection import Amount
 
 MAX_CONCURRENT_SHARDS = 3  # downloading, checking and unpacking overlap; this bounds the disk use
 MAX_CONCURRENT_FILES = 8
 
 
-class SidePull:
-    """Files on disk are used instead of a download, once they are read and match the repo's."""
+class _Source(NamedTuple):
+    file: RepoFile
+    local: Path | None  # a file with the same bytes, which saves the download
 
-    def __init__(self, remote: RemoteSide, folder: TaskDir, scratch: Path, packed: bool) -> None:
+
+class Estimate(NamedTuple):
+    """What pulling a side would do."""
+
+    amounts: list[Amount | None]  # that add up to the side; None for an archive made by hand
+    downloads: list[int]  # the size of each
+    space: Space
+
+
+class SidePull:
+    """`include` takes only a part of the public side, which adds to the part that is on disk."""
+
+    def __init__(
+        self,
+        remote: RemoteSide,
+        folder: TaskDir,
+        scratch: Path,
+        packed: bool,
+        include: Sequence[str],
+    ) -> None:
         self.remote = remote
         self.downloaded: list[RepoFile] = []
         self.totals = ContentDigest()  # of the side's files, once it is built
-        self._scratch = scratch
-        self._earlier = folder.prepared
-        self._on_disk = Inventory.of(folder.prepared, remote.side)
+        self._folder, self._scratch = folder, scratch
+        self._local = LocalSide(remote, folder.prepared)
         self._keeps_packed = packed and remote.side == "public" and bool(remote.shards)
+        self._include = include if remote.side == "public" else ()
+        earlier = self._local.included or []
+        self._new_patterns = [pattern for pattern in self._include if pattern not in earlier]
+        self._patterns = [*earlier, *self._new_patterns] if self._include else None
         # This folder outlives a failure, so that a pull of exactly these files resumes in it.
-        form = "packed" if self._keeps_packed else "files"
-        self._work = folder.root / WORK_FOLDER / f"{remote.side}-{form}-{remote.stored_digest[:16]}"
-        self._tree = Tree(self._work / "tree")
+        self._kind, form = remote.side, "packed" if self._keeps_packed else "files"
+        if self._patterns:
+            self._kind, form = "part", hashlib.sha256(repr(self._patterns).encode()).hexdigest()[:8]
+        self._work = folder.root / WORK_FOLDER / f"{self._kind}-{form}-{remote.stored_digest[:16]}"
+        self.tree = Tree(self._work / "tree")
 
-    def is_needed(self, task: Task, is_update: bool) -> bool:
-        """Whether to replace the side. Raises `DataError` if that would lose anything for good.
+    @cached_property
+    def part(self) -> Part:
+        return Part(self.remote, self._patterns)
 
-        In an update of the other side, a stamp is also renewed if it only records less.
-        """
-        remote, tree, inventory = self.remote, self._earlier, self._on_disk
-        is_packed = remote.side == "public" and tree.packed.exists()
-        if not (inventory.files or is_packed):
-            return True
-        stamp = read_stamp(tree, remote.side)
-        origin = stamp.origin if stamp else None
-        has_same_origin = origin is not None and origin.digest == remote.origin.digest
-        has_extras = all(file.is_at(tree.extras / name) for name, file in remote.extras.items())
-        # The same files may have a new version, such as labels that now belong to other data.
-        has_version = not (stamp and stamp.version.difference(remote.version, task))
-        if stamp and origin and (is_update or remote.version.definition):
-            has_version = stamp.version == remote.version
-        if is_packed:
-            return not (has_same_origin and has_extras and has_version and self._keeps_packed)
-
-        listed = [file for file in inventory.files if file.recorded] if origin else inventory.files
-        wanted = stamp if has_same_origin else remote.manifest
-        is_current = wanted is not None and inventory.content(listed) == wanted.content
-        if is_current and has_extras and has_version and not self._keeps_packed:
+    def is_needed(self, task: Task, force: bool, is_update: bool) -> bool:
+        """Whether to replace the side. Raises `DataError` if that would lose anything for good."""
+        local = self._local
+        if self._include and local.exists and local.included is None:
+            if local.is_packed or force or not local.is_current(task, is_update):
+                raise DataError(
+                    f"{self._folder.prepared.root} holds all of the task's data, which --include "
+                    "never replaces by a part.",
+                    hint="To update or unpack it, pull without --include. Or choose another "
+                    "--data-dir.",
+                )
             return False
-        if origin:
-            require_no_local_changes(tree, remote.side)
-        elif not is_current:
-            raise DataError(
-                f"{inventory.root} was not pulled, and may differ from the repo's.",
-                hint="Add --force to replace it, or use another data dir.",
-            )
+        if force:
+            return True
+        has_enough = local.included is None or (self._include and not self._new_patterns)
+        has_form = local.is_packed == self._keeps_packed
+        if has_enough and has_form and local.is_current(task, is_update):
+            return False
+        local.require_replaceable()
         return True
 
-    def build(self) -> Tree:
-        """Make a tree that holds only this side."""
+    def estimate(self) -> Estimate:
+        """What `build` would do. This changes nothing on disk."""
+        remote, part, pending = self.remote, self.part, []
+        if self._keeps_packed:
+            amounts, missing = [remote.totals], self._missing(self._packed_files, self.tree.packed)
+        else:
+            amounts = [Amount.of(file.size for file in part.loose.values())]
+            missing = self._missing(part.loose, self.tree.side(remote.side))
+            for number in part.shards:
+                listing = self._listing(number)
+                records = read_listing(listing) if listing.exists() else self._reusable(number)
+                if records is None:
+                    pending.append(number)
+                    amounts.append(part.amount_in(number))
+                else:
+                    amounts.append(Amount.of(record.size for record in records))
+        sources = [*missing.values(), *self._missing(remote.extras, self.tree.extras).values()]
+        sources += (self._source(remote.shards[number]) for number in pending)
+        downloads = [source.file.size for source in sources if not source.local]
+        return Estimate(amounts, downloads, self._space(missing, pending))
+
+    def fetch_ahead(self, paths: Collection[str]) -> None:
+        """Put some loose files into `tree`, so that they can be checked before the long part."""
+        self._begin()
+        root = self.tree.make_side(self.remote.side)
+        self._fetch_all({path: self.part.loose[path] for path in paths}, root)
+
+    def build(self) -> None:
+        """Fill `tree`, which holds only this side."""
         remote = self.remote
-        self._work.parent.mkdir(0o700, exist_ok=True)
-        for outdated in set(self._work.parent.glob(f"{remote.side}-*")) - {self._work}:
-            shutil.rmtree(outdated)
-        self._tree.root.mkdir(parents=True, exist_ok=True)
-        digest = self._build_packed() if self._keeps_packed else self._build_unpacked()
-        self._place_all(remote.extras, self._tree.extras, lambda _: None)
+        self._begin()
+        self.totals = self._build_packed() if self._keeps_packed else self._build_unpacked()
+        self._place_all(self._missing(remote.extras, self.tree.extras), self.tree.extras)
         source = remote.manifest.description if remote.manifest else None
-        stamp = Stamp.of(
-            remote.task_id, remote.version, digest, description=source, origin=remote.origin
+        stamp = (PartialStamp if self.tree.partial.exists() else Stamp).of(
+            remote.task_id, remote.version, self.totals, description=source, origin=remote.origin
         )
-        write_stamp(self._tree, remote.side, stamp)
-        self.totals = digest
-        return self._tree
+        write_stamp(self.tree, remote.side, stamp)
+
+    def _begin(self) -> None:
+        self._work.parent.mkdir(0o700, exist_ok=True)
+        for outdated in set(self._work.parent.glob(f"{self._kind}-*")) - {self._work}:
+            shutil.rmtree(outdated)
+        self.tree.root.mkdir(parents=True, exist_ok=True)
 
     def _build_unpacked(self) -> ContentDigest:
-        remote = self.remote
-        root = self._tree.make_side(remote.side)
-        numbers = range(len(remote.shards))
-        pending = [number for number in numbers if not self._try_reuse(number, root)]
-        self._require_space(remote.loose, root, pending)
-        files = [*remote.loose.values(), *(remote.shards[number] for number in pending)]
-        title = f"Pulling {remote.task_id} ({remote.side})"
-        with progress.bar(title, sum(file.size for file in files)) as advance:
-            list(thread_map(partial(self._unpack, root, advance), pending, MAX_CONCURRENT_SHARDS))
-            loose = self._place_all(dict(sorted(remote.loose.items())), root, advance)
-        members = chain.from_iterable(read_listing(self._listing(number)) for number in numbers)
-        records = heapq.merge(loose, members)
-        digest = write_listing(self._tree.listing(remote.side), records, remote.side)
+        remote, part = self.remote, self.part
+        root = self.tree.make_side(remote.side)
+        self._fetch_all(part.loose, root, [n for n in part.shards if not self._try_reuse(n, root)])
+        members = chain.from_iterable(read_listing(self._listing(n)) for n in part.shards)
+        records = heapq.merge(_records_of(part.loose, root), members)
+        digest = write_listing(self.tree.listing(remote.side), records, remote.side)
+        if self._patterns and (not remote.totals or digest.files < remote.totals.files):
+            mark_partial(self.tree, self._patterns)
+            return digest
         try:
             finish_unpacking(remote, root, digest)
         except ChecksumMismatch:
@@ -127,89 +169,99 @@ class SidePull:
         return digest
 
     def _build_packed(self) -> ContentDigest:
-        remote, root = self.remote, self._tree.packed
-        files = {file.path: file for file in (*remote.shards, *remote.loose.values())}
-        self._require_space(files, root, [])
-        with progress.bar(f"Pulling {remote.task_id} (packed)", remote.stored_size) as advance:
-            return write_packed_index(self._tree, remote, self._place_all(files, root, advance))
+        files, root = self._packed_files, self.tree.packed
+        self._fetch_all(files, root)
+        return write_packed_index(self.tree, self.remote, _records_of(files, root))
+
+    @property
+    def _packed_files(self) -> dict[str, RepoFile]:
+        return {file.path: file for file in (*self.remote.shards, *self.remote.loose.values())}
 
     def _listing(self, number: int) -> Path:
-        """The files of a shard. The listing exists once they are all in the tree."""
+        """The files that were taken from a shard. The listing exists once all are in the tree."""
         return self._work / "finished" / f"{number}.tsv"
 
     def _try_reuse(self, number: int, root: Path) -> bool:
         """Whether a killed pull finished this shard, or its files can be linked from the disk."""
-        remote, listing = self.remote, self._listing(number)
-        if listing.exists():
+        if self._listing(number).exists():
             return True
-        if records := remote.manifest and self._members_on_disk(remote.manifest.shards[number]):
-            for record in records:
-                link_or_copy(self._on_disk.root / record.path, _vacated(root / record.path))
-            write_listing(listing, records, remote.side)
-        return bool(records)
+        if (records := self._reusable(number)) is None:
+            return False
+        for record in records:
+            link_or_copy(self._local.inventory.root / record.path, _vacated(root / record.path))
+        write_listing(self._listing(number), records, self.remote.side)
+        return True
 
-    def _members_on_disk(self, shard: Shard) -> list[FileRecord] | None:
-        files = self._on_disk.files
-        start = bisect_left(files, shard.first, key=lambda file: file.path)
-        stop = bisect_right(files, shard.last, key=lambda file: file.path)
-        members = [file for file in files[start:stop] if file.path not in self.remote.loose]
-        if len(members) != shard.file_count:
+    def _reusable(self, number: int) -> list[FileRecord] | None:
+        """The files that are wanted from a shard, if all of them are on disk."""
+        if records := self._local.whole_shard(number):
+            return records
+        if not self._patterns or (kept := self._local.part_of_shard(number)) is None:
             return None
-        records = list(self._on_disk.records(members, reread=True))
-        return records if ContentDigest(records).content == shard.content else None
+        wanted = self.part.amount_in(number)
+        has_all = wanted is not None and wanted.files == len(kept)
+        return kept if has_all or number not in self._shards_with_new_matches else None
 
-    def _copy_on_disk(self, file: RepoFile) -> Path | None:
-        folders = {
-            side_prefix(self.remote.task_id, self.remote.side): self._on_disk.root,
-            extras_prefix(self.remote.task_id): self._earlier.extras,
-            "": self._earlier.packed,
-        }
-        for prefix, folder in folders.items():
-            local = folder / file.path.removeprefix(prefix)
-            if (file.sha256 or file.git_id) and file.path.startswith(prefix) and file.is_at(local):
-                return local
-        return None
+    @cached_property
+    def _shards_with_new_matches(self) -> set[int]:
+        return set(Part(self.remote, self._new_patterns).shards if self._new_patterns else ())
 
-    def _require_space(self, files: dict[str, RepoFile], root: Path, to_unpack: list[int]) -> None:
-        remote = self.remote
-        missing = {path: file.size for path, file in files.items() if not (root / path).exists()}
-        downloads = sorted(remote.shards[number].size for number in to_unpack)
-        needed = Space.of_files([*missing.values(), *downloads[-MAX_CONCURRENT_SHARDS:]])
-        if remote.manifest:
-            for shard in (remote.manifest.shards[number] for number in to_unpack):
-                needed += shard.unpacked_space + space_for_listing(2 * shard.file_count)
-        else:  # an archive made by hand does not state its unpacked size
-            needed += Space(sum(downloads))
-        needed += Space.of_folders(missing)
-        require_space(self._scratch.parent, needed, f"Pulling {remote.task_id}")
+    def _source(self, file: RepoFile) -> _Source:
+        return _Source(file, self._local.copy_of(file))
+
+    def _missing(self, files: Mapping[str, RepoFile], root: Path) -> dict[str, _Source]:
+        """The files that a killed pull has not left below `root`."""
+        is_begun = root.exists()
+
+        def look(path: str) -> tuple[str, _Source | None]:
+            is_there = is_begun and files[path].is_at(root / path)
+            return path, None if is_there else self._source(files[path])
+
+        found = for_each_file(look, files, lambda path: files[path].size)
+        return {path: source for path, source in found if source}
+
+    def _space(self, missing: Mapping[str, _Source], to_unpack: Sequence[int]) -> Space:
+        downloads = sorted(self.remote.shards[number].size for number in to_unpack)
+        needed = Space.of_files(source.file.size for source in missing.values() if not source.local)
+        needed += Space.of_files(downloads[-MAX_CONCURRENT_SHARDS:]) + Space.of_folders(missing)
+        return sum(map(self.part.space_for, to_unpack), needed)
+
+    def _fetch_all(
+        self, files: Mapping[str, RepoFile], root: Path, to_unpack: Sequence[int] = ()
+    ) -> None:
+        remote, missing = self.remote, self._missing(files, root)
+        require_space(
+            self._folder.root, self._space(missing, to_unpack), f"Pulling {remote.task_id}"
+        )
+        size = sum(source.file.size for source in missing.values())
+        size += sum(remote.shards[number].size for number in to_unpack)
+        with progress.bar(f"Pulling {remote.task_id} ({remote.side})", size) as advance:
+            list(thread_map(partial(self._unpack, root, advance), to_unpack, MAX_CONCURRENT_SHARDS))
+            self._place_all(missing, root, advance)
 
     def _unpack(self, root: Path, advance: Advance, number: int) -> None:
-        file = self.remote.shards[number]
-        local = self._copy_on_disk(file)
+        file, local = self._source(self.remote.shards[number])
         with (
             _file_progress(advance, file.size) as step,
             nullcontext(local) if local else self._download(file, step) as path,
         ):
-            records = unpack_shard(self.remote, number, path, root)
+            records = unpack_shard(self.remote, number, path, root, self.part.has)
         write_listing(self._listing(number), records, self.remote.side)
 
     def _place_all(
-        self, files: dict[str, RepoFile], root: Path, advance: Advance
-    ) -> list[FileRecord]:
-        def place(path: str) -> FileRecord:
-            file, target = files[path], root / path
-            with _file_progress(advance, file.size) as step:
-                if not file.is_at(target):
-                    self._place(file, _vacated(target), step)
-            return FileRecord(path, file.size, file.sha256 or digest_of(target))
+        self, missing: Mapping[str, _Source], root: Path, advance: Advance = lambda _: None
+    ) -> None:
+        def place(path: str) -> None:
+            with _file_progress(advance, missing[path].file.size) as step:
+                self._place(missing[path], _vacated(root / path), step)
 
-        return list(thread_map(place, files, MAX_CONCURRENT_FILES))
+        deque(thread_map(place, missing, MAX_CONCURRENT_FILES), maxlen=0)
 
-    def _place(self, file: RepoFile, target: Path, advance: Advance) -> None:
-        if local := self._copy_on_disk(file):
-            link_or_copy(local, target)
+    def _place(self, source: _Source, target: Path, advance: Advance) -> None:
+        if source.local:
+            link_or_copy(source.local, target)
             return
-        with self._download(file, advance) as path:
+        with self._download(source.file, advance) as path:
             if path.is_relative_to(self._scratch):
                 path.replace(target)
             else:
@@ -219,7 +271,14 @@ class SidePull:
 
     def _download(self, file: RepoFile, advance: Advance) -> AbstractContextManager[Path]:
         self.downloaded.append(file)
-        return self.remote.revision.fetch(file, self._scratch, advance)
+        return self.remote.revision.fetch(file, self._scratch, advance, self.remote.is_copy)
+
+
+def _records_of(files: Mapping[str, RepoFile], root: Path) -> Iterator[FileRecord]:
+    def record(path: str) -> FileRecord:
+        return FileRecord(path, files[path].size, files[path].sha256 or digest_of(root / path))
+
+    return for_each_file(record, files, lambda path: files[path].size)
 
 
 def _vacated(target: Path) -> Path:

@@ -20,7 +20,7 @@ _MODULES = {
     "api.preparing": ["prepare_tasks", "verify_tasks"],
     "api.reporting": ["build_report", "compare_runs", "report_systems"],
     "api.running": ["cancel_runs", "group_status", "resume_runs", "run_agent"],
-    "api.sharing": ["pull_tasks", "push_tasks"],
+    "api.sharing": ["list_repo_tasks", "pull_tasks", "push_tasks"],
     "catalog.batch": ["Outcome"],
     "catalog": ["Task"],
     "demo.walkthrough": ["run_demo"],
@@ -29,6 +29,7 @@ _MODULES = {
     "report.findings": ["Audit"],
     "report.model": ["Comparison", "Report", "SystemsReport"],
     "runner.status": ["GroupStatus"],
+    "store.contents": ["RepoTask"],
 }
 _MODULE_OF = {name: module for module, names in _MODULES.items() for name in names}
 
@@ -40,6 +41,7 @@ __all__ = [
     "GroupStatus",
     "MLEBenchHubError",
     "Outcome",
+    "RepoTask",
     "Report",
     "SystemsReport",
     "Task",
@@ -57,6 +59,7 @@ __all__ = [
     "grade_submissions",
     "group_status",
     "list_agents",
+    "list_repo_tasks",
     "list_tasks",
     "load",
     "make_submission",
@@ -83,7 +86,7 @@ if TYPE_CHECKING:
     from mlebench_hub.api.preparing import prepare_tasks, verify_tasks
     from mlebench_hub.api.reporting import build_report, compare_runs, report_systems
     from mlebench_hub.api.running import cancel_runs, group_status, resume_runs, run_agent
-    from mlebench_hub.api.sharing import pull_tasks, push_tasks
+    from mlebench_hub.api.sharing import list_repo_tasks, pull_tasks, push_tasks
     from mlebench_hub.catalog import Task
     from mlebench_hub.catalog.batch import Outcome
     from mlebench_hub.demo.walkthrough import run_demo
@@ -92,6 +95,7 @@ if TYPE_CHECKING:
     from mlebench_hub.report.findings import Audit
     from mlebench_hub.report.model import Comparison, Report, SystemsReport
     from mlebench_hub.runner.status import GroupStatus
+    from mlebench_hub.store.contents import RepoTask
 else:
 
     def __getattr__(name: str) -> object:

@@ -18,7 +18,7 @@ from mlebench_hub.datadir import integrity
 from mlebench_hub.datadir.editions import as_on_disk, require_edition
 from mlebench_hub.datadir.layout import SIDES, Side, TaskDir, Tree
 from mlebench_hub.datadir.manifest import SUMS
-from mlebench_hub.datadir.presence import closed_labels_note, has_closed_labels
+from mlebench_hub.datadir.presence import closed_labels_note, has_closed_labels, partial_note
 from mlebench_hub.datadir.staging import is_half_installed
 from mlebench_hub.datadir.stamps import ContentDigest, Stamp, read_listing, read_stamp
 from mlebench_hub.datadir.versions import version_on_disk
@@ -86,6 +86,8 @@ def verify(task: Task, folder: TaskDir, skip_published: bool, edition: str | Non
     found = _Findings()
     if has_closed_labels(tree):
         found.warnings.append(f"{closed_labels_note(tree)} They were not checked.")
+    if tree.partial.exists():
+        found.warnings.append(f"{partial_note(tree)} A pull without --include completes it.")
     stamps = {side: stamp for side in sides if (stamp := read_stamp(tree, side))}
     for side in sides:
         _check_side(task, tree, side, stamps.get(side), found)
@@ -97,7 +99,7 @@ def verify(task: Task, folder: TaskDir, skip_published: bool, edition: str | Non
     if "private" in sides and labels.exists() and labels.stat().st_mode & _READABLE_BY_ALL:
         found.warnings.append(f"All users can read the labels. Run chmod 700 {labels}")
     if not any(found.messages()):
-        return _success(task, sides, found)
+        return _success(task, tree, sides, found)
     repair = f"To repair it, run {integrity.repair_command(task, tree)}."
     hint = _OTHER_RAW_DATA if is_as_written else repair
     return Outcome(task.id, "failed", " ".join([*found.messages(), hint]), tuple(found.warnings))
@@ -167,6 +169,8 @@ def _wrong_md5s(task: Task, tree: Tree, sides: Sequence[Side], found: _Findings)
     """The paths that are missing or have another MD5. A known mismatch is only a warning."""
     wanted = {path: md5 for path, md5 in task.published.md5s.items() if path.split("/")[0] in sides}
     present = [path for path in wanted if (tree.root / path).is_file()]
+    if tree.partial.exists():  # its listing says which of its files must be there
+        wanted = {path: wanted[path] for path in wanted if path in present or "private/" in path}
     size = sum((tree.root / path).stat().st_size for path in present)
     with progress.bar(f"Checking {task.id}", size) as advance:
         digests = thread_map(lambda path: digest_of(tree.root / path, "md5", advance), present)
@@ -192,14 +196,15 @@ def _known_reason(task: Task, tree: Tree, path: str) -> str | None:
     return task.published.unreproducible.get(path)
 
 
-def _success(task: Task, sides: list[Side], found: _Findings) -> Outcome:
+def _success(task: Task, tree: Tree, sides: list[Side], found: _Findings) -> Outcome:
     checks = [f"the recorded SHA-256 of {pluralize(found.files, 'file')}"] if found.files else []
     checks += [pluralize(found.md5s, "published MD5")] if found.md5s else []
     warnings = tuple(found.warnings)
     if not checks:
         return Outcome(task.id, "skipped", "There is no record to check it against.", warnings)
     edition = f" of edition {task.edition}" if task.fixed_data else ""
-    message = f"Checked {' and '.join(sides)}{edition} against {' and '.join(checks)}: all match."
+    names = (f"{s} (partial)" if s == "public" and tree.partial.exists() else s for s in sides)
+    message = f"Checked {' and '.join(names)}{edition} against {' and '.join(checks)}: all match."
     return Outcome(task.id, "done", message, warnings, found.files or None, found.size or None)
 
 

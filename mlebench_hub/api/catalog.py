@@ -75,7 +75,8 @@ def sides_on_disk(task: Task, *, data_dir: PathLike | None = None) -> tuple[Side
         data_dir: Where the tasks are. Defaults to MLEBENCH_HUB_DATA_DIR, then to the user's cache.
 
     Returns:
-        "public" for the data, "private" for the labels, both, or neither.
+        "public" for the data, "private" for the labels, both, or neither. Data of which
+        `pull_tasks(include=...)` took only a part does not count.
 
     Raises:
         OSError: The task's folder exists but cannot be read.

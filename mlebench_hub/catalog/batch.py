@@ -23,6 +23,9 @@ class Outcome:
         warnings: Problems that did not stop the work.
         files: The number of files concerned, if it is known.
         size: Their size in bytes, if it is known.
+        download_size: The bytes that a pull fetched, or in a dry run would fetch.
+        needed_space: The bytes of disk space that a pull would need at its peak, in a dry run.
+        free_space: The bytes that are free on that disk, if it tells.
     """
 
     task: str
@@ -31,6 +34,9 @@ class Outcome:
     warnings: tuple[str, ...] = ()
     files: int | None = None
     size: int | None = None
+    download_size: int | None = None
+    needed_space: int | None = None
+    free_space: int | None = None
 
     @property
     def ok(self) -> bool:

@@ -32,6 +32,7 @@ _REPO = "ORG/NAME on the Hub, or a folder (./x, /x). Default: MLEBENCH_HUB_REPO.
 Repo = Annotated[str | None, shared("REPO", _REPO)]
 PublicRepo = Annotated[str | None, shared("REPO", "The data repo, if not NAME-Public.")]
 PrivateRepo = Annotated[str | None, shared("REPO", "The labels repo, if not NAME-Private.")]
+Revision = Annotated[str | None, shared("REV", "A tag, branch or commit. Default: the newest.")]
 _EDITION = "v1 is as published; fixed repairs its faults. Default: MLEBENCH_HUB_EDITION, or fixed."
 Edition = Annotated[str | None, shared("v1|fixed", _EDITION)]
 AgentDirs = Annotated[

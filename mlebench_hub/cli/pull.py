@@ -1,9 +1,13 @@
+from typing import Annotated
+
 import typer
 
 import mlebench_hub
 from mlebench_hub.cli import options, slurm_options
 from mlebench_hub.cli.console import finish_batch
 from mlebench_hub.cli.options import flag, keywords, option
+
+_INCLUDE = "Only the public files that match, such as '*.csv' or 'test/'. Repeatable."
 
 
 def pull(
@@ -15,7 +19,8 @@ def pull(
     lite: options.Lite = False,
     repo: options.Repo = None,
     side: str = option("public|private|both", "The data, the labels, or both.", default="both"),
-    revision: str | None = option("REV", "A tag, branch or commit. Default: the newest."),
+    include: Annotated[list[str] | None, options.shared("GLOB", _INCLUDE)] = None,
+    revision: options.Revision = None,
     packed: bool = flag("Keep the data as shards, to use fewer inodes.", "--packed"),
     public_repo: options.PublicRepo = None,
     private_repo: options.PrivateRepo = None,
@@ -23,6 +28,10 @@ def pull(
     data_dir: options.DataDir = None,
     task_dirs: options.TaskDirs = None,
     force: bool = flag("Check every file, and replace a tree that differs.", "--force"),
+    skip_verification: bool = flag(
+        "Accept a one-repo copy without the published MD5s.", "--skip-verification"
+    ),
+    dry_run: options.DryRun = False,
     executor: slurm_options.Executor = None,
     slurm_config: slurm_options.Config = None,
     cluster_partition: slurm_options.Partition = None,

@@ -1,3 +1,4 @@
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -5,17 +6,21 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import mlebench_hub
+from mlebench_hub import settings
 from mlebench_hub.api.catalog import edition_on_disk
 from mlebench_hub.catalog import Catalog
 from mlebench_hub.catalog.editions import edition_name, in_edition
 from mlebench_hub.cli import options
 from mlebench_hub.cli.console import print_json, print_table, say
 from mlebench_hub.common.wording import format_size, pluralize
+from mlebench_hub.datadir.definitions import open_catalog
+from mlebench_hub.datadir.layout import TaskDir
 
 if TYPE_CHECKING:
-    from mlebench_hub import Task
+    from mlebench_hub import RepoTask, Task
 
 _EDITION = "The edition to describe. Default: MLEBENCH_HUB_EDITION, the one on disk, or fixed."
+_REPO = "List what this repo holds: ORG/NAME on the Hub, or a folder (./x, /x)."
 ShownEdition = Annotated[str | None, options.shared("v1|fixed", _EDITION)]
 
 
@@ -26,12 +31,20 @@ def tasks(
     task_list: options.TaskList = None,
     all_tasks: options.AllTasks = False,
     lite: options.Lite = False,
+    repo: Annotated[str | None, options.shared("REPO", _REPO)] = None,
+    public_repo: options.PublicRepo = None,
+    private_repo: options.PrivateRepo = None,
+    revision: options.Revision = None,
     edition: ShownEdition = None,
     data_dir: options.DataDir = None,
     task_dirs: options.TaskDirs = None,
     as_json: options.Json = False,
 ) -> None:
-    """List the tasks, and what is on disk."""
+    """List the tasks or what a repo holds, and what is on disk."""
+    if repo is not None or public_repo or private_repo or revision:
+        stored = mlebench_hub.list_repo_tasks(**options.keywords(context, "edition", "data_dir"))
+        _show_repo(stored, open_catalog(task_dirs or (), data_dir), data_dir, as_json)
+        return
     given = options.keywords(context)
     if task_dirs and not options.chooses_tasks(given):
         given["tasks"] = [task.id for task in Catalog(task_dirs).select()]
@@ -59,6 +72,43 @@ def tasks(
     say(f"\n{pluralize(len(found), 'task')}" + (f", {format_size(total)}." if total else "."))
 
 
+def _show_repo(
+    stored: list["RepoTask"], catalog: Catalog, data_dir: Path | None, as_json: bool
+) -> None:
+    known = {task.id: task for task in catalog.tasks}
+    if as_json:
+        print_json([asdict(one) | _disk_facts(known.get(one.id), data_dir) for one in stored])
+        return
+    print_table(
+        ["Task", "In the repo", "Files", "Size", "Download", "On disk"],
+        [
+            (
+                one.id,
+                "unreadable" if one.error else _format_sides(one.sides, one.edition),
+                *_format_figures([one]),
+                format_on_disk(known[one.id], data_dir) if one.id in known else None,
+            )
+            for one in stored
+        ],
+        right=["Files", "Size", "Download"],
+    )
+    _, size, download = _format_figures(stored)
+    totals = [pluralize(len(stored), "task"), size, download and f"{download} to download"]
+    say(f"\n{', '.join(filter(None, totals))}.")
+
+
+def _format_figures(stored: list["RepoTask"]) -> list[str | None]:
+    """The sums of the files, the size and the download. None where nothing is known."""
+
+    def total(name: str, show: Callable[[int], str]) -> str | None:
+        values = [value for one in stored if (value := getattr(one, name)) is not None]
+        is_exact = len(values) == len(stored) and all(one.is_exact for one in stored)
+        return f"{'' if is_exact else 'over '}{show(sum(values))}" if values else None
+
+    sizes = (total(name, format_size) for name in ("size", "download_size"))
+    return [total("files", "{:,}".format), *sizes]
+
+
 def format_task_size(task: "Task") -> str | None:
     return format_size(task.size_gb * 1e9) if task.size_gb else None
 
@@ -72,15 +122,28 @@ def in_shown_edition(task: "Task", edition: str | None, data_dir: Path | None) -
 
 
 def format_on_disk(task: "Task", data_dir: Path | None) -> str | None:
-    sides = mlebench_hub.sides_on_disk(task, data_dir=data_dir)
-    edition = edition_on_disk(task, data_dir=data_dir)
+    facts = _disk_facts(task, data_dir)
+    sides = ["partial public", *facts["on_disk"]] if facts["partial"] else facts["on_disk"]
+    return _format_sides(sides, edition_on_disk(task, data_dir=data_dir))
+
+
+def _format_sides(sides: Sequence[str], edition: str | None) -> str | None:
     return ", ".join(sides) + (f" ({edition})" if edition else "") or None
+
+
+def _disk_facts(task: "Task | None", data_dir: Path | None) -> dict[str, Any]:
+    if task is None:
+        return {"on_disk": (), "partial": False}
+    tree = TaskDir(settings.data_dir(data_dir), task.id).prepared
+    sides = mlebench_hub.sides_on_disk(task, data_dir=data_dir)
+    return {"on_disk": sides, "partial": tree.partial.exists()}
 
 
 def as_dict(task: "Task", data_dir: Path | None) -> dict[str, Any]:
     values = asdict(replace(task, custom=None))
     facts = {field.name: values[field.name] for field in fields(task) if field.repr}
-    sides = mlebench_hub.sides_on_disk(task, data_dir=data_dir)
+    disk = _disk_facts(task, data_dir)
+    has_files = disk["on_disk"] or disk["partial"]
     # Files that are the same in both editions count as those of the edition that is shown.
-    edition = (edition_on_disk(task, data_dir=data_dir) or task.edition) if sides else None
-    return facts | {"rules_url": task.rules_url, "on_disk": sides, "edition_on_disk": edition}
+    edition = (edition_on_disk(task, data_dir=data_dir) or task.edition) if has_files else None
+    return facts | {"rules_url": task.rules_url, **disk, "edition_on_disk": edition}

@@ -56,9 +56,19 @@ def require_space(folder: Path, needed: Space, job: str, option: str = "--data-d
         raise DataError(message, hint=f"Free some space, or choose another disk with {option}.")
 
 
+def free_space(folder: Path) -> int | None:
+    """The bytes that are free on the disk of `folder`. None if its file system does not say."""
+    disk = os.statvfs(_nearest_existing(folder))
+    return disk.f_bavail * disk.f_frsize if disk.f_blocks else None
+
+
+def _nearest_existing(folder: Path) -> Path:
+    return next(path for path in (folder, *folder.parents) if path.exists())
+
+
 def low_space_message(folder: Path, needed: Space, job: str) -> str | None:
     """Explain why the disk of `folder` is too small for a job. None if the job fits."""
-    existing = next(path for path in (folder, *folder.parents) if path.exists())
+    existing = _nearest_existing(folder)
     disk = os.statvfs(existing)
     free = disk.f_bavail * disk.f_frsize
     # Some network file systems report no totals at all, which does not mean that they are full.

@@ -62,7 +62,7 @@ def compare_files(
     yield from (Change("Extra", path) for path in _unlisted(root, records))
 
 
-def changes_in(tree: Tree, side: Side) -> Iterator[Change]:
+def changes_in(tree: Tree, side: Side, *, may_write: bool = True) -> Iterator[Change]:
     """Labels are compared by content, and the data by names, sizes and times, to stay quick.
 
     A side that the reference prepared has no listing, and a packed one is checked as it unpacks.
@@ -77,7 +77,8 @@ def changes_in(tree: Tree, side: Side) -> Iterator[Change]:
     for change in changes:
         is_same = False
         yield change
-    if is_same and sizes_read and listed_at is not None and started - _CLOCK_MARGIN > listed_at:
+    is_old = listed_at is not None and started - _CLOCK_MARGIN > listed_at
+    if may_write and is_same and sizes_read and is_old:
         with suppress(OSError):  # so that a copy with new timestamps is read only once
             os.utime(listing, ns=(started, started - _CLOCK_MARGIN))
 
@@ -94,7 +95,9 @@ def require_unchanged(task: Task, tree: Tree, side: Side) -> None:
 
 def require_no_local_changes(tree: Tree, side: Side) -> None:
     """Before a side is replaced: a file that someone added or edited cannot be restored."""
-    work = (change for change in changes_in(tree, side) if change.kind != "Missing")
+    work = (
+        change for change in changes_in(tree, side, may_write=False) if change.kind != "Missing"
+    )
     if changes := list(islice(work, MAX_SHOWN + 1)):
         raise DataError(
             f"Replacing {tree.side(side)} would lose work: {_format_changes(changes)}.",

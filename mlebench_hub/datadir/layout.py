@@ -36,6 +36,11 @@ class Tree:
         return self.root / "public.packed"
 
     @property
+    def partial(self) -> Path:
+        """It exists while `public/` has only a part of its files, and lists their patterns."""
+        return self.root / "public.partial"
+
+    @property
     def extras(self) -> Path:
         """Texts that travel with the public side but that an agent does not see."""
         return self.root / "public.extras"

@@ -36,6 +36,15 @@ class StoredFile(BaseModel, frozen=True):
     sha256: Sha256
 
 
+class ShardPart(BaseModel, frozen=True):
+    """Files of a shard whose paths have a common start and end. One file's path is `start`."""
+
+    start: str
+    end: str = ""
+    file_count: NonNegativeInt
+    size: NonNegativeInt
+
+
 class Shard(StoredFile, frozen=True):
     """A tar.zst of the side's files from `first` to `last`, except those stored loose."""
 
@@ -45,6 +54,7 @@ class Shard(StoredFile, frozen=True):
     unpacked_size: NonNegativeInt
     content: Sha256  # identifies the members; the shard's own bytes vary with zstd's version
     padding: NonNegativeInt | None = None  # what rounding each member up to 4 KiB adds
+    parts: list[ShardPart] | None = None  # so that `pull --include` knows which shards it needs
 
     @property
     def unpacked_space(self) -> Space:

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, Field
 
@@ -124,13 +124,21 @@ class Stamp(Versioned, frozen=True):
         return cls.model_validate({"task": task, "version": version, **totals, **optional})
 
 
+class PartialStamp(Stamp, frozen=True):
+    """Of a partial side. Its version makes earlier releases refuse that side, not take it whole."""
+
+    newest_version: ClassVar[int] = 2
+    format_version: int = 2
+
+
 def read_stamp(tree: Tree, side: Side) -> Stamp | None:
     """A side's stamp; None for a tree that the reference prepared, and for closed labels."""
     path = tree.stamp(side)
     if not path.is_file() or (side == "private" and has_closed_labels(tree)):
         return None
     hint = "Delete that file. The data then counts as edition v1, so get `fixed` data again."
-    return Stamp.parse(path.read_bytes(), path, hint)
+    kind = PartialStamp if side == "public" and tree.partial.exists() else Stamp
+    return kind.parse(path.read_bytes(), path, hint)
 
 
 def write_stamp(tree: Tree, side: Side, stamp: Stamp) -> None:

@@ -23,7 +23,8 @@ def version_on_disk(task: Task, tree: Tree, side: Side) -> DataVersion:
     """Read the stamp's version. What it does not record is taken from the side's files."""
     stamp, listing = read_stamp(tree, side), tree.listing(side)
     version = stamped_version(task, stamp)
-    if side == "public" and stamp and version.data_digest is None and listing.is_file():
+    is_listed_whole = side == "public" and listing.is_file() and not tree.partial.exists()
+    if is_listed_whole and stamp and version.data_digest is None:
         digest = data_digest(stamp.content, read_listing(listing))
         version = version.model_copy(update={"data_digest": digest})
     sample = tree.root / task.sample_submission

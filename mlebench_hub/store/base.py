@@ -1,12 +1,13 @@
 """What pushing and pulling need from a repo, on the Hub or in a folder."""
 
-from collections.abc import Callable, Mapping, Sequence
+import hashlib
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
 
-from mlebench_hub.common.files import digest_of
+from mlebench_hub.common.files import read_blocks
 from mlebench_hub.common.progress import Advance
 from mlebench_hub.datadir.manifest import StoredFile
 from mlebench_hub.errors import RepoError
@@ -28,7 +29,7 @@ class ChecksumMismatch(RepoError):
     """A file's bytes are not those that the repo states."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class RepoFile:
     """A file in a repo, with whichever digest of it is known."""
 
@@ -42,12 +43,19 @@ class RepoFile:
         """Whether a local file has these bytes, as far as can be told."""
         if not path.is_file() or path.stat().st_size != self.size:
             return False
-        if self.sha256:
-            return digest_of(path) == self.sha256
-        if self.git_id:
-            algorithm = "sha1" if len(self.git_id) == 40 else "sha256"
-            return digest_of(path, algorithm, header=b"blob %d\0" % self.size) == self.git_id
-        return True
+        return self.has_content(read_blocks(path))
+
+    def has_content(self, blocks: Iterable[bytes]) -> bool:
+        """Whether the bytes have the file's digest. Without one, they are not read."""
+        if not (wanted := self.sha256 or self.git_id):
+            return True
+        header = b"" if self.sha256 else b"blob %d\0" % self.size
+        digest = hashlib.new(
+            "sha1" if len(wanted) == 40 else "sha256", header, usedforsecurity=False
+        )
+        for block in blocks:
+            digest.update(block)
+        return digest.hexdigest() == wanted
 
     def damaged(self, repo: str) -> ChecksumMismatch:
         return ChecksumMismatch(
@@ -70,8 +78,13 @@ class Revision(Protocol):
     repo: str
     commit: str | None
 
-    def files(self, prefix: str = "", recursive: bool = False) -> dict[str, RepoFile]:
+    def files(
+        self, prefix: str = "", recursive: bool = False, limit: int | None = None
+    ) -> dict[str, RepoFile]:
         """The files in a folder such as `manifests/`, by path; none if there is no such folder."""
+
+    def folders(self, prefix: str = "") -> list[str]:
+        """The names of the folders directly in a folder, sorted."""
 
     def read(self, file: RepoFile) -> bytes: ...
 
@@ -79,11 +92,12 @@ class Revision(Protocol):
         """The same repo at another commit."""
 
     def fetch(
-        self, file: RepoFile, scratch: Path, advance: Advance
+        self, file: RepoFile, scratch: Path, advance: Advance, is_one_of_many: bool = False
     ) -> AbstractContextManager[Path]:
         """A local path with the file's checked bytes. It may be moved if it lies in `scratch`.
 
         `advance` is called with the bytes downloaded, including those of failed attempts.
+        `is_one_of_many` asks for as few requests as possible.
         """
 
 

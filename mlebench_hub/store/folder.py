@@ -11,6 +11,7 @@ import shutil
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 
 from mlebench_hub.common.files import digest_of, link_or_copy, safe_path, walk, write_atomically
@@ -137,7 +138,9 @@ class FolderRevision:
         self.repo = store.name
         self.commit = commit
 
-    def files(self, prefix: str = "", recursive: bool = False) -> dict[str, RepoFile]:
+    def files(
+        self, prefix: str = "", recursive: bool = False, limit: int | None = None
+    ) -> dict[str, RepoFile]:
         self.store.wait_for_commit()
         top = self.root / prefix
         if not top.is_dir():
@@ -145,8 +148,12 @@ class FolderRevision:
         entries = walk(top) if recursive else ((entry.name, entry) for entry in os.scandir(top))
         found = ((prefix + path, entry.stat()) for path, entry in entries if entry.is_file())
         return {
-            path: RepoFile(path, info.st_size, modified=info.st_mtime_ns) for path, info in found
+            path: RepoFile(path, info.st_size, modified=info.st_mtime_ns)
+            for path, info in islice(found, limit)
         }
+
+    def folders(self, prefix: str = "") -> list[str]:
+        return sorted(path.name for path in (self.root / prefix).glob("*") if path.is_dir())
 
     def read(self, file: RepoFile) -> bytes:
         return (self.root / file.path).read_bytes()
@@ -155,7 +162,9 @@ class FolderRevision:
         return self.store.revision(commit)
 
     @contextmanager
-    def fetch(self, file: RepoFile, scratch: Path, advance: Advance) -> Iterator[Path]:
+    def fetch(
+        self, file: RepoFile, scratch: Path, advance: Advance, is_one_of_many: bool = False
+    ) -> Iterator[Path]:
         path = self.root / file.path
         if path.resolve() != self.root.resolve() / file.path:  # it could lead to the labels
             raise RepoError(f"{path} is a link.", hint="Replace it with the file itself.")

@@ -4,13 +4,21 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import tenacity
-from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi
+from huggingface_hub import (
+    CommitOperationAdd,
+    CommitOperationDelete,
+    HfApi,
+    get_session,
+    hf_hub_url,
+)
 from huggingface_hub import RepoFile as HubFile
 from huggingface_hub.errors import RemoteEntryNotFoundError, RepositoryNotFoundError
+from huggingface_hub.utils import build_hf_headers, hf_raise_for_status
 from huggingface_hub.utils.tqdm import tqdm
 
 from mlebench_hub.common.progress import Advance
@@ -19,6 +27,8 @@ from mlebench_hub.store.base import Edit, NoRevision, RepoFile, Visibility
 from mlebench_hub.store.hub_requests import CommitConflict, call, transfer
 
 COMMIT_ATTEMPTS = 20
+MAX_CACHED_ENTRIES = 20_000  # of a listing; a batch would otherwise keep millions
+MAX_SMALL_FILE_SIZE = 10_000_000
 
 
 class HubStore:
@@ -72,18 +82,33 @@ class HubStore:
 class HubRevision:
     def __init__(self, store: HubStore, commit: str) -> None:
         self._store = store
-        self._listings: dict[tuple[str, bool], dict[str, RepoFile]] = {}
+        self._listings: dict[tuple[str, bool, int | None], list[RepoFile | str]] = {}
         self.repo = store.name
         self.commit: str | None = commit
 
-    def files(self, prefix: str = "", recursive: bool = False) -> dict[str, RepoFile]:
-        if (prefix, recursive) not in self._listings:
-            folder = prefix.rstrip("/")
-            files = call(self.repo, lambda: list(self._list(folder, recursive)), is_read=True)
-            self._listings[prefix, recursive] = {file.path: file for file in files}
-        return self._listings[prefix, recursive]
+    def files(
+        self, prefix: str = "", recursive: bool = False, limit: int | None = None
+    ) -> dict[str, RepoFile]:
+        return {
+            one.path: one
+            for one in self._entries(prefix, recursive, limit)
+            if isinstance(one, RepoFile)
+        }
 
-    def _list(self, folder: str, recursive: bool) -> Iterator[RepoFile]:
+    def folders(self, prefix: str = "") -> list[str]:
+        return sorted(one for one in self._entries(prefix, False, None) if isinstance(one, str))
+
+    def _entries(self, prefix: str, recursive: bool, limit: int | None) -> list[RepoFile | str]:
+        if (key := (prefix, recursive, limit)) in self._listings:
+            return self._listings[key]
+        listed = partial(self._list, prefix.rstrip("/"), recursive)
+        entries = call(self.repo, lambda: list(islice(listed(), limit)), is_read=True)
+        if len(entries) <= MAX_CACHED_ENTRIES:
+            self._listings[key] = entries
+        return entries
+
+    def _list(self, folder: str, recursive: bool) -> Iterator[RepoFile | str]:
+        """The files, and the names of the folders unless it is recursive."""
         list_tree = partial(self._store.api.list_repo_tree, self.repo, repo_type="dataset")
         with suppress(RemoteEntryNotFoundError):
             for entry in list_tree(folder or None, recursive=recursive, revision=self.commit):
@@ -91,15 +116,13 @@ class HubRevision:
                     yield RepoFile(entry.path, entry.size, sha256=entry.lfs.sha256)
                 elif isinstance(entry, HubFile):
                     yield RepoFile(entry.path, entry.size, git_id=entry.blob_id)
+                elif not recursive:
+                    yield entry.path.rpartition("/")[2]
 
     def read(self, file: RepoFile) -> bytes:
         known, content = self._store.cache.get(file.path, (None, b""))
         if known != file:
-            with (
-                tempfile.TemporaryDirectory() as scratch,
-                self.fetch(file, Path(scratch), lambda _: None) as path,
-            ):
-                content = path.read_bytes()
+            content = self._get(file)
             self._store.cache[file.path] = file, content
         return content
 
@@ -107,10 +130,32 @@ class HubRevision:
         return self._store.revision(commit)
 
     @contextmanager
-    def fetch(self, file: RepoFile, scratch: Path, advance: Advance) -> Iterator[Path]:
+    def fetch(
+        self, file: RepoFile, scratch: Path, advance: Advance, is_one_of_many: bool = False
+    ) -> Iterator[Path]:
         """Download to a folder of its own: the client's cache would keep a second copy."""
         with tempfile.TemporaryDirectory(dir=scratch) as folder:
-            yield transfer(self.repo, lambda: self._download(file, folder, advance), is_read=True)
+            if is_one_of_many and file.size <= MAX_SMALL_FILE_SIZE:
+                (path := Path(folder, "file")).write_bytes(self._get(file))
+                yield path
+            else:
+                yield transfer(
+                    self.repo, lambda: self._download(file, folder, advance), is_read=True
+                )
+
+    def _get(self, file: RepoFile) -> bytes:
+        """One request and no file on disk, where the client's download takes two and several."""
+
+        def request() -> bytes:
+            url = hf_hub_url(self.repo, file.path, repo_type="dataset", revision=self.commit)
+            headers = build_hf_headers(library_name=self._store.api.library_name)
+            response = get_session().get(url, headers=headers, follow_redirects=True)
+            hf_raise_for_status(response)
+            if not file.has_content([response.content]):
+                raise file.damaged(self.repo)
+            return response.content
+
+        return transfer(self.repo, request, is_read=True)
 
     def _download(self, file: RepoFile, folder: str, advance: Advance) -> Path:
         downloaded = self._store.api.hf_hub_download(

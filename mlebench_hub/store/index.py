@@ -66,7 +66,9 @@ def unfinished_path(task_id: str) -> str:
 def read_state(revision: Revision, task_id: str) -> TaskState:
     files = revision.files(f"{MANIFESTS}/")
     paths = manifest_path(task_id), unfinished_path(task_id)
-    manifest, record = (_read(revision, files[path]) if path in files else None for path in paths)
+    manifest, record = (
+        read_small_file(revision, files[path]) if path in files else None for path in paths
+    )
     return TaskState(_sha256(manifest), record)
 
 
@@ -77,7 +79,7 @@ def read_manifest(revision: Revision, task_id: str, side: Side) -> Manifest | No
 
 def read_sums(revision: Revision) -> dict[str, str]:
     file = revision.files().get(SUMS)
-    return parse_sums(_read(revision, file))[0] if file else {}
+    return parse_sums(read_small_file(revision, file))[0] if file else {}
 
 
 def parse_sums(content: bytes) -> tuple[dict[str, str], list[str]]:
@@ -117,7 +119,7 @@ def changes_to_publish(head: Revision, manifest: Manifest, pair: Pair) -> Commit
         CARD: render_card(manifests, side, pair).encode(),
     }
     card = head.files().get(CARD)
-    if card and CARD_MARK.encode() not in (earlier := _read(head, card)):
+    if card and CARD_MARK.encode() not in (earlier := read_small_file(head, card)):
         writes[CARD_BY_HAND] = earlier
     return CommitChanges(writes, stale_files(head, manifest))
 
@@ -131,7 +133,7 @@ def _sha256(content: bytes | None) -> str | None:
     return None if content is None else hashlib.sha256(content).hexdigest()
 
 
-def _read(revision: Revision, file: RepoFile) -> bytes:
+def read_small_file(revision: Revision, file: RepoFile) -> bytes:
     if file.size > MAX_METADATA_SIZE:
         message = f"{file.path} in {revision.repo} is over the limit of 256 MiB."
         raise RepoError(message, hint="Check --repo.")
@@ -141,7 +143,7 @@ def _read(revision: Revision, file: RepoFile) -> bytes:
 def _parse(revision: Revision, file: RepoFile, side: Side) -> Manifest:
     place = f"{file.path} in {revision.repo}"
     hint = "Have that task pushed again with --force."
-    manifest = Manifest.parse(_read(revision, file), place, hint)
+    manifest = Manifest.parse(read_small_file(revision, file), place, hint)
     if manifest.side != side:
         raise RepoError(
             f"{revision.repo} holds the {manifest.side} side, and was named for the {side} one.",

@@ -36,13 +36,19 @@ MAX_FILES = 20_000_000
 MAX_FOLDERS_PER_SHARD = 10_000
 
 
-def unpack_shard(remote: RemoteSide, number: int, local: Path, into: Path) -> list[FileRecord]:
+def unpack_shard(
+    remote: RemoteSide,
+    number: int,
+    local: Path,
+    into: Path,
+    is_wanted: Callable[[str], bool] = lambda _: True,
+) -> list[FileRecord]:
     """Unpack the local copy of one of a side's shards. Returns its files, sorted."""
     limit = Space(MAX_EXPANSION * remote.shards[number].size + ALWAYS_ALLOWED_SIZE, MAX_FILES)
     if remote.manifest:
         shard = remote.manifest.shards[number]
         limit = Space(shard.unpacked_size, shard.file_count + MAX_FOLDERS_PER_SHARD)
-    records = unpack(local, remote.task_id, remote.side, into, limit)
+    records = unpack(local, remote.task_id, remote.side, into, limit, is_wanted)
     # If a name occurs twice, as after `tar --append`, only its last content is on disk.
     return sorted({record.path: record for record in records}.values())
 

@@ -23,7 +23,7 @@ from mlebench_hub.datadir.integrity import (
 )
 from mlebench_hub.datadir.layout import SIDES, Side, TaskDir, Tree
 from mlebench_hub.datadir.manifest import Manifest
-from mlebench_hub.datadir.presence import require_open_labels, sides_on_disk
+from mlebench_hub.datadir.presence import require_open_labels, require_whole, sides_on_disk
 from mlebench_hub.datadir.staging import locked, scratch_in
 from mlebench_hub.datadir.stamps import (
     DESCRIPTION,
@@ -166,6 +166,7 @@ class Pusher:
         tree = TaskDir(self.data_dir, task.id).prepared
         if tree.packed.exists():
             raise DataError("Its data is packed.", hint="Pull it again without --packed.")
+        require_whole(task, tree)
         require_open_labels(tree)
         if sides_on_disk(task, tree) != SIDES:
             raise DataError(

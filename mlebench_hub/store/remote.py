@@ -5,17 +5,27 @@ import logging
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
 
 from mlebench_hub.common.files import FileRecord, safe_path
-from mlebench_hub.datadir.layout import Side
-from mlebench_hub.datadir.manifest import Manifest, StoredFile, extras_prefix, shard_path
-from mlebench_hub.datadir.stamps import DESCRIPTION, DataVersion, Origin, data_digest
+from mlebench_hub.datadir.layout import Side, Tree
+from mlebench_hub.datadir.manifest import (
+    Manifest,
+    StoredFile,
+    extras_prefix,
+    shard_path,
+    side_prefix,
+)
+from mlebench_hub.datadir.stamps import DESCRIPTION, DataVersion, Origin, Stamp, data_digest
 from mlebench_hub.errors import RepoError
 from mlebench_hub.store.base import NoAccess, NoRevision, RepoFile, Revision, Store
-from mlebench_hub.store.index import read_manifest, read_state, read_sums
+from mlebench_hub.store.index import read_manifest, read_small_file, read_state, read_sums
+from mlebench_hub.store.selection import Amount
 
 log = logging.getLogger(__name__)
 
+COPY_FOLDER = "data/"  # of a one-repo copy
 FINISH_THE_PUSH = "Try again when it has ended. If it failed, have the task pushed again."
 
 
@@ -32,18 +42,44 @@ class RemoteSide:
     shards: list[RepoFile]
     extras: dict[str, RepoFile]  # by name
     manifest: Manifest | None = None
+    copied_version: DataVersion | None = None  # only in a one-repo copy
+
+    @property
+    def is_copy(self) -> bool:
+        return self.copied_version is not None
+
+    @cached_property
+    def prefix(self) -> str:
+        """What comes before the side's own paths in the repo."""
+        name = next(iter(self.loose), None)
+        return (
+            self.loose[name].path.removesuffix(name)
+            if name
+            else side_prefix(self.task_id, self.side)
+        )
 
     @property
     def version(self) -> DataVersion:
         """A repo made by hand counts as the published benchmark."""
         if not self.manifest:
-            return DataVersion()
+            return self.copied_version or DataVersion()
         version, text = self.manifest.version, self.loose.get(DESCRIPTION)
         if self.side == "public" and version.data_digest is None and text and text.sha256:
             record = FileRecord(DESCRIPTION, text.size, text.sha256)
             digest = data_digest(self.manifest.content, [record])
             return version.model_copy(update={"data_digest": digest})
         return version
+
+    @property
+    def totals(self) -> Amount | None:
+        """Of the side's files. None for an archive made by hand, which does not state them."""
+        if self.manifest:
+            return Amount(self.manifest.file_count, self.manifest.size)
+        return None if self.shards else Amount(len(self.loose), self.stored_size)
+
+    @property
+    def stored(self) -> list[RepoFile]:
+        return [*self.loose.values(), *self.shards, *self.extras.values()]
 
     @property
     def stored_size(self) -> int:
@@ -54,15 +90,14 @@ class RemoteSide:
         digest = self.manifest.content if self.manifest else self.stored_digest
         return Origin(repo=self.revision.repo, commit=self.revision.commit, digest=digest)
 
-    @property
+    @cached_property
     def stored_digest(self) -> str:
         """Changes with any stored file, or with how the side is cut into shards."""
-        files = [*self.loose.values(), *self.shards, *self.extras.values()]
-        lines = (
-            f"{file.sha256 or file.git_id or file.modified} {file.size} {file.path}\n"
-            for file in sorted(files, key=lambda file: file.path)
-        )
-        return hashlib.sha256("".join(lines).encode()).hexdigest()
+        digest = hashlib.sha256()
+        for file in sorted(self.stored, key=lambda file: file.path):
+            identity = file.sha256 or file.git_id or file.modified
+            digest.update(f"{identity} {file.size} {file.path}\n".encode())
+        return digest.hexdigest()
 
 
 def pin_commits(
@@ -93,21 +128,26 @@ def pin_commits(
     return revisions, labels_error
 
 
-def find_remote_side(revision: Revision, task_id: str, side: Side) -> RemoteSide:
-    """During a push of several commits, this is the side as it was before that push."""
+def find_remote_side(
+    revision: Revision, task_id: str, side: Side, limit: int | None = None
+) -> RemoteSide:
+    """During a push of several commits, this is the side as it was before that push.
+
+    A side without a manifest is cut off after `limit` files.
+    """
     if not (commit := read_state(revision, task_id).whole_at):
-        return _side_at(revision, task_id, side)
+        return _side_at(revision, task_id, side, limit)
     try:
-        return _side_at(revision.at(commit), task_id, side)
+        return _side_at(revision.at(commit), task_id, side, limit)
     except (NoRevision, NoTask):
         message = f"A push of this task to {revision.repo} is unfinished."
         raise RepoError(message, hint=FINISH_THE_PUSH) from None
 
 
-def _side_at(revision: Revision, task_id: str, side: Side) -> RemoteSide:
+def _side_at(revision: Revision, task_id: str, side: Side, limit: int | None) -> RemoteSide:
     manifest = read_manifest(revision, task_id, side)
     if manifest is None:
-        by_hand = _made_by_hand(revision, task_id, side)
+        by_hand = _made_by_hand(revision, task_id, side, limit)
         # In a folder, what was listed may have been the first files of a commit.
         manifest = read_manifest(revision, task_id, side)
         if manifest is None:
@@ -122,24 +162,40 @@ def _by_name(files: list[StoredFile], prefix: str) -> dict[str, RepoFile]:
     return {f.path.removeprefix(prefix): RepoFile(f.path, f.size, f.sha256) for f in files}
 
 
-def _made_by_hand(revision: Revision, task_id: str, side: Side) -> RemoteSide:
+def _made_by_hand(revision: Revision, task_id: str, side: Side, limit: int | None) -> RemoteSide:
     sums = read_sums(revision)
 
     def with_sum(file: RepoFile) -> RepoFile:
-        return replace(file, sha256=sums.get(file.path, file.sha256))
+        return replace(file, sha256=sums[file.path]) if file.path in sums else file
 
     if archive := revision.files().get(shard_path(task_id)):
         return RemoteSide(revision, task_id, side, {}, [with_sum(archive)], {})
-    for prefix in (f"{task_id}/{side}/", f"{task_id}/prepared/{side}/"):
-        if files := revision.files(prefix, recursive=True):
-            if missing := {path for path in sums if path.startswith(prefix)} - files.keys():
+    in_copy = f"{COPY_FOLDER}{task_id}/prepared/"
+    for folder in (f"{task_id}/", f"{task_id}/prepared/", in_copy):
+        if files := revision.files(prefix := f"{folder}{side}/", recursive=True, limit=limit):
+            missing = {path for path in sums if path.startswith(prefix)} - files.keys()
+            if missing and len(files) != limit:
                 raise RepoError(
                     f"{revision.repo} lacks {min(missing)}, which its SHA256SUMS lists.",
                     hint="Ask the repo's owner to finish the upload.",
                 )
             loose = {safe_path(path.removeprefix(prefix)): with_sum(files[path]) for path in files}
-            return RemoteSide(revision, task_id, side, loose, [], {})
+            version = _copied_version(revision, folder, side) if folder == in_copy else None
+            return RemoteSide(revision, task_id, side, loose, [], {}, copied_version=version)
     raise NoTask(
         f"{revision.repo} does not have this task.",
         hint=f"Check --repo, or have it pushed: `mlebench-hub push --task {task_id}`.",
     )
+
+
+def _copied_version(revision: Revision, folder: str, side: Side) -> DataVersion:
+    """A copy is the published benchmark, unless it is of one of our trees, with its records."""
+    records, tree = revision.files(folder), Tree(Path(folder))
+    hint = "Ask the repo's owner to upload the whole task."
+    if side == "public" and str(tree.partial) in records:
+        raise RepoError(f"{revision.repo} has only a part of this task's data.", hint=hint)
+    if not (file := records.get(str(tree.stamp(side)))):
+        return DataVersion()
+    return Stamp.parse(
+        read_small_file(revision, file), f"{file.path} in {revision.repo}", hint
+    ).version

@@ -23,7 +23,7 @@ def open_stores(
     pair = repo or settings.default_repo()
     named: dict[Side, PathLike | None] = {"public": public_repo, "private": private_repo}
     stores = {
-        side: _open(location)
+        side: open_store(location)
         for side in SUFFIXES
         if (location := named[side] or (pair and _repo_of_side(pair, side)))
     }
@@ -59,13 +59,13 @@ def _repo_of_side(pair: PathLike, side: Side) -> PathLike:
     return Path(name + SUFFIXES[side])
 
 
-def _open(location: PathLike) -> Store:
+def open_store(location: PathLike) -> Store:
     if folder := _as_folder(location):
         return FolderStore(folder)
     from mlebench_hub.store.hub import HubStore  # the client takes half a second to import
 
-    _check_hub_name(str(location))
-    return HubStore(str(location))
+    _check_hub_name(name := str(location).strip())
+    return HubStore(name)
 
 
 def _check_hub_name(name: str) -> None:

@@ -13,6 +13,7 @@ from mlebench_hub.common.space import Space
 from mlebench_hub.datadir.manifest import Manifest, Shard, StoredFile, shard_path
 from mlebench_hub.store.base import RepoFile, Upload
 from mlebench_hub.store.inventory import Inventory, LocalFile
+from mlebench_hub.store.selection import describe_members
 from mlebench_hub.store.shards import check_unchanged, pack
 
 MAX_CONCURRENT_SHARDS = 3  # packing and uploading overlap; this bounds the scratch space
@@ -150,6 +151,7 @@ def _shard(stored: FileRecord, members: list[LocalFile], content: str) -> Shard:
         unpacked_size=sum(file.size for file in members),
         padding=Space.of_files(file.size for file in members).padding,
         content=content,
+        parts=describe_members([(file.path, file.size) for file in members]),
     )
 
 

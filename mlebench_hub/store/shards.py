@@ -3,7 +3,7 @@
 import hashlib
 import io
 import os
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from itertools import repeat, takewhile
 from pathlib import Path
@@ -114,8 +114,15 @@ def _sample(root: Path, files: Sequence[LocalFile]) -> bytes:
     return b"".join(samples)
 
 
-def unpack(shard: Path, task_id: str, side: Side, into: Path, limit: Space) -> Iterator[FileRecord]:
-    """Write a shard's files below `into`, the side's folder, and nowhere else."""
+def unpack(
+    shard: Path,
+    task_id: str,
+    side: Side,
+    into: Path,
+    limit: Space,
+    is_wanted: Callable[[str], bool],
+) -> Iterator[FileRecord]:
+    """Write a shard's wanted files below `into`, the side's folder, and nowhere else."""
     # We write the first prefix. The others are how people pack a task by hand.
     prefixes = [f"{top}{side}/" for top in (f"{task_id}/", f"{task_id}/prepared/", "prepared/", "")]
     size = 0
@@ -127,9 +134,11 @@ def unpack(shard: Path, task_id: str, side: Side, into: Path, limit: Space) -> I
                 if size > limit.size or count > limit.inodes:
                     raise ValueError("it unpacks to more than its stated size")
                 path = _path_in_side(member, prefixes)
-                if path and member.is_folder:
+                if not (path and is_wanted(path)):
+                    continue
+                if member.is_folder:
                     os.makedirs(into / path, exist_ok=True)
-                elif path:
+                else:
                     written = write_blocks(f"{into}/{path}", member.blocks, FILE_MODE[side])
                     yield FileRecord(path, *written)
             stream.read(BLOCK)  # zstd checks its own checksum at the frame's end

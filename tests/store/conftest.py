@@ -39,7 +39,7 @@ class Lab:
 
     def put(self, files, side="Public", private=True):
         """Change a repo without our tool. None deletes a file."""
-        name = f"{self.repo}-{side}"
+        name = f"{self.repo}-{side}" if side else self.repo
         if self.hub:
             HfApi().create_repo(name, repo_type="dataset", private=private, exist_ok=True)
             operations = [

@@ -15,7 +15,7 @@ from mlebench_hub.datadir.integrity import (
     require_unchanged,
 )
 from mlebench_hub.datadir.layout import TaskDir, Tree
-from mlebench_hub.datadir.presence import sides_on_disk
+from mlebench_hub.datadir.presence import require_whole, sides_on_disk
 from mlebench_hub.datadir.stamps import ContentDigest, read_stamp
 from mlebench_hub.datadir.versions import check_versions, version_on_disk
 from mlebench_hub.errors import DataError
@@ -35,6 +35,7 @@ def describe_data(task: Task, setup: Setup) -> DataUsed:
     """
     data_dir, edition = setup.data_dir, setup.data_edition(task.id)
     tree = TaskDir(data_dir, task.id).prepared
+    require_whole(task, tree)
     if "public" not in (sides := sides_on_disk(task, tree)):
         raise DataError(
             f"{task.id} is not prepared in {data_dir}.",
