@@ -22,12 +22,15 @@ MAX_BUCKETS = 200  # each batch is cut into a piece for every bucket
 
 
 def read_batches(
-    file: File, text: Collection[str] = (), columns: Collection[str] | None = None
+    file: File, text: Collection[str] = (), columns: Collection[str] | None = None, shrink: int = 1
 ) -> Iterator[pd.DataFrame]:
-    """A table in pieces. Each piece infers the types of the columns not in `text` by itself."""
+    """A table in pieces. Each piece infers the types of the columns not in `text` by itself.
+
+    A piece takes several times its size in memory, and `shrink` divides that size.
+    """
     with file.open() as stream:
         header = stream.readline()
-        while start := stream.read(BATCH_BYTES) + stream.readline():
+        while start := stream.read(BATCH_BYTES // shrink) + stream.readline():
             lines, quotes = [header, start], start.count(b'"')
             while quotes % 2 and (line := stream.readline()):  # the last line ended inside a cell
                 lines.append(line)
