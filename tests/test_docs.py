@@ -16,6 +16,7 @@ from mlebench_hub.runner.agents import find_agent
 from support.cases import ROOT
 from support.engines import require_engine
 from support.recipes import fixed_tree
+from support.table_tasks import TableTask
 
 PAGES = {path.name: path for path in [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]}
 SPACESHIP = "spaceship-titanic"
@@ -125,7 +126,8 @@ class Reader:
 
 
 def write_custom_task():
-    (config,), (recipe,) = blocks("custom-tasks.md", "toml"), blocks("custom-tasks.md", "python")
+    (table, config), (recipe,) = (blocks("custom-tasks.md", kind) for kind in ("toml", "python"))
+    TableTask(Path(), config=table)
     Path("churn/raw").mkdir(parents=True)
     Path("churn/task.toml").write_text(config)
     Path("churn/recipe.py").write_text(recipe)

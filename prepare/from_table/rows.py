@@ -14,6 +14,8 @@ from mlebench_hub.common.wording import did_you_mean, pluralize, quote, quoted
 from mlebench_hub.formats.user_tables import BadTable, folded, read_table
 from mlebench_hub.prepare.source import Source
 
+TOTALS = ("total", "totals", "grand_total", "sum", "mean", "average")
+
 Codes = NDArray[np.intp]  # equal values have the same number, counted from 0
 
 
@@ -100,6 +102,10 @@ class Rows:
             row = self.table.slice(ids.index(""), 1).to_pylist()[0].values()
             problem = f"has no {name} in the row {quote(', '.join(filter(None, row)))}"
             raise self.error(problem, "Give it one, or remove the row.")
+        if folded(ids[-1]).rstrip(":") in TOTALS or self.config.id_column in ids:
+            key = self.config.id_column if self.config.id_column in ids else ids[-1]
+            problem = f"has a row {quote(key)}, which looks like totals or a second header"
+            raise self.error(problem, "Remove it, or give it another id.")
         if repeated := sorted(key for key, count in Counter(ids).items() if count > 1):
             raise self.error(
                 f"has duplicate ids in the column {name}: {quoted(repeated)}",

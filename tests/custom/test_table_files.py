@@ -109,6 +109,8 @@ def changed(column, value):
         (TABLE.assign(image_id=["7".zfill(n) for n in range(1, 121)]), "or as one number"),
         (CLEAN.replace(".", ",").encode(), "5 cells in its header"),
         (CLEAN.replace(",", ";").replace(".", ",00").encode(), "may mark thousands"),
+        (f"{CLEAN}Total,,,,40".encode(), "a row 'Total', which looks like totals"),
+        ((CLEAN + CLEAN).encode(), "a row 'image_id', which looks like totals or a second header"),
         (b"", "holds no table"),
         (b"\xd0\xcf\x11\xe0", "old or an encrypted Excel file"),
         (SAME["excel"][:900], "cannot be read as an Excel workbook"),
