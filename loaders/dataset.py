@@ -3,16 +3,16 @@
 import functools
 import hashlib
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import datasets
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from datasets.table import MemoryMappedTable
+from datasets.table import MemoryMappedTable, concat_tables
 
 from mlebench_hub.catalog import Task
 from mlebench_hub.common.files import atomic_writer
@@ -23,23 +23,28 @@ from mlebench_hub.errors import DataError, UsageError, explain
 from mlebench_hub.loaders import byte_ranges
 from mlebench_hub.loaders.cache import Cache
 from mlebench_hub.loaders.columns import TEXT, column, map_items, with_column
+from mlebench_hub.loaders.decoding import Decoded, decoded_features
 from mlebench_hub.loaders.examples import Examples, loader_of
 from mlebench_hub.loaders.folder import Folder, split_archive
 from mlebench_hub.loaders.loader import Loader, Redaction, Redactions
-from mlebench_hub.loaders.validation import held_out
+from mlebench_hub.loaders.options import LoadOptions
+from mlebench_hub.loaders.split import Split
+from mlebench_hub.loaders.validation import fold_numbers, held_out
 from mlebench_hub.loaders.withholding import for_validation, without_leak, write_redacted
 
 log = logging.getLogger(__name__)
 
 _SPLITS = ("train", "validation", "test")
 _INDICES = pa.schema({"indices": pa.uint64()})
+_FOLDS = pa.schema({"fold": pa.int64()})
 
 
 def load_tree(
-    task: Task, tree: Tree, validation: float | None, seed: int, *, allow_leak: bool
+    task: Task, tree: Tree, options: LoadOptions, *, allow_leak: bool
 ) -> datasets.DatasetDict:
     """`task` is in the edition that the tree holds."""
     byte_ranges.register()
+    validation, folds, seed, decode = options
     folder = Folder(tree.side("public"))
     root = Path(datasets.config.HF_DATASETS_CACHE).expanduser().absolute() / "mlebench_hub"
     try:
@@ -55,6 +60,8 @@ def load_tree(
             log.warning("%s has a validation split of its own, so no other is made.", task.id)
         elif validation is not None:
             parts |= _split_off_validation(loader, parts["train"], validation, seed)
+        if folds:
+            parts["train"] = _with_folds(loader, parts["train"], folds, seed)
         if "validation" in parts:
             labelled, test = parts["validation"], parts.get("test")
             parts["validation"] = labelled.redacted(
@@ -63,7 +70,8 @@ def load_tree(
         if test_redactions:
             parts["test"] = parts["test"].redacted(lambda: test_redactions)
         share_tree(entry, group_rights(cache.root))  # with the files that were added to it above
-        splits = {split: parts[split].open(split) for split in _SPLITS if split in parts}
+        decoded = decoded_features(loader, parts["train"].table) if decode else {}
+        splits = {split: parts[split].open(split, decoded) for split in _SPLITS if split in parts}
     except OSError as error:
         hint = f"Loading reads {folder.root} and writes to {root}, which HF_DATASETS_CACHE moves."
         raise DataError(explain(error).message, hint=hint) from error
@@ -135,10 +143,14 @@ def _path_resolver(folder: Folder, cache: Cache) -> Callable[[pa.Array], pa.Arra
 
 @dataclass(frozen=True)
 class _Part:
-    """The rows of an Arrow file: all of them, or those that a file of row numbers lists."""
+    """The rows of an Arrow file: all of them, or those that a file of row numbers lists.
+
+    `folds` is a file with one more column for `file`.
+    """
 
     file: Path
     indices: Path | None = None
+    folds: Path | None = None
 
     @property
     def table(self) -> pa.Table:
@@ -154,13 +166,20 @@ class _Part:
             write_redacted(self.table, rows, redactions, copy)
         return _Part(copy)
 
-    def open(self, split: str) -> datasets.Dataset:
-        return datasets.Dataset(
-            MemoryMappedTable.from_file(str(self.file)),
+    def open(self, split: str, decoded: Mapping[str, Decoded]) -> Split:
+        table, info = MemoryMappedTable.from_file(str(self.file)), None
+        if self.folds:
+            table = concat_tables([table, MemoryMappedTable.from_file(str(self.folds))], axis=1)
+        if decoded:
+            features = datasets.Features.from_arrow_schema(table.schema)
+            info = datasets.DatasetInfo(features=datasets.Features({**features, **decoded}))
+        return Split(
+            table,
+            info,
             split=datasets.NamedSplit(split),
             indices_table=MemoryMappedTable.from_file(str(self.indices)) if self.indices else None,
-            # The path identifies the content, and hashing 60,000 class names takes seconds.
-            fingerprint=hashlib.sha256(bytes(self.indices or self.file)).hexdigest()[:16],
+            # The paths identify the content, and hashing 60,000 class names takes seconds.
+            fingerprint=hashlib.sha256(repr((self, decoded)).encode()).hexdigest()[:16],
         )
 
 
@@ -207,3 +226,21 @@ def _write_indices(
                 f"No validation split can be made: train has no more than one {unit}.",
                 hint="Load the task without `validation`.",
             )
+
+
+def _with_folds(loader: Loader, train: _Part, count: int, seed: int) -> _Part:
+    table = train.table
+    if "fold" in table.column_names:
+        raise UsageError(
+            "No folds can be made: the task has a column `fold` of its own.",
+            hint="Load it without `folds`, and use that column.",
+        )
+    path = (train.indices or train.file).with_suffix(f".folds-{count}-{seed}.arrow")
+    if not path.exists():
+        is_kept = np.full(len(table), not train.indices)
+        for rows in _mapped(train.indices)["indices"].chunks if train.indices else ():
+            is_kept[rows.to_numpy()] = True
+        with atomic_writer(path) as stream, pa.ipc.new_stream(stream, _FOLDS) as writer:
+            for numbers in fold_numbers(table, is_kept, loader, count, seed):
+                writer.write_table(pa.table([pa.array(numbers, mask=numbers < 0)], schema=_FOLDS))
+    return replace(train, folds=path)

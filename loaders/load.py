@@ -14,6 +14,7 @@ from mlebench_hub.datadir.integrity import require_current_recipe
 from mlebench_hub.datadir.layout import Side, TaskDir
 from mlebench_hub.datadir.presence import has_side, require_whole
 from mlebench_hub.errors import DataError, MLEBenchHubError, RepoError
+from mlebench_hub.loaders.options import LoadOptions
 from mlebench_hub.settings import PathLike
 
 if TYPE_CHECKING:
@@ -52,7 +53,7 @@ def pull_public(
 
 
 def load_task(
-    task: Task, folder: TaskDir, edition: str | None, validation: float | None, seed: int
+    task: Task, folder: TaskDir, edition: str | None, options: LoadOptions
 ) -> "DatasetDict":
     tree = folder.prepared
     require_whole(task, tree)
@@ -69,7 +70,7 @@ def load_task(
 
     from mlebench_hub.loaders.dataset import load_tree  # importing `datasets` takes seconds
 
-    return load_tree(task, tree, validation, seed, allow_leak=edition == V1)
+    return load_tree(task, tree, options, allow_leak=edition == V1)
 
 
 def _is_loadable(task: Task, folder: TaskDir) -> bool:

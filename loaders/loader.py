@@ -25,11 +25,14 @@ class File:
 
     Paths are relative to `public/`. One with a `*`, or an `optional` one, is looked up, and is
     missing if nothing fits. With no template, the reader has filled the column already.
+
+    A NIfTI mask's `slices` is a pattern for its DICOM files, from its folder and with its `{stem}`.
     """
 
     path: str | None = None
     test: str | None = None
     optional: bool = False
+    slices: str | None = None
 
     is_image: ClassVar[bool] = False
     is_list: ClassVar[bool] = False

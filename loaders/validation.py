@@ -1,4 +1,4 @@
-"""Choosing the rows of a validation split.
+"""Choosing the rows of a validation split, and of each fold.
 
 The choice uses hashes, not a library's random numbers, so a seed gives the same rows everywhere.
 """
@@ -6,6 +6,9 @@ The choice uses hashes, not a library's random numbers, so a seed gives the same
 import hashlib
 import logging
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import chain, groupby
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -13,12 +16,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from mlebench_hub.errors import UsageError
 from mlebench_hub.loaders.columns import TEXT, column, map_distinct
-from mlebench_hub.loaders.loader import Holdout
+from mlebench_hub.loaders.loader import Holdout, Loader
 
 log = logging.getLogger(__name__)
 
 BLOCK_ROWS = 1 << 20
+TARGET_BINS = 10
 
 Keys = NDArray[np.uint64]
 Counts = NDArray[np.int64]
@@ -30,7 +35,7 @@ def held_out(
 ) -> Iterator[Mask]:
     """Whether each row goes to validation, a block at a time. `classes` are columns of numbers."""
     strata = _strata(table, classes)
-    blocks = [slice(start, start + BLOCK_ROWS) for start in range(0, len(table), BLOCK_ROWS)]
+    blocks = _blocks(len(table))
 
     def keys_of(block: slice) -> Keys:
         return _keys(table[block], block.start, holdout, seed)
@@ -78,6 +83,106 @@ def _units(keys: Keys, sizes: Counts | int, strata: Counts) -> tuple[Keys, Count
     rarest = np.full(len(distinct), np.iinfo(np.int64).max)
     np.minimum.at(rarest, members, strata)
     return distinct, totals, rarest
+
+
+def fold_numbers(
+    table: pa.Table, is_kept: Mask, loader: Loader, count: int, seed: int
+) -> Iterator[Counts]:
+    """Each row's fold, a block at a time. A row that is not kept gets -1."""
+    holdout = replace(loader.holdout, latest=False)
+    strata, blocks = _fold_strata(table, loader), _blocks(len(table))
+    _require_enough(int(is_kept.sum()), "rows", count)
+
+    def kept_in(block: slice) -> tuple[Keys, Counts]:
+        keys = _keys(table[block], block.start, holdout, seed)
+        return keys[is_kept[block]], strata[block][is_kept[block]]
+
+    if holdout.group:
+        tallies = [_tally(*kept_in(block), 1) for block in blocks]
+        keys, classes, sizes = _tally(*map(np.concatenate, zip(*tallies, strict=True)))
+        groups, members = np.unique(keys, return_inverse=True)
+        if len(groups) > 1 or holdout.strict:
+            _require_enough(len(groups), f"groups by {holdout.group}", count)
+            chosen = _balance(members, classes, sizes, count)
+        else:
+            log.warning("All rows have the same %s, so the folds go by row.", holdout.group)
+            holdout = Holdout()
+    dealt = 0
+    for block in blocks:
+        keys, classes = kept_in(block)
+        numbers = np.full(len(is_kept[block]), -1)
+        rows = np.flatnonzero(is_kept[block])
+        if holdout.group:
+            numbers[rows] = chosen[np.searchsorted(groups, keys)]
+        else:  # like cards, one stratum after another
+            numbers[rows[np.lexsort((keys, classes))]] = (dealt + np.arange(len(rows))) % count
+            dealt += len(rows)
+        yield numbers
+
+
+def _require_enough(found: int, units: str, count: int) -> None:
+    if found < count:
+        raise UsageError(
+            f"{count} folds need as many {units}, and train has {found}.",
+            hint=f"Give folds={found} or fewer." if found > 1 else "Load the task without `folds`.",
+        )
+
+
+def _tally(keys: Keys, strata: Counts, sizes: Counts | int) -> tuple[Keys, Counts, Counts]:
+    """Add up the sizes of each pair of a key and a stratum."""
+    order = np.lexsort((strata, keys))
+    keys, strata, sizes = keys[order], strata[order], np.broadcast_to(sizes, len(keys))[order]
+    is_first = np.ones(len(keys), bool)
+    is_first[1:] = (keys[1:] != keys[:-1]) | (strata[1:] != strata[:-1])
+    firsts = np.flatnonzero(is_first)
+    return keys[firsts], strata[firsts], np.add.reduceat(sizes, firsts)
+
+
+def _balance(groups: Counts, strata: Counts, sizes: Counts, count: int) -> Counts:
+    """A fold for each group, given how many rows it has in each stratum.
+
+    Groups with a large share of some stratum are placed first. Each goes where it adds least to the
+    sum of the folds' squared shares, in which the folds' sizes weigh as much as all the strata.
+    """
+    _, strata = np.unique(strata, return_inverse=True)
+    totals = np.bincount(strata, sizes)
+    shares = sizes / totals[strata]
+    largest = np.zeros(groups[-1] + 1)
+    np.maximum.at(largest, groups, shares)
+    # Only the power of two counts, so that the seed still decides among groups of similar size.
+    order = np.lexsort((strata, groups, -np.frexp(largest)[1][groups]))
+    entries = chain.from_iterable(
+        zip(*(each[order[block]].tolist() for each in (groups, strata, sizes, shares)), strict=True)
+        for block in _blocks(len(order))
+    )
+    chosen = np.empty(len(largest), np.int64)
+    held, rows = [[0.0] * count for _ in totals], [0] * count
+    weight = len(totals) / int(sizes.sum()) ** 2
+    for group, its_entries in groupby(entries, itemgetter(0)):
+        parts = list(its_entries)
+        size = sum(part[2] for part in parts)
+        costs = [weight * size * taken for taken in rows]
+        for _, stratum, _, share in parts:
+            costs = [cost + share * had for cost, had in zip(costs, held[stratum], strict=True)]
+        chosen[group] = fold = costs.index(min(costs))
+        rows[fold] += size
+        for _, stratum, _, share in parts:
+            held[stratum][fold] += share
+    return chosen
+
+
+def _fold_strata(table: pa.Table, loader: Loader) -> Counts:
+    """A task without classes is stratified by the deciles of its first numeric target."""
+    targets = [name for name in loader.labels if pa.types.is_floating(table[name].type)]
+    if loader.classes or not targets:
+        return _strata(table, list(loader.classes))
+    values = table[targets[0]].to_numpy()
+    sample = np.sort(values[:: len(values) // BLOCK_ROWS + 1])
+    return np.searchsorted(sample[:: len(sample) // TARGET_BINS + 1], values)
+
+
+def _blocks(length: int) -> list[slice]:
+    return [slice(start, start + BLOCK_ROWS) for start in range(0, length, BLOCK_ROWS)]
 
 
 def _strata(table: pa.Table, classes: Sequence[str]) -> Counts:

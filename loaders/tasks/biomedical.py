@@ -118,7 +118,9 @@ RSNA_SPINE = Loader(
     labels=dict.fromkeys(["patient_overall", *(f"C{number}" for number in range(1, 8))], BINARY),
     media={
         "slices": Files("{split}_images/{StudyInstanceUID}/*.dcm"),
-        "segmentation": File("segmentations/{StudyInstanceUID}.nii", optional=True),
+        "segmentation": File(
+            "segmentations/{StudyInstanceUID}.nii", optional=True, slices="../*_images/{stem}/*.dcm"
+        ),
     },
 )
 

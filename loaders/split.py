@@ -1,0 +1,111 @@
+"""The `Dataset` that `load` gives: it fits a `DataLoader`, and opens only the files it must."""
+
+import functools
+import inspect
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import datasets
+import pyarrow as pa
+from datasets.features.features import require_decoding
+from datasets.formatting import get_formatter
+from datasets.formatting.formatting import LazyBatch, LazyDict, LazyRow
+
+from mlebench_hub.loaders.decoding import Decoded
+
+Function = Callable[..., Any]
+
+
+def _returning_a_split(method: Function) -> Function:
+    """`datasets` builds a plain `Dataset` in these methods, which all of its others go through."""
+
+    @functools.wraps(method)
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        result = method(*args, **kwargs)
+        result.__class__ = Split
+        return result
+
+    return wrapper
+
+
+class Split(datasets.Dataset):  # type: ignore[misc]
+    add_column = _returning_a_split(datasets.Dataset.add_column)
+    add_item = _returning_a_split(datasets.Dataset.add_item)
+    select = _returning_a_split(datasets.Dataset.select)
+
+    def __getitems__(self, keys: list[int]) -> list[dict[str, Any]]:
+        """What a `DataLoader` calls for the rows of a batch."""
+        rows: list[dict[str, Any]] = super().__getitems__(keys)
+        if "torch" not in sys.modules:
+            return rows
+        from mlebench_hub.loaders.collating import Row
+
+        types = {field.name: field.type for field in self.data.schema}
+        return [Row.of(row, types) for row in rows]
+
+    @_returning_a_split
+    def map(self, function: Function | None = None, *args: Any, **options: Any) -> Any:
+        """As `Dataset.map`. A decoded column that the function only reads still holds paths."""
+        if _is_plain(function) and any(isinstance(one, Decoded) for one in self.features.values()):
+            function = functools.partial(_call_keeping_paths, function)
+        return super().map(function, *args, **options)
+
+    @_returning_a_split
+    def filter(self, function: Function | None = None, *args: Any, **options: Any) -> Any:
+        """As `Dataset.filter`, which would decode every file of a thousand rows at a time."""
+        kind = self.format["type"]
+        is_by_row = not (args or options.get("batched") or options.get("input_columns"))
+        has_files = require_decoding(self.features)
+        if not (_is_plain(function) and is_by_row and has_files and kind in _LAZY_FORMATS):
+            return super().filter(function, *args, **options)
+        formatter = get_formatter(kind, features=self.features, **self.format["format_kwargs"])
+        by_row = functools.partial(_call_by_row, function, formatter, options.get("with_indices"))
+        options["batched"] = True
+        kept = datasets.Dataset.filter(self.with_format("arrow"), by_row, **options)
+        return kept.with_format(**self.format)
+
+
+_LAZY_FORMATS = (None, "numpy", "torch")
+
+
+def _is_plain(function: Function | None) -> bool:
+    return function is not None and not inspect.iscoroutinefunction(function)
+
+
+def _call_by_row(
+    function: Any, formatter: Any, with_indices: Any, rows: pa.Table, /, *extra: Any, **kwargs: Any
+) -> list[bool]:
+    def is_kept(at: int) -> bool:
+        others = (extra[0][at], *extra[1:]) if with_indices else extra
+        return bool(function(LazyRow(rows.slice(at, 1), formatter), *others, **kwargs))
+
+    return list(map(is_kept, range(len(rows))))
+
+
+class _KeepingPaths(LazyDict):  # type: ignore[misc]
+    """`map` stores each value that a `LazyDict` has formatted, so decoded ones are kept apart."""
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self.keys_to_format or not isinstance(
+            self.formatter.features[name], Decoded
+        ):
+            return super().__getitem__(name)
+        decoded = vars(self).setdefault("decoded", {})
+        if name not in decoded:
+            decoded[name] = self.format(name)
+        return decoded[name]
+
+
+class _Row(_KeepingPaths, LazyRow):  # type: ignore[misc]
+    pass
+
+
+class _Batch(_KeepingPaths, LazyBatch):  # type: ignore[misc]
+    pass
+
+
+def _call_keeping_paths(function: Any, rows: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if isinstance(rows, LazyDict):
+        rows.__class__ = _Row if isinstance(rows, LazyRow) else _Batch
+    return function(rows, *args, **kwargs)
