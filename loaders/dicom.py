@@ -122,16 +122,32 @@ def _frames(path: str | os.PathLike[str]) -> Iterator[tuple["Dataset", NDArray[A
     """Each frame's attributes and stored values. Colours come as RGB."""
     import pydicom
     from pydicom import uid
+    from pydicom.encaps import generate_frames
     from pydicom.pixels import apply_color_lut, iter_pixels
 
     dataset = pydicom.dcmread(path)
     # GDCM is pydicom's first choice. It is slower than these, and some damage crashes it.
     plugins = {uid.JPEGBaseline8Bit: "pillow"}
     plugins |= dict.fromkeys(uid.JPEG2000TransferSyntaxes, "pylibjpeg")
-    plugin = plugins.get(dataset.file_meta.TransferSyntaxUID, "")
+    syntax = dataset.file_meta.TransferSyntaxUID
+    plugin = plugins.get(syntax, "")
+    if not plugin and syntax in (*uid.JPEGTransferSyntaxes, *uid.JPEGLSTransferSyntaxes):
+        count = int(dataset.get("NumberOfFrames") or 1)
+        for jpeg in generate_frames(dataset.PixelData, number_of_frames=count):
+            _check_jpeg_header(jpeg)
     for number, stored in enumerate(iter_pixels(dataset, decoding_plugin=plugin)):
         has_palette = dataset.PhotometricInterpretation == "PALETTE COLOR"
         yield _header(dataset, number), apply_color_lut(stored, dataset) if has_palette else stored
+
+
+def _check_jpeg_header(jpeg: bytes) -> None:
+    """GDCM ends the whole process on stray bytes between the segments, or an impossible depth."""
+    at = 2
+    while (marker := jpeg[at : at + 2]) != b"\xff\xda":  # the start of the scan
+        starts_frame = marker in (b"\xff\xc1", b"\xff\xc3", b"\xff\xf7")
+        if not marker.startswith(b"\xff") or (starts_frame and not 2 <= jpeg[at + 4] <= 16):
+            raise ValueError("its JPEG header is damaged")
+        at += 1 if marker == b"\xff\xff" else 2 + int.from_bytes(jpeg[at + 2 : at + 4])
 
 
 def _header(dataset: "Dataset", frame: int) -> "Dataset":
@@ -195,7 +211,7 @@ def _for_display(values: Pixels, windows: Sequence[Window], header: "Dataset") -
     bounds = np.array(windows) if windows else values
     low, high = (float(pick.reduce(bounds, axis=None)) for pick in (np.fmin, np.fmax))
     values -= low
-    values /= high - low or 1
+    values /= high - low or 1e-6  # a window of no width is a threshold
     if windows and header.get("VOILUTFunction") == "SIGMOID" and not header.get("VOILUTSequence"):
         values[...] = 0.5 + 0.5 * np.tanh(2 * values - 1)
     if header.PhotometricInterpretation == "MONOCHROME1":

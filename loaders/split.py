@@ -51,6 +51,11 @@ class Split(datasets.Dataset):  # type: ignore[misc]
             function = functools.partial(_call_keeping_paths, function)
         return super().map(function, *args, **options)
 
+    def flatten_indices(self, *args: Any, **options: Any) -> Any:
+        """As `Dataset.flatten_indices`, which would store arrays if the split has a format."""
+        flat = datasets.Dataset.flatten_indices(self.with_format(None), *args, **options)
+        return flat.with_format(**self.format)
+
     @_returning_a_split
     def filter(self, function: Function | None = None, *args: Any, **options: Any) -> Any:
         """As `Dataset.filter`, which would decode every file of a thousand rows at a time."""

@@ -90,8 +90,8 @@ def fold_numbers(
 ) -> Iterator[Counts]:
     """Each row's fold, a block at a time. A row that is not kept gets -1."""
     holdout = replace(loader.holdout, latest=False)
-    strata, blocks = _fold_strata(table, loader), _blocks(len(table))
     _require_enough(int(is_kept.sum()), "rows", count)
+    strata, blocks = _fold_strata(table, loader), _blocks(len(table))
 
     def kept_in(block: slice) -> tuple[Keys, Counts]:
         keys = _keys(table[block], block.start, holdout, seed)
@@ -102,7 +102,8 @@ def fold_numbers(
         keys, classes, sizes = _tally(*map(np.concatenate, zip(*tallies, strict=True)))
         groups, members = np.unique(keys, return_inverse=True)
         if len(groups) > 1 or holdout.strict:
-            _require_enough(len(groups), f"groups by {holdout.group}", count)
+            part = "the start of " if holdout.pattern else ""
+            _require_enough(len(groups), f"groups (by {part}{holdout.group})", count)
             chosen = _balance(members, classes, sizes, count)
         else:
             log.warning("All rows have the same %s, so the folds go by row.", holdout.group)

@@ -88,11 +88,12 @@ _QUESTION = {
     "long_answer_candidates": pa.list_(pa.struct({**_SPAN, "top_level": pa.bool_()})),
 }
 _ANSWER = {"annotations": pa.list_(pa.struct(_ANNOTATION))}
+_TEXT_ID = {"annotation_id": TEXT}  # too large for a tensor
 NATURAL_QUESTIONS = Loader(
     train=JsonLines("simplified-nq-train.jsonl", {**_QUESTION, "document_url": TEXT, **_ANSWER}),
     test=JsonLines("simplified-nq-test.jsonl", _QUESTION),
     text=["example_id", "question_text", "document_text"],
-    labels=_ANSWER,
+    labels={"annotations": pa.list_(pa.struct(_ANNOTATION | _TEXT_ID))},
     holdout=Holdout("document_url", strict=False),
 )
 
