@@ -1,7 +1,9 @@
-"""Loaded splits in PyTorch's own `DataLoader`, with no argument that concerns us."""
+"""Loaded splits in PyTorch's own `DataLoader`, with no argument that concerns us.
+
+`test_load_cases.py` sends every split of every task through a worker.
+"""
 
 import math
-from functools import partial
 from importlib.util import find_spec
 
 import numpy as np
@@ -9,27 +11,9 @@ import pytest
 
 import mlebench_hub
 from mlebench_hub.errors import DataError
-from mlebench_hub.loaders.decoding import Decoded
-from support.cases import CASES, TASK_IDS, unpack
 from support.engines import require
 
 pytestmark = pytest.mark.filterwarnings("ignore:This DataLoader will create")
-
-DECODED = {
-    **dict.fromkeys(["freesound", "mlsp_birds", "right_whale", "speech_commands"], ("audio",)),
-    **dict.fromkeys(["rsna_breast", "siim_covid", "siim_melanoma", "vinbigdata"], ("dicom",)),
-    "osic_fibrosis": ("series",),
-    "rsna_brain": ("series",) * 4,
-    "rsna_spine": ("series", "nifti"),
-}
-
-
-class FirstRows(list):
-    """Each batch is the start of one split, so that a single worker serves them all."""
-
-    def __getitems__(self, keys):
-        split = self[keys[0]]
-        return split.__getitems__(list(range(len(split)))[:6])
 
 
 @pytest.fixture
@@ -53,24 +37,6 @@ def load(public, data_dir):
 @pytest.fixture
 def first_batch(torch):
     return lambda split, **options: next(iter(torch.utils.data.DataLoader(split, 4, **options)))
-
-
-@pytest.mark.parametrize("task", TASK_IDS)
-def test_every_split_of_every_task_goes_through_a_worker(task, data_dir, torch):
-    unpack(CASES / task / "case.tar.zst", data_dir / task, lambda name: "prepared/public" in name)
-    load = partial(mlebench_hub.load, task, data_dir=data_dir, edition="v1", validation=0.3)
-    paths, decoded = load(), load(decode=True)
-    kinds = [one.kind for one in decoded["test"].features.values() if isinstance(one, Decoded)]
-    assert tuple(kinds) == DECODED.get(mlebench_hub.get_task(task).code.partition(".")[2], ())
-    splits = [*paths.values(), *(decoded.values() if kinds else ())]
-    splits += [split.with_format("torch") for split in splits]
-
-    loader = torch.utils.data.DataLoader(FirstRows(splits), batch_size=1, num_workers=1)
-    for split, batch in zip(splits, loader, strict=True):
-        assert list(batch) == split.column_names
-        for cells in batch.values():
-            parts = cells.values() if isinstance(cells, dict) else [cells]
-            assert {len(part) for part in parts} == {min(len(split), 6)}
 
 
 @pytest.mark.parametrize("form", [None, "torch", "numpy"])

@@ -8,6 +8,7 @@ import re
 import zipfile
 from collections import Counter
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
 import datasets
@@ -18,6 +19,7 @@ import pyarrow.parquet
 import pytest
 
 import mlebench_hub
+from mlebench_hub.loaders.decoding import Decoded
 from mlebench_hub.loaders.examples import loader_of
 from mlebench_hub.loaders.tables import write_main_tables
 from support.cases import TASK_IDS
@@ -215,6 +217,14 @@ WITHOUT_MEDIA = {
     *("taxi_fare", "ventilator"),
 }
 
+DECODED = {
+    **dict.fromkeys(["freesound", "mlsp_birds", "right_whale", "speech_commands"], ("audio",)),
+    **dict.fromkeys(["rsna_breast", "siim_covid", "siim_melanoma", "vinbigdata"], ("dicom",)),
+    "osic_fibrosis": ("series",),
+    "rsna_brain": ("series",) * 4,
+    "rsna_spine": ("series", "nifti"),
+}
+
 
 def snapshot(folder):
     return {path: path.stat().st_mtime_ns for path in [folder, *folder.glob("*")]}
@@ -364,6 +374,35 @@ def check_main_tables(task, public, loaded, scratch):
     assert schemas[0].names == loaded["train"].column_names
 
 
+class FirstRows(list):
+    """Each batch is the start of one split, so that a single worker serves them all."""
+
+    def __getitems__(self, keys):
+        split = self[keys[0]]
+        return split.__getitems__(list(range(len(split)))[:6])
+
+
+def check_data_loader(splits):
+    from torch.utils.data import DataLoader
+
+    splits = [*splits, *(split.with_format("torch") for split in splits)]
+    for split, batch in zip(splits, DataLoader(FirstRows(splits), num_workers=1), strict=True):
+        assert list(batch) == split.column_names
+        for cells in batch.values():
+            parts = cells.values() if isinstance(cells, dict) else [cells]
+            assert {len(part) for part in parts} == {min(len(split), 6)}
+
+
+def check_folds(train, name):
+    assert set(train.unique("fold")) == {0, 1}
+    if name in GROUPS:
+        column, part = GROUPS[name]
+        cells = train.select_columns([column, "fold"])[:]
+        pairs = zip(cells[column], cells["fold"], strict=True)
+        placed = {(re.match(part, str(cell), re.DOTALL)[0], fold) for cell, fold in pairs if cell}
+        assert len(placed) == len(dict(placed))
+
+
 @pytest.mark.parametrize("task_id", TASK_IDS)
 def test_case_loads(task_id, case, data_dir, tmp_path, monkeypatch):
     monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", tmp_path / "cache")
@@ -389,4 +428,10 @@ def test_case_loads(task_id, case, data_dir, tmp_path, monkeypatch):
     check_validation(loaded, carved, name)
     check_validation_inputs(loaded, carved, name, loader_of(task, None), set(sample[0]))
     check_main_tables(task, public, loaded, tmp_path / "tables")
+    decoded = load(decode=True, folds=2)
+    check_folds(decoded["train"], name)
+    kinds = [one.kind for one in decoded["test"].features.values() if isinstance(one, Decoded)]
+    assert tuple(kinds) == DECODED.get(name, ())
+    if find_spec("torch"):  # test_data_loader.py fails in CI without it
+        check_data_loader([*carved.values(), *decoded.values()])
     assert snapshot(public) == before
