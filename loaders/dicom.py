@@ -123,7 +123,8 @@ def _frames(path: str | os.PathLike[str]) -> Iterator[tuple["Dataset", NDArray[A
     import pydicom
     from pydicom import uid
     from pydicom.encaps import generate_frames
-    from pydicom.pixels import apply_color_lut, iter_pixels
+    from pydicom.pixels.processing import apply_color_lut
+    from pydicom.pixels.utils import iter_pixels
 
     dataset = pydicom.dcmread(path)
     # GDCM is pydicom's first choice. It is slower than these, and some damage crashes it.

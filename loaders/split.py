@@ -96,7 +96,7 @@ class _KeepingPaths(LazyDict):  # type: ignore[misc]
             self.formatter.features[name], Decoded
         ):
             return super().__getitem__(name)
-        decoded = vars(self).setdefault("decoded", {})
+        decoded = self.__dict__.setdefault("decoded", {})
         if name not in decoded:
             decoded[name] = self.format(name)
         return decoded[name]

@@ -179,7 +179,8 @@ def _fold_strata(table: pa.Table, loader: Loader) -> Counts:
         return _strata(table, list(loader.classes))
     values = table[targets[0]].to_numpy()
     sample = np.sort(values[:: len(values) // BLOCK_ROWS + 1])
-    return np.searchsorted(sample[:: len(sample) // TARGET_BINS + 1], values)
+    deciles: Counts = np.searchsorted(sample[:: len(sample) // TARGET_BINS + 1], values)
+    return deciles
 
 
 def _blocks(length: int) -> list[slice]:

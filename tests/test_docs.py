@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 import shutil
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -14,7 +15,7 @@ import mlebench_hub
 from mlebench_hub.cli import app
 from mlebench_hub.runner.agents import find_agent
 from support.cases import ROOT
-from support.engines import require_engine
+from support.engines import require, require_engine
 from support.recipes import fixed_tree
 from support.table_tasks import TableTask
 
@@ -142,6 +143,8 @@ def test_a_reader_can_follow_the_page(page, case, data_dir, hub, tmp_path, monke
     reader = Reader(page, case, data_dir)
     if any(words[0] == "run" for words in runnable(page)):
         require_engine("bubblewrap")
+    if "torch" in reader.text:
+        require(find_spec("torch"), "PyTorch")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MLEBENCH_HUB_DATA_DIR", str(data_dir))
     reader.lay_out_data()

@@ -430,7 +430,9 @@ def test_case_loads(task_id, case, data_dir, tmp_path, monkeypatch):
     check_main_tables(task, public, loaded, tmp_path / "tables")
     decoded = load(decode=True, folds=2)
     check_folds(decoded["train"], name)
-    kinds = [one.kind for one in decoded["test"].features.values() if isinstance(one, Decoded)]
+    features = decoded["test"].features
+    assert decoded["train"].features == {**features, "fold": datasets.Value("int64")}
+    kinds = [one.kind for one in features.values() if isinstance(one, Decoded)]
     assert tuple(kinds) == DECODED.get(name, ())
     if find_spec("torch"):  # test_data_loader.py fails in CI without it
         check_data_loader([*carved.values(), *decoded.values()])
