@@ -19,7 +19,7 @@ from mlebench_hub.formats.text import TEXT
 from mlebench_hub.formats.user_tables import UNNAMED
 from mlebench_hub.prepare.from_table import files, masks, targets
 from mlebench_hub.prepare.from_table.description import describe
-from mlebench_hub.prepare.from_table.leaks import Target
+from mlebench_hub.prepare.from_table.leaks import LeakFinder
 from mlebench_hub.prepare.from_table.rows import Codes, Rows, codes_of, natural_order
 from mlebench_hub.prepare.from_table.split import Flags, Shuffler, choose_test_rows
 from mlebench_hub.prepare.output import Output
@@ -44,10 +44,8 @@ class TableRecipe:
         self._classes = self._read_targets()
         self._groups = codes_of(rows.table[config.group or config.id_column])
         self._shuffler = Shuffler(data.seed, rows.ids, self._classes)
-        self._targets = [
-            Target(rows.table[name], classes, self._groups)
-            for name, classes in zip(config.targets, self._classes, strict=True)
-        ]
+        cells = (rows.table[name] for name in config.targets)
+        self._leaks = LeakFinder(zip(cells, self._classes, strict=True), self._groups)
 
     def write(self, introduction: str, lower_is_better: bool) -> None:
         config, rows, public = self._config, self._rows, self._out.public
@@ -139,7 +137,7 @@ class TableRecipe:
             name
             for name in names
             if name not in kept and name not in unnamed
-            if any(target.is_in_column(table[name], len(names)) for target in self._targets)
+            if self._leaks.is_in_column(table[name], len(names))
         ]
         reasons = {"has no name": unnamed, "gives a target away": leaking}
         self._out.warnings += [
@@ -150,15 +148,12 @@ class TableRecipe:
         left_out = {config.id_column, *unnamed, *leaking}
         return [config.id_column, *(name for name in names if name not in left_out)]
 
-    def _tells_target(self, names: list[str]) -> bool:
-        return any(target.is_in_names(names) for target in self._targets)
-
     def _hide_names(self) -> None:
         """Replace the ids, and the groups' names, if they give a target away."""
         config, rows = self._config, self._rows
         prefixes = {config.group: "group", config.id_column: "row"}
         names = [name for name in prefixes if name and name not in self._data.keep]
-        if not any(self._tells_target(rows[name]) for name in names):
+        if not any(self._leaks.is_in_names(rows[name]) for name in names):
             return
         originals = {}
         for name in names:
@@ -177,9 +172,11 @@ class TableRecipe:
         """Add the column of their paths, as the last of the inputs."""
         rows, template = self._rows, str(self._data.files)
         name = files.column_for(self._files, [*inputs, *self._config.targets])
-        rows[name], copies = files.new_paths(template, rows.ids, self._files, self._tells_target)
-        if len({path.lower() for path in copies}) < len(copies):
-            self._out.warnings.append("Some ids differ only in letter case, and so do their files.")
+        rows[name], copies = files.new_paths(
+            template, rows.ids, self._files, self._leaks.is_in_names
+        )
+        if len(copies) < len({file.path for own in self._files for file in own}):
+            raise rows.error("has ids that would give two files one name", "Use other ids.")
         self._out.public.copy(copies)
         inputs.append(name)
         return name

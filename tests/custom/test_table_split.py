@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mlebench_hub.prepare.from_table.leaks import Target
+from mlebench_hub.prepare.from_table.leaks import LeakFinder
 from mlebench_hub.prepare.from_table.rows import codes_of
 from mlebench_hub.prepare.from_table.split import Shuffler, choose_test_rows
 from support.table_tasks import CONFIG, TableTask, lesions, pictures, png
@@ -134,12 +134,18 @@ def test_unrelated_ids_and_columns_are_left_alone(rows):
     rng = np.random.RandomState(0)
     for share in [0.05, 0.2, 0.5] * 10:
         labels = pa.chunked_array([(rng.rand(rows) < share).astype(str)])
-        target = Target(labels, codes_of(labels), np.arange(rows))
+        target = LeakFinder([(labels, codes_of(labels))], np.arange(rows))
         assert not target.is_in_names([f"ISIC_{n:05}_{rng.randint(3)}" for n in range(rows)])
         for count in (2, 5, rows):
             assert not target.is_in_column(
                 pa.chunked_array([rng.randint(count, size=rows).astype(str)]), 10
             )
+
+
+def test_a_column_that_sorts_the_classes_into_kinds_is_left_out(tmp_path):
+    table = lesions().assign(limb=lambda rows: rows.site == "leg")
+    config = NO_FILES.replace('"malignant"', '"site"').replace("roc_auc", "accuracy")
+    assert "Left out 'limb'," in TableTask(tmp_path, table, config).prepare().warnings
 
 
 def test_a_table_of_patients_without_a_group_gets_a_warning(tmp_path):
