@@ -38,7 +38,7 @@ def _masks(column: pd.Series) -> list[Runs]:
 def _dice_of_each(truth: list[Runs], predicted: list[Runs]) -> Floats:
     """Two empty masks agree. A pixel beyond the picture's last one counts as a wrong pixel."""
     true, found, shared = segmentation.pixel_counts(truth, predicted)
-    return np.divide(2 * shared, true + found, out=np.ones(len(true)), where=true + found > 0)
+    return np.where(true + found > 0, 2 * shared / np.maximum(true + found, 1), 1.0)
 
 
 def _average_precision(truth: Floats, predicted: Floats) -> float:

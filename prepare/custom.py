@@ -101,7 +101,9 @@ class UserSource(Source):
                 content, sep = b"".join(CsvStyle().encode(tidy.to_pandas())), ","
         try:
             ids = read_csv(content, text=keys, columns=keys, sep=sep)
-            padded = [name for name in ids if as_text(ids[name]).str.match(r"\s*0\d").any()]
+            padded = [
+                key for key in keys if key in ids and as_text(ids[key]).str.match(r"\s*0\d").any()
+            ]
             table = read_csv(content, text=[*text, *padded], sep=sep, legacy_floats=legacy_floats)
         except ValueError as error:
             problem = f"is not CSV: {str(error).strip()}"

@@ -32,7 +32,7 @@ class DataVersion(BaseModel, frozen=True):
     data_digest: str | None = None  # see `data_digest`; earlier releases did not record it
     unverified: bool = False  # it was prepared without a check of the published checksums
     # Of a task without a recipe; `catalog/definition.py` checks it before any use.
-    definition: dict[str, Any] | None = Field(None, exclude_if=lambda value: value is None)
+    definition: dict[str, Any] | None = Field(default=None, exclude_if=lambda value: value is None)
 
     def difference(self, other: "DataVersion", task: Task) -> str | None:
         """Explain how the two versions differ. None if they match."""
@@ -116,7 +116,7 @@ class Stamp(Versioned, frozen=True):
     description: DescriptionSource | None = None
     origin: Origin | None = None
     # The folder that a task without a recipe was prepared from. It is never pushed.
-    task_dir: Path | None = Field(None, exclude_if=lambda value: value is None)
+    task_dir: Path | None = Field(default=None, exclude_if=lambda value: value is None)
 
     @classmethod
     def of(cls, task: str, version: DataVersion, digest: ContentDigest, **optional: Any) -> Self:

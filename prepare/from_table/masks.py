@@ -42,9 +42,9 @@ def _read_picture(content: bytes) -> NDArray[Any]:
     with Image.open(io.BytesIO(content)) as image:
         if getattr(image, "n_frames", 1) > 1:
             raise ValueError("It has several pictures.")
-        if image.mode == "P" and not np.asarray(image.convert("RGB")).max(axis=2).all():
-            image = image.convert("RGB")  # black is the background, whatever its number
         pixels, is_lossy = np.asarray(image), image.format == "JPEG"
+        if image.mode == "P" and not (shown := np.asarray(image.convert("RGB"))).any(axis=2).all():
+            pixels = shown  # black is the background, whatever its number in the palette
         if image.mode in ("RGBA", "LA"):  # a transparent pixel is background, of any colour
             colours, alpha = pixels[..., :-1].max(axis=2), pixels[..., -1]
             pixels = alpha if not colours.any() and not alpha.all() else colours * (alpha > 0)

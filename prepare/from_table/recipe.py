@@ -155,7 +155,7 @@ class TableRecipe:
         names = [name for name in prefixes if name and name not in self._data.keep]
         if not any(self._leaks.is_in_names(rows[name]) for name in names):
             return
-        originals = {}
+        originals: dict[str, list[str]] = {}
         for name in names:
             codes = codes_of(rows.table[name])
             numbers = self._shuffler.places(int(codes.max()) + 1, name)[codes] + 1

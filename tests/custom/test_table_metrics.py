@@ -1,5 +1,6 @@
 """Each named metric, from the table to the grade, and against another implementation."""
 
+import io
 import random
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 from scipy.stats import spearmanr
 from sklearn.metrics import average_precision_score
 
@@ -15,6 +17,7 @@ from mlebench_hub.catalog.metrics import NAMED_METRICS
 from mlebench_hub.formats.run_lengths import Runs
 from mlebench_hub.graders.blind.validator import BlindValidator
 from mlebench_hub.graders.custom import BY_NAME
+from mlebench_hub.prepare.from_table.masks import read_mask
 from support.table_tasks import TableTask, lesions, pictures, png
 
 SMALL = st.integers(0, 5)
@@ -166,3 +169,14 @@ def test_predictions_for_a_loaded_split_are_evaluated_and_submitted(metric, tmp_
     assert mlebench_hub.evaluate("skin", held, perfect(held, held[target])[::-1], **place) < 1
     predictions = perfect(test, answers[target][list(test["image_id"])])
     assert task.grade(mlebench_hub.make_submission("skin", test, predictions, **place)).score == 1
+
+
+@pytest.mark.parametrize(
+    ("mode", "kind"),
+    [("1", "PNG"), ("I;16", "TIFF"), ("RGB", "BMP"), ("P", "GIF"), ("RGBA", "PNG"), ("L", "JPEG")],
+)
+def test_a_mask_may_be_saved_in_any_mode(mode, kind):
+    mask = np.zeros((16, 24), bool)
+    mask[3:9, 5:14] = True
+    Image.fromarray(np.uint8(255 * mask)).convert(mode).save(stream := io.BytesIO(), kind)
+    assert np.array_equal(read_mask("mask", stream.getvalue()) != 0, mask)
