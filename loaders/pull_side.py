@@ -75,9 +75,10 @@ class SidePull:
         self._new_patterns = [pattern for pattern in self._include if pattern not in earlier]
         self._patterns = [*earlier, *self._new_patterns] if self._include else None
         # This folder outlives a failure, so that a pull of exactly these files resumes in it.
-        self._kind, form = remote.side, "packed" if self._keeps_packed else "files"
+        self._kind = "part" if self._patterns else remote.side
+        form = "packed" if self._keeps_packed else "files"
         if self._patterns:
-            self._kind, form = "part", hashlib.sha256(repr(self._patterns).encode()).hexdigest()[:8]
+            form = hashlib.sha256(repr(self._patterns).encode()).hexdigest()[:8]
         self._work = folder.root / WORK_FOLDER / f"{self._kind}-{form}-{remote.stored_digest[:16]}"
         self.tree = Tree(self._work / "tree")
 

@@ -18,7 +18,7 @@ from huggingface_hub import (
 )
 from huggingface_hub import RepoFile as HubFile
 from huggingface_hub.errors import RemoteEntryNotFoundError, RepositoryNotFoundError
-from huggingface_hub.utils import build_hf_headers, hf_raise_for_status
+from huggingface_hub.utils import build_hf_headers, hf_raise_for_status  # type: ignore[attr-defined]
 from huggingface_hub.utils.tqdm import tqdm
 
 from mlebench_hub.common.progress import Advance
