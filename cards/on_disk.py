@@ -46,7 +46,8 @@ def _describe(task: Task, tree: Tree) -> tuple[Contents, str | None]:
         return describe_contents(task, (), opener_in(public)), note
     if listing.is_file():
         files = ((record.path, record.size) for record in read_listing(listing))
-        return describe_contents(task, files, opener_in(public)), None
+        note = "Only the files that were pulled are shown." if tree.partial.exists() else None
+        return describe_contents(task, files, opener_in(public)), note
     found, is_whole = _walk_within_limits(public)
     note = "There are more files than were counted, as this tree has no listing."
     return describe_contents(task, found, opener_in(public)), None if is_whole else note
@@ -58,6 +59,8 @@ def _loading_code(task: Task, tree: Tree, contents: Contents, data_dir: Path | N
         lines = [
             f"# First run `mlebench-hub pull --task {task.id}` without --packed, or prepare it."
         ]
+    elif tree.partial.exists():
+        lines = [f"# First run `mlebench-hub pull --task {task.id}` without --include."]
     if not can_load(task.custom is not None, contents):
         return "\n".join([*lines, "import pathlib", "", format_listing(str(tree.side("public")))])
     is_defined_on_disk = contents.tree and "metric" in (task.definition or {})

@@ -38,7 +38,7 @@ def check_copies(
         checked, warnings = checked + covered - len(mismatches), warnings + mismatches
     note = f" The published MD5s match {pluralize(checked, 'file')}."
     if rest := sum(len(side.part.loose) for side in copies) - checked:
-        note += f" They do not cover the other {rest:,}: nothing shows that those are right or all."
+        note += f" They do not cover the other {rest:,}, nor show whether any such file is missing."
     return note, warnings
 
 

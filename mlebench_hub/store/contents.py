@@ -1,6 +1,7 @@
 """Which tasks a repo holds, and how large they are."""
 
 import logging
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -9,7 +10,7 @@ from mlebench_hub.common.parallel import thread_map
 from mlebench_hub.common.wording import quoted
 from mlebench_hub.datadir.layout import Side
 from mlebench_hub.datadir.manifest import MANIFESTS, TABLES
-from mlebench_hub.errors import MLEBenchHubError
+from mlebench_hub.errors import MLEBenchHubError, explain
 from mlebench_hub.store.base import NoAccess, Revision
 from mlebench_hub.store.remote import COPY_FOLDER, NoTask, RemoteSide, find_remote_side
 
@@ -70,9 +71,9 @@ def _names_in(revisions: Mapping[Side, Revision]) -> list[str]:
         manifests = revision.files(f"{MANIFESTS}/")
         archives = (path for path in revision.files() if path.endswith(".tar.zst"))
         names |= {path.rpartition("/")[2].partition(".")[0] for path in (*manifests, *archives)}
-        names |= {*revision.folders(), *revision.folders(COPY_FOLDER)}
-    ours = {MANIFESTS, TABLES, COPY_FOLDER.rstrip("/"), ""}
-    return sorted(name for name in names - ours if not name.startswith("."))
+        names |= set(revision.folders()) - {MANIFESTS, TABLES, COPY_FOLDER.rstrip("/")}
+        names |= set(revision.folders(COPY_FOLDER))
+    return sorted(name for name in names if re.fullmatch(r"\w[\w-]*", name))
 
 
 def _describe_all(
@@ -87,8 +88,8 @@ def _describe_all(
             remotes = [remote for side in revisions if (remote := _find(revisions, name, side))]
         except NoAccess:
             raise
-        except MLEBenchHubError as error:
-            return RepoTask(name, task.name if task else None, error=str(error))
+        except (MLEBenchHubError, OSError) as error:
+            return RepoTask(name, task.name if task else None, error=str(explain(error)))
         if not remotes:
             return None
         manifest, totals = remotes[0].manifest, [remote.totals for remote in remotes]

@@ -28,10 +28,13 @@ def pin_pair_or_copy(
         stores = {side: require_store(stores, side)}
     try:
         return pin_commits(stores, revision)
-    except NoAccess:
+    except NoAccess as error:
         store = _named_alone(repo, public_repo, private_repo)
-        if not (store and (head := _head_if_copy(store))):
+        if store is None:
             raise
+        if not (head := _head_if_copy(store)):
+            message = f"{error.message} Nor is {store.name} a one-repo copy that can be read."
+            raise NoAccess(message, hint=error.hint) from None
     return dict.fromkeys(stores, store.revision(revision) if revision else head), None
 
 

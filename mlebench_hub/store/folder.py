@@ -146,7 +146,11 @@ class FolderRevision:
         if not top.is_dir():
             return {}
         entries = walk(top) if recursive else ((entry.name, entry) for entry in os.scandir(top))
-        found = ((prefix + path, entry.stat()) for path, entry in entries if entry.is_file())
+        found = (  # a link to a folder is listed, so that a pull refuses it and does not skip it
+            (prefix + path, entry.stat(follow_symlinks=entry.is_file()))
+            for path, entry in entries
+            if entry.is_file() or (recursive and entry.is_symlink())
+        )
         return {
             path: RepoFile(path, info.st_size, modified=info.st_mtime_ns)
             for path, info in islice(found, limit)

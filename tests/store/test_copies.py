@@ -23,16 +23,19 @@ def upload(lab, data_dir):
     lab.put({f"data/{path.relative_to(data_dir)}": path.read_bytes() for path in files}, side=None)
 
 
-@pytest.fixture
-def copy(lab, monkeypatch):
-    """A copy of a made-up tree, whose tables have the MD5s that the catalog states."""
-    prepared = make_tree(lab.source)
+def declare_published(prepared, monkeypatch):
+    """Have the catalog state the MD5s of a made-up tree's tables."""
     md5s = {path: hashlib.md5((prepared / path).read_bytes()).hexdigest() for path in COVERED}
     tasks = [
         replace(task, published=PublishedDigests(md5s=md5s)) if task.id == TASK else task
         for task in lookup.builtin_tasks()
     ]
     monkeypatch.setattr(lookup, "builtin_tasks", lambda: tasks)
+
+
+@pytest.fixture
+def copy(lab, monkeypatch):
+    declare_published(make_tree(lab.source), monkeypatch)
     upload(lab, lab.source)
     return lab
 
@@ -104,6 +107,36 @@ def test_a_file_costs_one_request_is_checked_and_is_fetched_once(copy):
     copy.put({f"data/{TASK}/prepared/public/new.txt": b"later"}, side=None)
     assert copy.pull(revision=commit).status == "skipped"
     assert downloads(copy.pull()) == 1
+
+
+@pytest.mark.parametrize("lab", ["in_folder"], indirect=True)
+def test_a_linked_folder_is_not_silently_left_out(copy):
+    Path(copy.repo, "data", TASK, "prepared/public/more").symlink_to("../private")
+
+    assert "is a link" in copy.pull().message
+
+
+@pytest.mark.parametrize("lab", ["in_folder"], indirect=True)
+def test_a_long_listing_is_cut_short_and_says_so(copy, monkeypatch):
+    monkeypatch.setattr("mlebench_hub.store.contents.MAX_LISTED_FILES", 5)
+
+    [listed] = mlebench_hub.list_repo_tasks(repo=copy.repo)
+
+    assert (listed.files, listed.is_exact) == (6, False)
+
+
+def test_load_completes_a_part_from_a_copy(in_folder, case, monkeypatch):
+    case(TASK).put_zip(in_folder.source)
+    mlebench_hub.prepare_tasks(TASK, data_dir=in_folder.source, skip_verification=True)
+    upload(in_folder, in_folder.source)
+    in_folder.pull(include="sample*", skip_verification=True)
+
+    with pytest.raises(MLEBenchHubError, match="published MD5 checksums do not match"):
+        mlebench_hub.load(TASK, repo=in_folder.repo, data_dir=in_folder.target)
+    declare_published(in_folder.source / TASK / "prepared", monkeypatch)
+
+    assert mlebench_hub.load(TASK, repo=in_folder.repo, data_dir=in_folder.target)["train"]
+    assert contents(in_folder.target) == contents(in_folder.source, sides=["public"])
 
 
 def test_nothing_is_pushed_to_a_copy(copy):
