@@ -14,10 +14,10 @@ from mlebench_hub.common.wording import quote
 from mlebench_hub.errors import InvalidSubmission
 from mlebench_hub.formats.run_lengths import Runs
 from mlebench_hub.formats.text import TEXT, as_text, is_text
+from mlebench_hub.graders.metrics.arrays import Flags as Flags
+from mlebench_hub.graders.metrics.arrays import Floats as Floats
+from mlebench_hub.graders.metrics.arrays import Indices as Indices
 
-Floats = NDArray[np.float64]
-Flags = NDArray[np.bool_]
-Indices = NDArray[np.intp]
 Parsed = TypeVar("Parsed")
 CellReader = Callable[[pd.Series], Any]
 MAX_SHAPES = 100_000  # in one cell; detectors keep a few hundred

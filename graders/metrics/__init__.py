@@ -1,4 +1,5 @@
 """Pure functions from the truth and the predictions to a number.
 
-scikit-learn and SciPy take a second to import, so each function that needs one imports it.
+Importing scikit-learn takes longer than most grading, so the metrics are written in NumPy, and the
+tests hold them to its results. SciPy is as slow, so each function that needs it imports it.
 """

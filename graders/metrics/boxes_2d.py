@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from mlebench_hub.graders.cells import Flags, Floats, Indices
+from mlebench_hub.graders.metrics.arrays import Flags, Floats, Indices
 
 DETECTIONS_PER_IMAGE_AND_CLASS = 100
 MAX_BOX_AREA = 1e10

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mlebench_hub.graders.cells import Flags, Floats, Indices
+from mlebench_hub.graders.metrics.arrays import Flags, Floats, Indices
 
 IOU_THRESHOLDS = np.arange(10, 20)[:, None] / 20  # 0.5 to 0.95, as a column
 RIGHT_ANGLE_TOLERANCE = 1e-8

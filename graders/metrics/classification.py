@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from mlebench_hub.graders.cells import Floats, Indices
+from mlebench_hub.graders.metrics.arrays import Floats, Indices
+from mlebench_hub.graders.metrics.curves import area_under_roc
 
 EPSILON = float(np.finfo(np.float64).eps)
 
@@ -17,11 +18,15 @@ def accuracy(truth: Any, predicted: Any) -> float:
 
 def roc_auc(truth: Floats, predicted: Floats) -> float:
     """The mean area under each column's ROC curve. It is NaN if a column has only one class."""
-    from sklearn.metrics import roc_auc_score
-
-    if (truth.min(axis=0) == truth.max(axis=0)).any():  # an error or a warning, by version
+    if (truth.min(axis=0) == truth.max(axis=0)).any():  # scikit-learn 1.5 refuses it
         return np.nan
-    return float(roc_auc_score(truth, predicted))
+    low, high = truth.min(), truth.max()
+    if ((truth != low) & (truth != high)).any() or low % 1 or high % 1:
+        raise ValueError("The truth is not two classes.")
+    columns, scores = (side.reshape(len(side), -1).T for side in (truth == high, predicted))
+    if len(columns) > 1 and (low, high) not in ((0, 1), (-1, 1)):
+        raise ValueError("In several columns, the classes must be 0 and 1, or -1 and 1.")
+    return float(np.mean([area_under_roc(*pair) for pair in zip(columns, scores, strict=True)]))
 
 
 def log_loss(truth: Floats, predicted: Floats) -> float:
@@ -52,9 +57,10 @@ def rescaled_log_losses(truth: Floats, predicted: Floats) -> Floats:
 
 def macro_f1(truth: Any, predicted: Any) -> float:
     """The mean F1 over the classes that occur on either side."""
-    from sklearn.metrics import f1_score
-
-    return float(f1_score(*class_positions(truth, predicted), average="macro"))
+    true_classes, classes = class_positions(truth, predicted)
+    totals = np.bincount(np.concatenate([true_classes, classes]))
+    hits = np.bincount(classes[classes == true_classes], minlength=len(totals))
+    return float(np.mean(2 * hits / totals))
 
 
 def quadratic_kappa(truth: Floats, predicted: Floats) -> float:

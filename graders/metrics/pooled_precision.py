@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mlebench_hub.graders.metrics.curves import average_precision
+
 
 class Box(NamedTuple):
     confidence: float
@@ -28,8 +30,6 @@ def pooled_mean_ap(
     truth: Sequence[BoxesByClass], predicted: Sequence[BoxesByClass], *, iou_above: float
 ) -> float:
     """The mean AP of the true classes. Each side has one entry per image."""
-    from sklearn.metrics import average_precision_score
-
     precisions = []
     for label in sorted({label for image in truth for label in image}):
         pool = [
@@ -38,7 +38,7 @@ def pooled_mean_ap(
             for pair in _pairs(true.get(label, ()), found.get(label, ()), iou_above)
         ]
         is_hit, confidences = np.array(pool).T
-        precisions.append(average_precision_score(is_hit, confidences))
+        precisions.append(average_precision(is_hit == 1, confidences))
     return float(np.mean(precisions))
 
 

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mlebench_hub.graders.cells import Flags, Floats, Indices
+from mlebench_hub.graders.metrics.arrays import Flags, Floats, Indices
+from mlebench_hub.graders.metrics.curves import roc_curve
 
 SUBGROUP_POWER = -5  # of the power mean, which punishes doing badly on any one subgroup
 
@@ -50,9 +51,7 @@ def bias_weighted_auc(
 
 def weighted_auc(truth: Floats, predicted: Floats, *, below: float, weight: float) -> float:
     """A ROC AUC from 0 to 1, in which the area under the height `below` counts `weight` times."""
-    from sklearn.metrics import roc_curve
-
-    false_rates, true_rates, _ = roc_curve(truth, predicted)
+    false_rates, true_rates = roc_curve(truth == 1, predicted)
     # With a corner where the curve reaches that height, cutting it off there is exact.
     corner = int(np.searchsorted(true_rates, below))
     segment = slice(corner - 1, corner + 1)

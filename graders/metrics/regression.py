@@ -1,11 +1,8 @@
-"""Metrics of numbers. Arrays are (rows,) or (rows, targets), and several targets are averaged.
-
-They use NumPy, because importing scikit-learn would take longer than grading.
-"""
+"""Metrics of numbers. Arrays are (rows,) or (rows, targets), and several targets are averaged."""
 
 import numpy as np
 
-from mlebench_hub.graders.cells import Floats, Indices
+from mlebench_hub.graders.metrics.arrays import Floats, Indices
 
 EARTH_RADIUS_METRES = 6_371_000
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from mlebench_hub.formats.run_lengths import Integers, Runs
-from mlebench_hub.graders.cells import Floats
+from mlebench_hub.graders.metrics.arrays import Floats
 
 # Volumes meet on one grid of (slice, column, row), so large that none touches its far sides.
 _SIDE = 1 << 20
