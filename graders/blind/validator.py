@@ -1,6 +1,8 @@
 """Checking submissions against a task's decoy answers."""
 
 import tempfile
+import threading
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 
@@ -45,6 +47,8 @@ class BlindValidator:
         self._limits = SubmissionLimits.of(self._scorer)
         self.max_upload_size = self._limits.size  # in bytes
         self._rule = partial(RULES[task.id], data.sample) if task.id in RULES else None
+        # A custom metric may not be thread-safe.
+        self._scoring = threading.Lock() if task.custom else nullcontext()
 
     def check(self, path: Path) -> str | None:
         """Why the file would get no score, or None if it is valid. Its name does not matter."""
@@ -61,7 +65,8 @@ class BlindValidator:
     def _score(self, table: pd.DataFrame) -> float:
         if self._rule:
             self._rule(table)
-        return self._scorer.score(table)
+        with self._scoring:
+            return self._scorer.score(table)
 
 
 def _decoy_scorer(task: Task, edition: str, public: PublicData, decoy: Path) -> Scorer:

@@ -28,6 +28,7 @@ from mlebench_hub.runner.attempts.disk import require_room
 from mlebench_hub.runner.attempts.model_watch import ModelGate, ModelWatch
 from mlebench_hub.runner.attempts.monitors import Monitor
 from mlebench_hub.runner.attempts.snapshots import CompletenessCheck
+from mlebench_hub.runner.attempts.validators import shared_validator
 from mlebench_hub.runner.machine.hardware import require_cuda_device, this_machine
 from mlebench_hub.runner.sandboxes import find_engine
 from mlebench_hub.runner.sandboxes.base import EngineFault, RunSpec
@@ -98,7 +99,7 @@ class Launcher:
         public = task_data.stage(task, setup.data_dir, scratch, is_stopped)
         if is_stopped():
             return None
-        validator = BlindValidator(task, setup.data_dir, setup.edition, public)
+        validator = shared_validator(task, setup, data, public)
         validate, machine = partial(self._validate, validator), this_machine()
         models = self._watch_models(agent, run)
         spec = RunSpec(
