@@ -144,6 +144,39 @@ def gi_tract(rng: RandomState, scale: float) -> Tables:
         yield ids.assign(predicted=list(masks(balls + rng.uniform(-3, 3, balls.shape))))
 
 
+def boxes_3d(rng: RandomState, scale: float) -> Tables:
+    """A detector finds most objects, some of them several times, and as many that are not there."""
+    sizes = {"car": (1.9, 4.8, 1.7), "other_vehicle": (2.8, 8.2, 3.2), "truck": (2.8, 10.2, 3.4)}
+    sizes |= {"pedestrian": (0.8, 0.8, 1.8), "bicycle": (0.6, 1.8, 1.4), "bus": (3.0, 12.3, 3.4)}
+    names, shapes = np.array(list(sizes)), np.array(list(sizes.values()))
+
+    def objects(place: NDArray[Any], count: int) -> tuple[NDArray[Any], NDArray[Any]]:
+        kinds = rng.choice(len(names), count, p=[0.84, 0.05, 0.02, 0.04, 0.03, 0.02])
+        centres = place + rng.uniform(-1, 1, (count, 3)) * [60, 60, 1]
+        extents = shapes[kinds] * rng.uniform(0.9, 1.1, (count, 3))
+        return kinds, np.column_stack([centres, extents, rng.uniform(-3.14, 3.14, count)])
+
+    def written(confidences: NDArray[Any], kinds: NDArray[Any], boxes: NDArray[Any]) -> str:
+        rows = zip(np.column_stack([confidences, boxes]).tolist(), names[kinds], strict=True)
+        return " ".join(f"{' '.join(map(str, numbers))} {name}" for numbers, name in rows)
+
+    def predict(place: NDArray[Any], kinds: NDArray[Any], boxes: NDArray[Any]) -> str:
+        seen = np.arange(len(kinds)).repeat(rng.randint(0, 5, len(kinds)))
+        errors = noise(rng, 7 * len(seen), 1).reshape(-1, 7) * [0.5, 0.5, 0.3, 0.2, 0.3, 0.2, 0.15]
+        false_kinds, false_boxes = objects(place, rng.randint(90))
+        confidences = np.append(rng.rand(len(seen)), 0.5 * rng.rand(len(false_kinds)))
+        found = np.concatenate([boxes[seen] + errors, false_boxes])
+        return written(confidences, np.append(kinds[seen], false_kinds), found)
+
+    ids = pd.DataFrame({"Id": hex_ids(rng, scaled(4_536, scale), 64)})
+    places = rng.uniform([200, 600, -25], [2_800, 3_400, -15], (len(ids), 3))
+    scenes = [objects(place, rng.randint(1, 56)) for place in places]
+    yield ids.assign(PredictionString=[written(np.ones(len(k)), k, boxes) for k, boxes in scenes])
+    while True:
+        pairs = zip(places, scenes, strict=True)
+        yield ids.assign(PredictionString=[predict(place, *scene) for place, scene in pairs])
+
+
 TABLES: dict[str, Callable[[RandomState, float], Tables]] = {
     "startup-sample": spaceship,
     "grade-melanoma": melanoma,
@@ -154,5 +187,6 @@ TABLES: dict[str, Callable[[RandomState, float], Tables]] = {
     "grade-denoising": denoising,
     "grade-chest-xrays": chest_xrays,
     "grade-gi-tract": gi_tract,
+    "grade-3d-boxes": boxes_3d,
 }
 ORDER_MATTERS = {"grade-vaccine", "grade-gi-tract"}  # the reference pairs shuffled rows wrongly

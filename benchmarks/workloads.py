@@ -53,6 +53,7 @@ WORKLOADS = {
         "grade", "vinbigdata-chest-xray-abnormalities-detection", 3, "answers.csv"
     ),
     "grade-gi-tract": Workload("grade", "uw-madison-gi-tract-image-segmentation", 1),
+    "grade-3d-boxes": Workload("grade", "3d-object-detection-for-autonomous-vehicles", 1),
     "prepare-small-files": Workload("prepare", "histopathologic-cancer-detection"),
     "prepare-large-files": Workload("prepare", "rsna-breast-cancer-detection"),
     "prepare-large-table": Workload("prepare", "tabular-playground-series-dec-2021"),

@@ -3,7 +3,7 @@
 pandas has inferred each column's type by then, and the reference's verdicts follow from that type.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,7 +12,6 @@ from numpy.typing import ArrayLike, NDArray
 
 from mlebench_hub.common.wording import quote
 from mlebench_hub.errors import InvalidSubmission
-from mlebench_hub.formats.run_lengths import Runs
 from mlebench_hub.formats.text import TEXT, as_text, is_text
 from mlebench_hub.graders.metrics.arrays import Flags as Flags
 from mlebench_hub.graders.metrics.arrays import Floats as Floats
@@ -29,7 +28,7 @@ def refuse(column: pd.Series, is_bad: ArrayLike, wanted: str) -> None:
         bad = column[flags]
         row = bad.index.min()
         others = f", and {len(bad) - 1:,} more like it" if len(bad) > 1 else ""
-        raise _bad_cell(column, row, bad.iloc[int(np.argmax(bad.index == row))], others, wanted)
+        raise bad_cell(column, row, bad.iloc[int(np.argmax(bad.index == row))], others, wanted)
 
 
 def filled(column: pd.Series, wanted: str = "filled in") -> pd.Series:
@@ -44,7 +43,7 @@ def parse_each(column: pd.Series, parse: Callable[[Any], Parsed], wanted: str) -
         try:
             yield parse(cell)
         except (ValueError, OverflowError) as error:
-            raise _bad_cell(column, row, cell, f": {str(error)[:200]}", wanted) from None
+            raise bad_cell(column, row, cell, f": {str(error)[:200]}", wanted) from None
 
 
 def is_numeric(column: pd.Series) -> bool:
@@ -142,22 +141,21 @@ def text(column: pd.Series, wanted: str = "filled in") -> pd.Series:
     return text_or_blank(filled(column, wanted))
 
 
-def masks(texts: pd.Series, pixel_counts: Iterable[int]) -> list[Runs]:
-    """One run-length mask per row, cut to its image. No cell is missing, and `""` is no pixel."""
-    counts = iter(pixel_counts)
-    wanted = "runs of pixels as `start length start length`, from 1, ascending and apart"
-    return list(parse_each(texts, lambda text: Runs.parse(text, int(next(counts))), wanted))
+def count_shapes(text: str, size: int) -> int:
+    """How many shapes of `size` values each a cell holds. Raises `ValueError` if one is cut off."""
+    count = text.count(" ") + 1 if text else 0
+    if count > MAX_SHAPES * size:
+        raise ValueError(f"it is over the limit of {MAX_SHAPES:,} predictions in a row")
+    if count % size:
+        if "  " in f" {text} ":
+            raise ValueError("it has a leading, trailing or doubled space")
+        raise ValueError(f"its count of values, {count:,}, is no multiple of {size}")
+    return count // size
 
 
 def split_shapes(text: str, size: int) -> list[list[str]]:
     """Split a cell of shapes with `size` values each into `size` lists, or raise `ValueError`."""
-    if text.count(" ") >= MAX_SHAPES * size:
-        raise ValueError(f"it is over the limit of {MAX_SHAPES:,} predictions in a row")
-    values = text.split(" ") if text else []
-    if len(values) % size:
-        if "" in values:
-            raise ValueError("it has a leading, trailing or doubled space")
-        raise ValueError(f"its count of values, {len(values):,}, is no multiple of {size}")
+    values = text.split(" ") if count_shapes(text, size) else []
     return [values[position::size] for position in range(size)]
 
 
@@ -168,7 +166,7 @@ def _float_or_nan(cell: Any) -> float:
         return np.nan
 
 
-def _bad_cell(column: pd.Series, row: int, cell: Any, detail: str, rule: str) -> InvalidSubmission:
+def bad_cell(column: pd.Series, row: int, cell: Any, detail: str, rule: str) -> InvalidSubmission:
     content = "is empty or NaN" if pd.isna(cell) else f"holds {quote(cell)}"
     message = f"Row {row + 1:,} of column {quote(column.name)} {content}{detail}."
     return InvalidSubmission(message, hint=f"Each cell must be {rule}.")

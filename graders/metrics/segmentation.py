@@ -14,8 +14,21 @@ IOU_TWENTIETHS = np.arange(10, 20)  # the thresholds 0.5 to 0.95, kept exact
 
 def pixel_counts(truth: Iterable[Runs], predicted: Iterable[Runs]) -> tuple[Counts, Counts, Counts]:
     """For each image, how many pixels are true, how many are predicted, and how many are both."""
-    pairs = zip(truth, predicted, strict=True)
-    counts = np.array([(true.area, mask.area, true.overlap(mask)) for true, mask in pairs])
+    return pixel_counts_of_pieces(truth, ([mask] for mask in predicted))
+
+
+def pixel_counts_of_pieces(
+    truth: Iterable[Runs], predicted: Iterable[Iterable[Runs]]
+) -> tuple[Counts, Counts, Counts]:
+    """The same for predictions that come in pieces, of which only one is in memory at a time."""
+    rows = []
+    for true, pieces in zip(truth, predicted, strict=True):
+        area = shared = 0
+        for piece in pieces:
+            area += piece.area
+            shared += true.overlap(piece)
+        rows.append((true.area, area, shared))
+    counts = np.array(rows)
     return counts[:, 0], counts[:, 1], counts[:, 2]
 
 

@@ -29,7 +29,11 @@ class Volume:
             for mask in masks
             if len(mask.starts)
         ]
-        return cls((len(slices), width, height), _covered(masks, times=1))
+        voxels = _covered(masks, times=1)
+        # All of a file's volumes are kept, so they take the smallest type that holds their voxels.
+        kind = np.min_scalar_type(len(slices) * width * height)
+        voxels = Runs(voxels.starts.astype(kind), voxels.stops.astype(kind))
+        return cls((len(slices), width, height), voxels)
 
     def along_rows(self) -> "Volume":
         """The same runs counted along each row. The result is transposed, which keeps distances."""
@@ -93,7 +97,7 @@ def _outlying(runs: Runs, tree: Any, extent: Floats, farthest: float) -> tuple[R
 def _on_grid(volume: Volume) -> Runs:
     """The volume's runs on the common grid, cut so that each stays within one column."""
     _, width, height = volume.shape
-    starts, stops = volume.voxels.starts, volume.voxels.stops
+    starts, stops = volume.voxels.starts.astype(np.int64), volume.voxels.stops.astype(np.int64)
     spans = Runs(starts // height, (stops - 1) // height + 1)
     columns, counts = _voxels(spans), spans.stops - spans.starts
     tops = (columns // width * _SIDE + columns % width) * _SIDE
@@ -104,8 +108,10 @@ def _on_grid(volume: Volume) -> Runs:
 
 
 def _surface(runs: Runs) -> Runs:
-    neighbours = [_shifted(runs, step) for step in _STEPS_TO_NEIGHBOURS]
-    return _without(runs, _covered(neighbours, times=len(neighbours)))
+    inside = runs
+    for step in _STEPS_TO_NEIGHBOURS:  # one by one, in a third of the memory
+        inside = _covered([inside, _shifted(runs, step)], times=2)
+    return _without(runs, inside)
 
 
 def _without(runs: Runs, removed: Runs) -> Runs:

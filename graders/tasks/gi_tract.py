@@ -14,6 +14,7 @@ from mlebench_hub.formats.run_lengths import Integers, Runs
 from mlebench_hub.graders import cells
 from mlebench_hub.graders.caching import scoped_cache
 from mlebench_hub.graders.grader import read_answers, require_columns
+from mlebench_hub.graders.masks import MaskColumn
 from mlebench_hub.graders.metrics.volumes import Volume, hausdorff_distance
 from mlebench_hub.graders.paired import PairedRows, PairedScore
 
@@ -38,7 +39,10 @@ class OrganMaskGrader:
 
     def load(self, path: Path) -> Segmentation:
         answers = read_answers(path, ANSWER_COLUMNS)
-        return _read_segmentation(answers, answers[SIZE_COLUMNS].to_numpy(np.int64))
+        ids, sizes = cells.text(answers["id"]).tolist(), answers[SIZE_COLUMNS].to_numpy(np.int64)
+        masks = list(map(_mask_reader(answers, sizes), range(len(ids))))
+        scans = _stack_scans(ids, masks.__getitem__, sizes)
+        return Segmentation(sizes, masks, list(map(_scan_id, ids)), scans)
 
     def score(self, submission: pd.DataFrame, answers: Segmentation) -> float:
         return score_masks(submission, answers, _reference_distance)
@@ -89,13 +93,16 @@ def _compare_rows(
     if submission.empty:
         raise InvalidSubmission("The file has a header and no rows.", hint=_ORDER_HINT)
     rows = submission.head(len(answers.masks))
-    predicted = _read_segmentation(rows, answers.sizes[: len(rows)])
+    ids, sizes = cells.text(rows["id"]).tolist(), answers.sizes[: len(rows)]
+    # Each mask is read twice, because all of them together take twice the memory of the file.
+    read_mask = _mask_reader(rows, sizes)
+    masks = map(read_mask, range(len(rows)))
     dices = {
         row: 2 * true.overlap(mask) / (true.area + mask.area)
-        for row, (true, mask) in enumerate(zip(answers.masks, predicted.masks, strict=False))
+        for row, (true, mask) in enumerate(zip(answers.masks, masks, strict=False))
         if len(true.starts) or len(mask.starts)
     }
-    return dices, list(predicted.scans.values())
+    return dices, list(_stack_scans(ids, read_mask, sizes).values())
 
 
 def _reference_distance(truth: Volume, predicted: Volume) -> float:
@@ -104,28 +111,29 @@ def _reference_distance(truth: Volume, predicted: Volume) -> float:
     return scaled_distance(truth, predicted)
 
 
-def _read_segmentation(rows: pd.DataFrame, sizes: Integers) -> Segmentation:
-    ids = cells.text(rows["id"]).tolist()
-    masks = cells.masks(cells.text_or_blank(rows["predicted"]), sizes.prod(axis=1))
-    return Segmentation(sizes, masks, list(map(_scan_id, ids)), _stack_scans(ids, masks, sizes))
+def _mask_reader(rows: pd.DataFrame, sizes: Integers) -> Callable[[int], Runs]:
+    column, pixel_counts = MaskColumn(cells.text_or_blank(rows["predicted"])), sizes.prod(axis=1)
+    return lambda row: column.mask(row, int(pixel_counts[row]))
 
 
 def _scan_id(slice_id: str) -> str:
     return slice_id.partition("_slice_")[0]
 
 
-def _stack_scans(ids: list[str], masks: list[Runs], sizes: Integers) -> dict[str, Volume]:
-    slices: dict[str, dict[str, list[Runs]]] = defaultdict(lambda: defaultdict(list))
+def _stack_scans(
+    ids: list[str], read_mask: Callable[[int], Runs], sizes: Integers
+) -> dict[str, Volume]:
+    slices: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
     scan_sizes: dict[str, list[int]] = {}
-    rows = zip(ids, masks, sizes.tolist(), strict=True)
-    for slice_id, mask, size in sorted(rows, key=lambda row: row[0]):
+    for slice_id, row, size in sorted(zip(ids, range(len(ids)), sizes.tolist(), strict=True)):
         scan = _scan_id(slice_id)
         if scan_sizes.setdefault(scan, size) != size:
             raise InvalidSubmission(
                 f"The rows of {quote(scan)} are paired with slices of different sizes.",
                 hint=_ORDER_HINT,
             )
-        slices[scan][slice_id].append(mask)
+        slices[scan][slice_id].append(row)
     return {
-        scan: Volume.stack(list(slices[scan].values()), *size) for scan, size in scan_sizes.items()
+        scan: Volume.stack([list(map(read_mask, rows)) for rows in slices[scan].values()], *size)
+        for scan, size in scan_sizes.items()
     }

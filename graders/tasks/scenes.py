@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -13,24 +12,23 @@ import pandas as pd
 from mlebench_hub.formats.run_lengths import Runs
 from mlebench_hub.graders import cells
 from mlebench_hub.graders.caching import scoped_cache
-from mlebench_hub.graders.grader import read_answers
+from mlebench_hub.graders.grader import read_answers, require_columns
+from mlebench_hub.graders.masks import MaskColumn
 from mlebench_hub.graders.metrics import segmentation
-from mlebench_hub.graders.metrics.boxes_3d import Boxes, Matches, mean_average_precision
 from mlebench_hub.graders.metrics.classification import matthews_correlation
 from mlebench_hub.graders.metrics.edit_distance import edit_distances
 from mlebench_hub.graders.metrics.points_in_boxes import f1_of_counts, point_counts
 from mlebench_hub.graders.metrics.regression import rmse
 from mlebench_hub.graders.metrics.segmentation import Counts
 from mlebench_hub.graders.paired import PairedRows, PairedScore, Staged
-from mlebench_hub.graders.pairing import pair_by_id
+from mlebench_hub.graders.pairing import by_id
 from mlebench_hub.graders.table import TableGrader
+from mlebench_hub.graders.tasks.lyft import LyftGrader
 
 PixelMetric = Callable[[Counts, Counts, Counts], float]  # of the true, predicted and shared pixels
 
 GESTURE_NUMBERS = range(1, 21)
 SALT_IMAGE_SIZE = 101 * 101
-
-_BOXES = "boxes as `confidence x y z width length height yaw class`, with single spaces"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,7 +46,8 @@ class MaskGrader:
     def load(self, path: Path) -> pd.DataFrame:
         table = read_answers(path, None)
         answers = pd.DataFrame({self.id: table[self.id], "size": self.image_size(table)})
-        masks = cells.masks(self.texts(table[self.true_target or self.target]), answers["size"])
+        column = MaskColumn(self.texts(table[self.true_target or self.target]))
+        masks = [column.mask(row, int(size)) for row, size in enumerate(answers["size"])]
         return answers.assign(mask=pd.Series(masks, dtype=object))
 
     def score(self, submission: pd.DataFrame, answers: pd.DataFrame) -> float:
@@ -57,23 +56,27 @@ class MaskGrader:
     def score_by(
         self, metric: PixelMetric, submission: pd.DataFrame, answers: pd.DataFrame
     ) -> float:
-        answers, masks, counts = self._count_pixels(submission, answers)
+        answers, read_masks, counts = self._count_pixels(submission, answers)
 
         def paired() -> PairedRows:
             staged = Staged(segmentation.pixel_counts, lambda counts: metric(*counts))
             why = "the images differ in size" if answers["size"].nunique() > 1 else None
-            return PairedRows(staged, answers["mask"], masks, answers[self.id], why)
+            return PairedRows(staged, answers["mask"], read_masks(), answers[self.id], why)
 
         return PairedScore(metric(*counts), paired)
 
     @scoped_cache
     def _count_pixels(
         self, submission: pd.DataFrame, answers: pd.DataFrame
-    ) -> tuple[pd.DataFrame, list[Runs], tuple[Counts, Counts, Counts]]:
-        only = not self.extra_columns
-        column, answers = pair_by_id(submission, answers, self.id, self.target, only=only)
-        masks = cells.masks(self.texts(column), answers["size"])
-        return answers, masks, segmentation.pixel_counts(answers["mask"], masks)
+    ) -> tuple[pd.DataFrame, Callable[[], list[Runs]], tuple[Counts, Counts, Counts]]:
+        """The paired answers, a function that reads the predicted masks whole, and the counts."""
+        require_columns(submission, [self.id, self.target], only=not self.extra_columns)
+        rows, answer_rows = by_id(submission[self.id], answers[self.id])
+        answers, column = answers.iloc[answer_rows], MaskColumn(self.texts(submission[self.target]))
+        positions, sizes = np.arange(len(submission))[rows], answers["size"].astype(int).tolist()
+        pieces = map(column.pieces, positions, sizes)
+        counts = segmentation.pixel_counts_of_pieces(answers["mask"], pieces)
+        return answers, lambda: list(map(column.mask, positions, sizes)), counts
 
 
 def _width_by_height(answers: pd.DataFrame) -> pd.Series:
@@ -119,62 +122,6 @@ def gesture_lists(column: pd.Series) -> list[list[int]]:
 
 def edits_per_gesture(truth: list[list[int]], predicted: list[list[int]]) -> float:
     return int(edit_distances(truth, predicted).sum()) / sum(map(len, truth))
-
-
-class LyftGrader:
-    """Grades boxes in space, scene by scene."""
-
-    def load(self, path: Path) -> pd.DataFrame:
-        answers = read_answers(path, ("Id", "PredictionString"))
-        boxes = cells.parse_each(cells.text(answers["PredictionString"]), _parse_boxes, _BOXES)
-        return answers[["Id"]].assign(boxes=pd.Series(list(boxes), dtype=object))
-
-    def score(self, submission: pd.DataFrame, answers: pd.DataFrame) -> float:
-        return score_scenes(mean_average_precision, submission, answers)
-
-
-def score_scenes(
-    metric: Callable[[Matches], float], submission: pd.DataFrame, answers: pd.DataFrame
-) -> float:
-    ids, scenes = _match_scenes(submission, answers)
-    scores = np.array([metric(scene) for scene in scenes])
-    why = "a box lies at a place in its own scene"
-    return PairedScore(fmean(scores), lambda: PairedRows.of_results(fmean, scores, ids, why))
-
-
-@scoped_cache
-def _match_scenes(
-    submission: pd.DataFrame, answers: pd.DataFrame
-) -> tuple[pd.Series, list[Matches]]:
-    column, answers = pair_by_id(submission, answers, "Id", "PredictionString")
-    texts = cells.text_or_blank(column)
-    submitted = cells.parse_each(texts, _parse_boxes, _BOXES)
-    scenes = []
-    for truth, boxes in zip(answers["boxes"], submitted, strict=True):
-        predicted = boxes.of_classes_in(truth)
-        if not predicted.are_valid().all():
-            # Name the file's first bad box, because naming this one would reveal a true class.
-            list(cells.parse_each(texts.sort_index(), _check_boxes, _BOXES))
-        scenes.append(Matches.between(truth, predicted, len(boxes.labels) - len(predicted.labels)))
-    return answers["Id"], scenes
-
-
-def _parse_boxes(text: str) -> Boxes:
-    *columns, labels = cells.split_shapes("" if text.isspace() else text, 9)
-    values = np.array([list(map(float, column)) for column in columns]).T
-    if np.isinf(values[:, 7]).any():
-        raise ValueError("a yaw is infinite")
-    confidences, centres, sizes, yaws = values[:, 0], values[:, 1:4], values[:, 4:7], values[:, 7]
-    return Boxes(np.array(labels, dtype=object), confidences, centres, sizes, yaws)
-
-
-def _check_boxes(text: str) -> None:
-    are_valid = _parse_boxes(text).are_valid()
-    if not are_valid.all():
-        raise ValueError(
-            f"box {are_valid.argmin() + 1:,} has a NaN or a size that is not above 0, "
-            "or is too large or too far away to measure"
-        )
 
 
 CONTRAILS = MaskGrader(

@@ -28,3 +28,8 @@ def as_text(column: pd.Series) -> pd.Series:
 
 def from_arrow(strings: "pa.Array | pa.ChunkedArray") -> pd.Series:
     return pd.Series(TEXT.__from_arrow__(strings.cast(pa.large_string())), copy=False)
+
+
+def to_arrow(texts: pd.Series) -> pa.ChunkedArray:
+    strings = pa.array(texts)
+    return strings if isinstance(strings, pa.ChunkedArray) else pa.chunked_array([strings])

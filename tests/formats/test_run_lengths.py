@@ -1,8 +1,11 @@
+import random
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mlebench_hub.formats import run_lengths
 from mlebench_hub.formats.run_lengths import Runs
 
 PIXELS = 24
@@ -90,6 +93,32 @@ def test_what_the_reference_tolerates(text, expected):
 def test_what_it_refuses(text, reason):
     with pytest.raises(ValueError, match=reason):
         Runs.parse(text, PIXELS)
+
+
+def runs_or_none(text):
+    try:
+        runs = Runs.parse(text, PIXELS)
+    except ValueError:
+        return None
+    other = Runs.from_pixels(np.arange(PIXELS) % 3 > 0)
+    return pairs(runs), runs.overlap(other), other.overlap(runs)
+
+
+def test_neither_the_size_of_the_pieces_nor_numpys_parser_changes_a_mask(monkeypatch):
+    odd = ["0", "-1", "+2", "02", "1_0", "٣", "1.0", "", "\t", "\xa0", "9" * 19, "0" * 5000 + "1"]
+    rng, texts = random.Random(0), []
+    for _ in range(600):
+        starts = sorted(rng.sample(range(1, PIXELS + 6), rng.randint(0, 6)))
+        words = [str(number) for start in starts for number in (start, rng.randint(1, 2))]
+        texts.append(" ".join(rng.choice(odd) if rng.random() < 0.1 else word for word in words))
+    with monkeypatch.context() as patch:
+        patch.setattr(run_lengths, "_PLAIN_BYTES", b"")
+        by_python = list(map(runs_or_none, texts))
+    assert 100 < by_python.count(None) < 400
+
+    for size in (1, 2, 5, 10_000):
+        monkeypatch.setattr(run_lengths, "PIECE_SIZE", size)
+        assert list(map(runs_or_none, texts)) == by_python
 
 
 def test_pixels_are_counted_past_32_bits():

@@ -68,12 +68,15 @@ def test_voc_precision_is_that_of_plain_loops(rng, threshold):
     assert score == pytest.approx(np.mean(expected))
 
 
-def upright(corners):
+def upright(corners, others=0):
+    """Cars, and then as many buses as `others` says."""
+    corners = np.vstack([corners, np.tile([0, 0, 0, 4, 4, 4], (others, 1))])
     count = len(corners)
     lengths = (corners[:, 3:] - corners[:, :3]).astype(float)
     centres = corners[:, :3] + lengths / 2
-    labels = np.full(count, "car", dtype=object)
-    return boxes_3d.Boxes(labels, np.ones(count), centres, lengths[:, [1, 0, 2]], np.zeros(count))
+    labels = np.array(["car"] * (count - others) + ["bus"] * others, dtype=object)
+    scenes, sizes = np.zeros(count, int), lengths[:, [1, 0, 2]]
+    return boxes_3d.Boxes(scenes, labels, np.ones(count), centres, sizes, np.zeros(count))
 
 
 @seeded
@@ -92,8 +95,8 @@ def test_threat_score_is_that_of_plain_loops(rng):
         false_alarms, misses = len(predicted) + others - hits, len(truth) - hits
         expected.append(hits / (hits + false_alarms + misses))
 
-    matches = boxes_3d.Matches.between(upright(truth), upright(predicted), others)
-    assert boxes_3d.mean_threat_score(matches) == pytest.approx(np.mean(expected))
+    matches = boxes_3d.Matches.between(upright(truth), upright(predicted, others))
+    assert boxes_3d.threat_scores(matches) == pytest.approx([np.mean(expected)])
 
 
 @seeded

@@ -12,7 +12,7 @@ import mlebench_hub
 from mlebench_hub.formats.run_lengths import Runs
 from mlebench_hub.graders.cells import MAX_SHAPES
 from mlebench_hub.graders.metrics import segmentation
-from mlebench_hub.graders.metrics.boxes_3d import Boxes, Matches, mean_average_precision
+from mlebench_hub.graders.metrics.boxes_3d import Boxes, Matches, average_precisions
 from mlebench_hub.graders.metrics.classification import matthews_correlation
 from mlebench_hub.graders.metrics.points_in_boxes import f1_of_counts, point_counts
 
@@ -277,7 +277,8 @@ def plain_average_precision(truth, predicted, threshold):
 def as_boxes(rows):
     numbers = np.array([row[1:] for row in rows], dtype=float).reshape(-1, 8)
     labels = np.array([row[0] for row in rows], dtype=object)
-    return Boxes(labels, numbers[:, 0], numbers[:, 1:4], numbers[:, 4:7], numbers[:, 7])
+    scenes = np.zeros(len(rows), int)
+    return Boxes(scenes, labels, numbers[:, 0], numbers[:, 1:4], numbers[:, 4:7], numbers[:, 7])
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -299,5 +300,5 @@ def test_average_precision_is_that_of_plain_loops(seed):
         for label in {box[0] for box in truth}
         for threshold in range(50, 100, 5)
     ]
-    found = mean_average_precision(Matches.between(as_boxes(truth), as_boxes(predicted), 0))
-    assert found == pytest.approx(np.mean(expected))
+    found = average_precisions(Matches.between(as_boxes(truth), as_boxes(predicted)))
+    assert found == pytest.approx([np.mean(expected)])
