@@ -1,31 +1,34 @@
 """Grading one task's submissions, from its labels alone."""
 
-from contextlib import nullcontext
+import threading
 from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from mlebench_hub.catalog import Task
 from mlebench_hub.catalog.editions import has_reference_labels
 from mlebench_hub.catalog.task import FIXED, V1, declared_in
+from mlebench_hub.common.files import digest_of
 from mlebench_hub.datadir.editions import edition_of, require_edition
 from mlebench_hub.datadir.integrity import checked_labels_digest, require_same_definition
 from mlebench_hub.datadir.layout import TaskDir
 from mlebench_hub.datadir.presence import require_open_labels
 from mlebench_hub.datadir.stamps import read_stamp, stamped_version
 from mlebench_hub.datadir.versions import require_pair
-from mlebench_hub.errors import DataError, InvalidSubmission, MLEBenchHubError
-from mlebench_hub.graders.caching import cache_scope
-from mlebench_hub.graders.grader import Grader
-from mlebench_hub.graders.limits import SubmissionLimits
+from mlebench_hub.errors import DataError
+from mlebench_hub.graders.plain import PlainScorer
 from mlebench_hub.graders.records import Grade, RepairStatus, score_fields
-from mlebench_hub.graders.repaired import MissingRepairColumns, find_repair
+from mlebench_hub.graders.repaired import find_repair, has_repair
 from mlebench_hub.graders.rounding import rounded
-from mlebench_hub.graders.scorer import MetricFailed, Scorer, ScoreResult
-from mlebench_hub.graders.submission import Submission, check_file
+from mlebench_hub.graders.score_result import MetricFailed, ScoreResult
+
+if TYPE_CHECKING:
+    from mlebench_hub.graders.edition_scorers import EditionScorers
+    from mlebench_hub.graders.grader import Grader
 
 
-def find_grader(task: Task, edition: str) -> Grader:
+def find_grader(task: Task, edition: str) -> "Grader":
     """The grader whose score counts: the reference's in `v1`, and otherwise the repaired one."""
     if task.custom:
         from mlebench_hub.graders.custom import custom_grader
@@ -67,18 +70,21 @@ class Judge:
         require_pair(task, tree)
         require_same_definition(task, tree)
         self._labels_sha256 = checked_labels_digest(task, tree)
-        self._second: Scorer | ScoreResult | None = None
-        with cache_scope():
-            self._scorer = Scorer.load(task, find_grader(task, edition), path)
-            if self._has_reference and find_repair(task) and not only_result:
-                self._second = _load_second(task, FIXED if edition == V1 else V1, path)
-        self._limits = SubmissionLimits.of(self._scorer)
+        self._has_second = self._has_reference and has_repair(task) and not only_result
+        self._answers, self._loading = path, threading.Lock()
+        self._scorers: EditionScorers | None = None
+        self._plain = PlainScorer.load(task, path)
+        if not self._plain:  # or else only a file that is not plain needs them
+            self._all_scorers()
 
     def grade(
         self, path: Path | None, *, raise_on_crash: bool = False, resamples: int | None = None
     ) -> Grade:
         """The grade records a grader's crash, unless `raise_on_crash` asks for `MetricFailed`."""
-        exists, result, second = self._results(path, raise_on_crash)
+        plain = self._plain_results(path) if resamples is None else None
+        exists, result, second = plain or self._all_scorers().results(path)
+        if raise_on_crash and (result.has_crashed or second.has_crashed):
+            raise MetricFailed("A grader crashed.")
         grade = self._record(path, exists, result, second)
         if resamples is None:
             return grade
@@ -87,52 +93,28 @@ class Judge:
         fields = resampled_fields(self.task, self._prepared, result.exact_score, resamples)
         return grade.model_copy(update=fields)
 
-    def _results(
-        self, path: Path | None, raise_on_crash: bool
-    ) -> tuple[bool, ScoreResult, ScoreResult]:
-        exists = False
-        try:
-            file = check_file(path)
-            exists = True
-            submission = Submission(file, self._limits)
-        except InvalidSubmission as error:
-            return exists, ScoreResult.refused(error), ScoreResult.refused(error)
-        with cache_scope() if self._second else nullcontext():
-            result = self._result(submission)
-            second = self._second_result(submission) or submission.refusal or result
-        if raise_on_crash and (result.has_crashed or second.has_crashed):
-            raise MetricFailed("A grader crashed.")
-        return exists, result, second
+    def _plain_results(self, path: Path | None) -> tuple[bool, ScoreResult, ScoreResult] | None:
+        exact = self._plain.exact_score(path) if self._plain and path else None
+        if exact is None:
+            return None
+        result = ScoreResult(rounded(exact, self.task))
+        return True, result, result
 
-    def _result(self, submission: Submission) -> ScoreResult:
-        score = submission.score_as_is if self._edition == V1 else submission.score_leniently
-        try:
-            exact, note = score(self._scorer.exact_score), None
-        except InvalidSubmission as error:
-            if not (isinstance(error, MissingRepairColumns) and self._data_edition == V1):
-                return ScoreResult.refused(error)
-            exact, note = error.score, error.note
-        return ScoreResult(rounded(exact, self.task), note=note, exact_score=exact)
+    def _all_scorers(self) -> "EditionScorers":
+        from mlebench_hub.graders.edition_scorers import EditionScorers  # loads pandas
 
-    def _second_result(self, submission: Submission) -> ScoreResult | None:
-        """What the other edition's grader says about the file as it is, if the two differ."""
-        if not isinstance(self._second, Scorer):
-            return self._second
-        try:
-            return ScoreResult(submission.score_as_is(self._second.score))
-        except MissingRepairColumns as error:
-            return ScoreResult(
-                error=f"The v1 data cannot support the repair. {error}", is_verdict=False
-            )
-        except Exception as error:  # nothing here may cost the official result
-            if isinstance(error, InvalidSubmission):
-                result = ScoreResult.refused(error)
-                # The reference gives no score after a crash, so only there is a crash a verdict.
-                if self._edition != V1 or not result.has_crashed:
-                    return result
-            grader = "repaired" if self._edition == V1 else "reference's"
-            message = f"The {grader} grader failed. {_safe_message(error)}"
-            return ScoreResult(error=message, is_verdict=False, has_crashed=True)
+        task, edition = self.task, self._edition
+        with self._loading:
+            if self._scorers is None:
+                if self._plain and digest_of(self._answers) != self._labels_sha256:
+                    message = f"The labels in {self._answers} were changed during grading."
+                    raise DataError(message, hint="Grade again.")
+                grader, other = find_grader(task, edition), FIXED if edition == V1 else V1
+                second = find_grader(task, other) if self._has_second else None
+                self._scorers = EditionScorers(
+                    task, self._answers, edition, self._data_edition, grader, second
+                )
+            return self._scorers
 
     def _record(
         self, path: Path | None, exists: bool, result: ScoreResult, second: ScoreResult
@@ -158,7 +140,7 @@ class Judge:
             error=result.error,
             repaired_score=repaired.score,
             repaired_error=repaired.error,
-            repair_status=status if self._edition == V1 and self._second else "not_needed",
+            repair_status=status if self._edition == V1 and self._has_second else "not_needed",
             reference_score=reference.score,
             reference_error=reference.error,
             note=" ".join(filter(None, notes)) or None,
@@ -168,21 +150,3 @@ class Judge:
             labels_sha256=self._labels_sha256,
             origin=self._stamp.origin if self._stamp else None,
         )
-
-
-def _load_second(task: Task, edition: str, answers: Path) -> Scorer | ScoreResult:
-    try:
-        return Scorer.load(task, find_grader(task, edition), answers)
-    except Exception as error:  # nothing here may cost the official result
-        use = "reference's grader" if edition == V1 else "repair"
-        message = f"The v1 answers cannot support the {use}. {_safe_message(error)}"
-        return ScoreResult(error=message, is_verdict=False)
-
-
-def _safe_message(error: Exception) -> str:
-    """Only our own messages are passed on, because any others may quote labels."""
-    if isinstance(error, MLEBenchHubError):
-        return str(error)
-    if isinstance(error, MemoryError):
-        return "The machine ran out of memory; grade again with more."
-    return f"The cause was an unexpected {type(error).__name__}."

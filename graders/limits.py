@@ -3,11 +3,15 @@
 import re
 from dataclasses import dataclass
 from itertools import islice
-from typing import Self
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
 
+from mlebench_hub.catalog import Task
 from mlebench_hub.common.wording import format_size
 from mlebench_hub.errors import InvalidSubmission
-from mlebench_hub.graders.scorer import Scorer
+
+if TYPE_CHECKING:
+    from mlebench_hub.graders.scorer import Scorer
 
 MB = MILLION = 1_000_000
 MAX_COLUMNS = 10_000
@@ -48,19 +52,37 @@ class SubmissionLimits:
     cells: int
 
     @classmethod
-    def of(cls, scorer: Scorer) -> Self:
+    def of(cls, scorer: "Scorer") -> Self:
         """The validator has only decoy answers, so nothing here may depend on the real labels."""
         task = scorer.task
+        if not task.custom:
+            return cls.of_builtin(task)
+        rows, targets = len(scorer.answers), len(task.custom.config.targets)  # as in a decoy
+        return cls._usual(rows, targets)
+
+    @classmethod
+    def of_builtin(cls, task: Task) -> Self:
         if task.id in LARGE_TASKS:
             return cls(3000 * MB, 250 * MB, lines=30 * MILLION, cells=200 * MILLION)
-        rows = len(scorer.answers) if task.custom else 0  # a decoy has as many
-        targets = len(task.custom.config.targets) if task.custom else 0
+        return cls._usual()
+
+    @classmethod
+    def _usual(cls, custom_rows: int = 0, targets: int = 0) -> Self:
         return cls(
-            size=300 * MB + rows * CUSTOM_BYTES_PER_ROW,
+            size=300 * MB + custom_rows * CUSTOM_BYTES_PER_ROW,
             line_length=25 * MB,
-            lines=3 * MILLION + 2 * rows,
-            cells=20 * MILLION + 10 * rows * (1 + targets),
+            lines=3 * MILLION + 2 * custom_rows,
+            cells=20 * MILLION + 10 * custom_rows * (1 + targets),
         )
+
+    def read(self, path: Path) -> bytes:
+        """A file's content. Raises `InvalidSubmission` if it is past a limit."""
+        self.check_size(path.stat().st_size)
+        with path.open("rb", buffering=0) as file:
+            file.seek(0)  # on macOS, /dev/fd/N goes on where the last reader stopped
+            content = file.readall()
+        self.check_content(content)
+        return content
 
     def check_size(self, size: int) -> None:
         if size > self.size:

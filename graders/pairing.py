@@ -7,21 +7,18 @@ from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from mlebench_hub.common.wording import pluralize, quoted
 from mlebench_hub.errors import InvalidSubmission
-from mlebench_hub.formats.text import is_text
+from mlebench_hub.formats.text import is_text, to_arrow
 from mlebench_hub.graders.cells import Indices
 from mlebench_hub.graders.grader import require_columns
+from mlebench_hub.graders.id_lookup import find_numbers, find_texts
 
 Pairs = tuple[Indices | slice, Indices | slice]
 Pairing = Callable[[pd.Series, pd.Series], Pairs]
 
 ALL_ROWS = slice(None)
-MAX_SLOTS_PER_ID = 8
 MAX_EXTRA_IDS = 100_000  # above this, a message gives only the counts, as sorting ids is slow
 ID_HINT = "Give one row for each row of the sample submission, with its id."
 
@@ -76,29 +73,11 @@ def pair_by_id(
 def positions_in(ids: pd.Series, wanted: pd.Series) -> Indices:
     """Where each wanted id first occurs among `ids`; -1 where it does not. Nothing is sorted."""
     if is_text(ids) and is_text(wanted):
-        arrays = pa.array(wanted), pa.array(ids)
-    elif ids.dtype.kind in "biuf" and wanted.dtype.kind in "biuf":
-        common = np.result_type(ids.to_numpy(), wanted.to_numpy())
-        if common == np.int64 and _are_dense(ids.to_numpy(), wanted.to_numpy()):
-            return _look_up(ids.to_numpy(np.int64), wanted.to_numpy(np.int64))
-        arrays = pa.array(wanted.to_numpy(common)), pa.array(ids.to_numpy(common))
-    else:
-        first = {cell: position for position, cell in reversed(list(enumerate(ids.tolist())))}
-        return np.array([first.get(cell, -1) for cell in wanted.tolist()], dtype=np.intp)
-    return np.asarray(pc.index_in(*arrays).fill_null(-1), dtype=np.intp)
-
-
-def _are_dense(*columns: NDArray[np.int64]) -> bool:
-    """Whether a lookup table with a slot for every number up to the largest is small enough."""
-    max_slots = MAX_SLOTS_PER_ID * sum(map(len, columns))
-    return all(len(ids) and ids.min() >= 0 and ids.max() < max_slots for ids in columns)
-
-
-def _look_up(ids: NDArray[np.int64], wanted: NDArray[np.int64]) -> Indices:
-    slots = np.full(max(ids.max(), wanted.max()) + 1, len(ids), dtype=np.intp)
-    np.minimum.at(slots, ids, np.arange(len(ids)))
-    positions = slots[wanted]
-    return np.where(positions < len(ids), positions, -1)
+        return find_texts(to_arrow(ids), to_arrow(wanted))
+    if ids.dtype.kind in "biuf" and wanted.dtype.kind in "biuf":
+        return find_numbers(ids.to_numpy(), wanted.to_numpy())
+    first = {cell: position for position, cell in reversed(list(enumerate(ids.tolist())))}
+    return np.array([first.get(cell, -1) for cell in wanted.tolist()], dtype=np.intp)
 
 
 def sorted_order(ids: pd.Series) -> Indices:

@@ -6,7 +6,7 @@ import warnings
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import pandas as pd
 
@@ -14,29 +14,11 @@ from mlebench_hub.catalog import Task
 from mlebench_hub.errors import DataError, InvalidSubmission, MLEBenchHubError, explain
 from mlebench_hub.graders.grader import Grader, load_answers, score_with
 from mlebench_hub.graders.rounding import rounded
-
-
-class MetricFailed(InvalidSubmission):
-    """A grader crashed. The reference gives no score then."""
+from mlebench_hub.graders.score_result import MetricFailed
 
 
 class UndefinedScore(InvalidSubmission):
     """The metric has no value here, as a correlation has none for a constant."""
-
-
-class ScoreResult(NamedTuple):
-    """What one grader says about one file."""
-
-    score: float | None = None
-    error: str | None = None
-    note: str | None = None
-    is_verdict: bool = True  # False if the error says nothing about the file
-    has_crashed: bool = False
-    exact_score: float | None = None  # as the grader returned it
-
-    @classmethod
-    def refused(cls, error: InvalidSubmission) -> Self:
-        return cls(error=str(error), has_crashed=isinstance(error, MetricFailed))
 
 
 class _WarningFilter:

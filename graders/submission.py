@@ -11,7 +11,8 @@ from mlebench_hub.errors import InvalidSubmission
 from mlebench_hub.formats.csv_reader import read_csv
 from mlebench_hub.graders.grader import OTHER_SEPARATORS, MissingColumns, set_index_aside
 from mlebench_hub.graders.limits import SubmissionLimits, count_columns
-from mlebench_hub.graders.scorer import ScoreResult, without_warnings
+from mlebench_hub.graders.score_result import ScoreResult
+from mlebench_hub.graders.scorer import without_warnings
 from mlebench_hub.graders.tidying import refuse_decimal_commas, tidy
 
 Score = Callable[[pd.DataFrame], float]
@@ -41,25 +42,30 @@ def check_file(path: Path | None) -> Path:
 
 
 class Submission:
-    """A file's content, parsed once. Raises `InvalidSubmission` if it is past a limit."""
+    """A file, parsed once. Raises `InvalidSubmission` if it is past a limit.
+
+    The content is as large as the table, so it is not kept. It is read again to tidy the file.
+    """
 
     def __init__(self, path: Path, limits: SubmissionLimits) -> None:
-        limits.check_size(path.stat().st_size)
-        self._content, self._limits = path.read_bytes(), limits
-        limits.check_content(self._content)
+        self._path, self._limits = path, limits
+        self._content: bytes | None = limits.read(path)
+        self._width = count_columns(self._content)
         self._table: pd.DataFrame | None = None
         self.refusal: ScoreResult | None = None  # why `score_leniently` had to try tidying the file
 
     def score_as_is(self, score: Score) -> float:
         """Score the table that the reference reads."""
-        table = self._table = _parse(self._content) if self._table is None else self._table
+        if self._table is None:
+            self._table, self._content = _parse(self._read()), None
+        table = self._table
         try:
             return score(table)
         except MissingColumns:
             raise
         except InvalidSubmission as refusal:
             # pandas accepts both mistakes silently, and the grader sees only their effects.
-            if count_columns(self._content) > len(table.columns):
+            if self._width > len(table.columns):
                 cause = "Row 1 has more cells than the header, perhaps from a decimal comma."
                 refusal.message = f"{cause} {refusal.message}"
             elif len(empty := table.index[table.isna().all(axis="columns")]):
@@ -73,14 +79,18 @@ class Submission:
         except InvalidSubmission as refusal:
             self.refusal = ScoreResult.refused(refusal)
             names = _required_columns(score)
-            if not (tidied := tidy(self._content, names)):
+            if not (tidied := tidy(self._read(), names)):
                 raise
         content, separator = tidied
         self._limits.check_content(content, separator)
         table = _parse(content, separator)
         if separator != ",":
             refuse_decimal_commas(table.filter(list(names[1:])))
+        del content, tidied
         return score(table)
+
+    def _read(self) -> bytes:
+        return self._limits.read(self._path) if self._content is None else self._content
 
 
 def _required_columns(score: Score) -> Sequence[str]:

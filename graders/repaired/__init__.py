@@ -5,10 +5,15 @@ not named here has no known fault.
 """
 
 from importlib import import_module
+from typing import TYPE_CHECKING
 
 from mlebench_hub.catalog import Task
+from mlebench_hub.catalog.editions import in_edition
+from mlebench_hub.catalog.task import V1
 from mlebench_hub.errors import InvalidSubmission
-from mlebench_hub.graders.grader import Grader
+
+if TYPE_CHECKING:
+    from mlebench_hub.graders.grader import Grader
 
 
 class MissingRepairColumns(InvalidSubmission):
@@ -23,7 +28,12 @@ class MissingRepairColumns(InvalidSubmission):
         self.note = note
 
 
-def find_repair(task: Task) -> Grader | None:
+def has_repair(task: Task) -> bool:
+    """Whether `find_repair` finds one, told from the catalog, so that no grader is imported."""
+    return any(quirk.kind == "grader" and quirk.repair for quirk in in_edition(task, V1).quirks)
+
+
+def find_repair(task: Task) -> "Grader | None":
     if task.custom:
         return None
     family, name = task.code.split(".")

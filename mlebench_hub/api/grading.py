@@ -5,8 +5,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-
-import pandas as pd
+from typing import TYPE_CHECKING
 
 from mlebench_hub import settings
 from mlebench_hub.catalog.lookup import Paths
@@ -16,9 +15,12 @@ from mlebench_hub.graders.records import Grade, GradingReport, Verdict
 from mlebench_hub.groups.submissions import grade_file, grade_list_or_group
 from mlebench_hub.settings import PathLike
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 
 def grade_submission(
-    file: PathLike | pd.DataFrame,
+    file: "PathLike | pd.DataFrame",
     task: str,
     *,
     data_dir: PathLike | None = None,
@@ -50,7 +52,7 @@ def grade_submission(
     found = open_catalog(task_dirs, data_dir).get(task)
     with _as_file(file) as path:
         grade = grade_file(path, found, settings.data_dir(data_dir), edition, resamples=resamples)
-    if isinstance(file, pd.DataFrame):
+    if not isinstance(file, str | os.PathLike):
         return grade.model_copy(update={"submission_path": None})
     return grade
 
@@ -89,7 +91,7 @@ def grade_submissions(
 
 
 def validate_submission(
-    file: PathLike | pd.DataFrame,
+    file: "PathLike | pd.DataFrame",
     task: str,
     *,
     data_dir: PathLike | None = None,
@@ -122,11 +124,13 @@ def validate_submission(
 
 
 @contextmanager
-def _as_file(submission: PathLike | pd.DataFrame) -> Iterator[Path]:
+def _as_file(submission: "PathLike | pd.DataFrame") -> Iterator[Path]:
     """A table is really written, since a verdict depends on how the cells are read back."""
     if isinstance(submission, str | os.PathLike):
         yield Path(submission).expanduser()
         return
+    import pandas as pd  # a plain file is graded without it
+
     if not isinstance(submission, pd.DataFrame):
         raise UsageError(
             f"A submission must be a path or a DataFrame, not a {type(submission).__name__}.",

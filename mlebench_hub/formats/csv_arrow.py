@@ -2,6 +2,8 @@
 
 Arrow parses the columns that begin as plain numbers, and reads the others as strings. Their types
 follow pandas' rules. If pandas might read the file differently, it is left to pandas.
+
+Reading a plain file does not import pandas. Arrow does that as soon as it converts a Python value.
 """
 
 import csv
@@ -11,13 +13,15 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
+from numpy.typing import NDArray
 
 from mlebench_hub.common.parallel import thread_map
-from mlebench_hub.formats.text import from_arrow
+from mlebench_hub.formats.csv_long_rows import has_long_row, split_rows
+
+Column = Any  # a NumPy array, or Arrow's chunked strings
 
 NA_VALUES = (
     *("", "NA", "N/A", "n/a", "NULL", "null", "None", "NaN", "nan", "-NaN", "-nan", "<NA>"),
@@ -39,34 +43,31 @@ class NeedsPandas(Exception):
     """pandas might read the file differently than Arrow does."""
 
 
-def read_plain_csv(
+def read_plain_columns(
     content: bytes,
     *,
     text: Collection[str] = (),
     columns: Collection[str] | None = None,
     sep: str = ",",
-) -> pd.DataFrame | None:
-    """The table that pandas would give, or None if only pandas can tell."""
+) -> dict[str, Column] | None:
+    """The columns that pandas would give, or None if only pandas can tell."""
     try:
         names, start = _read_header(content, sep)
         wanted = [name for name in names if columns is None or name in columns]
         body = _Body(content, start, names, sep)
         block_rows = _pandas_block_rows(len(names))
-        try:
-            parsed = body.read(wanted, _guess_numbers(body, wanted, text))
-        except (NeedsPandas, pa.ArrowInvalid):
-            parsed = body.read(wanted, numbers={})
+        parsed = _parse(body, wanted, text)
 
-        def convert(name: str) -> Any:
+        def convert(name: str) -> Column:
             cells = parsed.pop(name)
             if cells.type != pa.large_string():
-                return _to_numpy(cells)
-            return from_arrow(cells) if name in text else _infer(cells, block_rows)
+                return to_numpy(cells)
+            return cells if name in text else _infer(cells, block_rows)
 
         # For a small file, starting the threads would take longer than the work.
         is_small = len(content) < BLOCK_SIZE
         converted = map(convert, wanted) if is_small else thread_map(convert, wanted)
-        return pd.DataFrame(dict(zip(wanted, converted, strict=True)), copy=False)
+        return dict(zip(wanted, converted, strict=True))
     except (NeedsPandas, pa.ArrowInvalid, UnicodeDecodeError, csv.Error):
         return None
 
@@ -134,6 +135,17 @@ class _Body:
         return self.content.endswith(tuple(f'{self.sep}"{word}'.encode() for word in texts))
 
 
+def _parse(body: _Body, wanted: list[str], text: Collection[str]) -> dict[str, pa.ChunkedArray]:
+    if has_long_row(body.content, BLOCK_SIZE):
+        columns = split_rows(body.content, body.start, body.names, body.sep, NA_VALUES)
+        if columns and len(columns[body.names[0]]):
+            return columns
+    try:
+        return body.read(wanted, _guess_numbers(body, wanted, text))
+    except (NeedsPandas, pa.ArrowInvalid):
+        return body.read(wanted, numbers={})
+
+
 def _guess_numbers(body: _Body, wanted: list[str], text: Collection[str]) -> dict[str, pa.DataType]:
     """The type of each column whose first rows are plain numbers."""
     end = body.content.find(b"\n", body.start + SAMPLE_SIZE)
@@ -175,7 +187,7 @@ def _number_type(cells: pa.ChunkedArray) -> pa.DataType | None:
 def _agrees_with_pandas(numbers: pa.ChunkedArray) -> bool:
     if numbers.type == pa.int64():
         return not numbers.null_count
-    blocks = (chunk.drop_null().to_numpy() for chunk in numbers.chunks)
+    blocks = (np.from_dlpack(chunk) for chunk in numbers.drop_null().chunks)
     return not any(_depends_on_text(values).any() for values in blocks)
 
 
@@ -197,14 +209,14 @@ def _infer(cells: pa.ChunkedArray, block_rows: int) -> Any:
         return np.full(len(cells), np.nan)
     blocks = (cells.slice(start, block_rows) for start in range(0, len(cells), block_rows))
     if all(_is_surely_text(block) for block in blocks):
-        return from_arrow(cells)
+        return cells
     if _has_only_bytes(cells, _INTEGER_BYTES) and not cells.null_count:
-        return _to_numpy(cells.cast(pa.int64()))
+        return to_numpy(cells.cast(pa.int64()))
     is_whole = _has_only_bytes(cells, _INTEGER_BYTES + b"+") and not cells.null_count
     if _has_only_bytes(cells, _FLOAT_BYTES) and not is_whole:  # Arrow's integers take no `+`
         return _floats(cells)
-    if pc.all(pc.is_in(cells, pa.array(["True", "False"]))).as_py():
-        return _to_numpy(pc.equal(cells, "True"))
+    if not cells.null_count and pc.all(pc.match_substring_regex(cells, "^(True|False)$")).as_py():
+        return to_numpy(cells.cast(pa.bool_()).cast(pa.uint8())).view(bool)
     raise NeedsPandas
 
 
@@ -226,7 +238,7 @@ def _has_only_bytes(cells: pa.ChunkedArray, alphabet: bytes) -> bool:
 
 
 def _floats(cells: pa.ChunkedArray) -> Any:
-    values = _to_numpy(cells.cast(pa.float64()))
+    values = to_numpy(cells.cast(pa.float64()))
     odd = _depends_on_text(values) & ~np.isnan(values)
     if odd.any():
         has_point = pc.match_substring(cells.filter(pa.array(odd)), ".")
@@ -235,5 +247,8 @@ def _floats(cells: pa.ChunkedArray) -> Any:
     return values
 
 
-def _to_numpy(values: pa.ChunkedArray) -> Any:
-    return np.require(values.to_numpy(), requirements="W")
+def to_numpy(numbers: pa.ChunkedArray) -> NDArray[Any]:
+    """A copy that can be written to, with NaN for a missing number."""
+    if numbers.null_count or not numbers.num_chunks:
+        return np.require(numbers.to_numpy(), requirements="W")
+    return np.concatenate([np.from_dlpack(chunk) for chunk in numbers.chunks])

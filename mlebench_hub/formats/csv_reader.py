@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from mlebench_hub.formats.csv_arrow import read_plain_csv
-from mlebench_hub.formats.text import TEXT
+from mlebench_hub.formats.csv_arrow import read_plain_columns
+from mlebench_hub.formats.text import TEXT, from_arrow
 
 MAX_DIGITS = 17  # that the legacy float parser reads
 MAX_EXACT_DIGITS = 15
@@ -50,6 +50,14 @@ def read_csv(
         for name in floats:
             table[name] = _parse_legacy_floats(texts[name], table[name].to_numpy())
     return table
+
+
+def read_plain_csv(content: bytes, **options: Any) -> pd.DataFrame | None:
+    """The fast path, which gives None if only pandas can tell."""
+    if (columns := read_plain_columns(content, **options)) is None:
+        return None
+    texts = {name: cells for name, cells in columns.items() if not isinstance(cells, np.ndarray)}
+    return pd.DataFrame(columns | {name: from_arrow(texts[name]) for name in texts}, copy=False)
 
 
 def read_with_pandas(content: bytes, *, text: Collection[str] = (), sep: str = ",") -> pd.DataFrame:

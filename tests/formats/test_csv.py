@@ -3,6 +3,7 @@
 import csv
 import io
 import random
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -11,8 +12,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mlebench_hub.formats import csv_arrow, csv_quoting
-from mlebench_hub.formats.csv_arrow import read_plain_csv
-from mlebench_hub.formats.csv_reader import parse_legacy_float, read_csv, read_with_pandas
+from mlebench_hub.formats.csv_reader import (
+    parse_legacy_float,
+    read_csv,
+    read_plain_csv,
+    read_with_pandas,
+)
 from mlebench_hub.formats.csv_writer import CsvStyle
 from mlebench_hub.formats.text import TEXT, is_text
 
@@ -58,6 +63,20 @@ def test_the_fast_path_gives_the_plain_paths_table_or_none(sample_size, monkeypa
             assert_same(fast, read_with_pandas(content), content)
             taken += 1
     assert taken > 600
+
+
+def test_long_rows_give_the_plain_paths_table_or_none(monkeypatch):
+    monkeypatch.setattr(csv_arrow, "BLOCK_SIZE", 1)
+    monkeypatch.setattr(csv_arrow, "thread_map", map)
+    monkeypatch.setattr(csv_arrow._Body, "read", Mock(side_effect=csv_arrow.NeedsPandas))
+    rng, taken = random.Random(0), 0
+    for _ in range(3000):
+        content = random_csv(rng)
+        if (fast := read_plain_csv(content)) is not None:
+            assert_same(fast, read_with_pandas(content), content)
+            taken += 1
+    assert taken > 400
+    assert read_plain_csv(b"a,b\n1,\xe9\n") is None
 
 
 def test_a_line_break_in_quotes_survives_the_edge_of_a_block(monkeypatch):

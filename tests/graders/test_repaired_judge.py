@@ -8,9 +8,10 @@ from dataclasses import replace
 import pytest
 
 from mlebench_hub.catalog import Catalog
+from mlebench_hub.catalog.editions import in_edition
 from mlebench_hub.graders import grader
 from mlebench_hub.graders.judge import Judge
-from mlebench_hub.graders.repaired import images
+from mlebench_hub.graders.repaired import find_repair, has_repair, images
 from mlebench_hub.graders.repaired.repairs import with_numbers_only
 from mlebench_hub.graders.tasks import images as v1_images
 
@@ -19,7 +20,9 @@ LABELS = "image_id,label\na,0\nb,1\nc,2\nd,3\n"
 
 
 @pytest.fixture
-def judge(data_dir):
+def judge(data_dir, monkeypatch):
+    monkeypatch.setattr("mlebench_hub.graders.plain.PLAIN", {})  # so that the graders see each file
+
     def with_answers(name, text, edition="v1"):
         task = Catalog(()).get(name)
         answers = data_dir / name / "prepared" / task.answers
@@ -45,6 +48,11 @@ def test_a_sound_task_has_one_result(judge, file, text):
     assert (grade.repaired_score, grade.repaired_error) == (grade.score, grade.error)
     assert (grade.repaired_medal, grade.repair_status) == (grade.medal, "not_needed")
     assert grade.score == 1 or grade.error
+
+
+def test_the_catalog_knows_which_graders_are_repaired():
+    for task in Catalog().tasks:
+        assert has_repair(task) == has_repair(in_edition(task, "fixed")) == bool(find_repair(task))
 
 
 def test_no_file_is_refused_by_both(judge):
