@@ -12,9 +12,11 @@ from mlebench_hub.errors import MLEBenchHubError
 from mlebench_hub.formats.run_lengths import Runs
 from mlebench_hub.graders import cells
 from mlebench_hub.graders.cells import Floats
+from mlebench_hub.graders.masks import MaskColumn
 from mlebench_hub.graders.metrics import classification, ranking, regression, segmentation, survival
+from mlebench_hub.graders.metrics.curves import average_precision
 from mlebench_hub.graders.paired import Metric, Staged
-from mlebench_hub.graders.scorer import MetricFailed
+from mlebench_hub.graders.score_result import MetricFailed
 from mlebench_hub.graders.table import TableGrader, rows_sum_to_one
 
 MAX_PIXELS = 2**48
@@ -32,7 +34,8 @@ def _any_values(column: pd.Series) -> Any:
 
 
 def _masks(column: pd.Series) -> list[Runs]:
-    return cells.masks(cells.text_or_blank(column), [MAX_PIXELS] * len(column))
+    masks = MaskColumn(cells.text_or_blank(column))
+    return [masks.mask(row, MAX_PIXELS) for row in range(len(column))]
 
 
 def _dice_of_each(truth: list[Runs], predicted: list[Runs]) -> Floats:
@@ -43,14 +46,10 @@ def _dice_of_each(truth: list[Runs], predicted: list[Runs]) -> Floats:
 
 def _average_precision(truth: Floats, predicted: Floats) -> float:
     """The mean over the targets. As for `roc_auc`, the larger of two values is the positive one."""
-    from sklearn.metrics import average_precision_score
-
     pairs = list(zip(_as_columns(truth).T, _as_columns(predicted).T, strict=True))
     if any(len(np.unique(true)) != 2 for true, _ in pairs):
         return np.nan
-    return float(
-        np.mean([average_precision_score(true == true.max(), found) for true, found in pairs])
-    )
+    return float(np.mean([average_precision(true == true.max(), found) for true, found in pairs]))
 
 
 def _spearman(truth: Floats, predicted: Floats) -> float:

@@ -103,6 +103,12 @@ def kappa(truth, predicted):
     return metrics.cohen_kappa_score(truth, predicted, weights="quadratic")
 
 
+def log_loss(truth, predicted):
+    if ((predicted < 0) | (predicted > 1)).any():  # 1.5 leaves this to the reference's graders
+        raise ValueError
+    return metrics.log_loss(truth, predicted)
+
+
 def rmsle(truth, predicted):
     if (predicted < 0).any():  # 1.5 refuses these, and later versions only -1 and below
         raise ValueError
@@ -114,7 +120,7 @@ def rmsle(truth, predicted):
     [
         (cells.class_numbers, classification.accuracy, metrics.accuracy_score),
         (cells.whole_numbers, classification.quadratic_kappa, kappa),
-        (cells.probabilities, classification.log_loss, metrics.log_loss),
+        (cells.probabilities, classification.log_loss, log_loss),
         (cells.numbers, classification.roc_auc, metrics.roc_auc_score),
         (cells.numbers, regression.mae, metrics.mean_absolute_error),
         (cells.numbers, regression.rmse, metrics.root_mean_squared_error),
