@@ -11,7 +11,6 @@ from pydantic import BaseModel, model_serializer
 from mlebench_hub.catalog.medals import MEDALS, Medal, Thresholds, is_better
 from mlebench_hub.catalog.task import V1
 from mlebench_hub.common.files import write_atomically
-from mlebench_hub.common.locks import exclusive
 from mlebench_hub.datadir.stamps import Origin
 
 FORMAT_VERSION = 1
@@ -245,6 +244,8 @@ class GradingReport(BaseModel, frozen=True):
         Raises:
             OSError: The folder cannot be created or written.
         """
+        from mlebench_hub.common.locks import exclusive  # slow to import
+
         folder = Path(output_dir).expanduser()
         folder.mkdir(parents=True, exist_ok=True)
         with exclusive(folder / ".lock"):

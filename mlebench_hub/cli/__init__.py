@@ -4,6 +4,7 @@ import atexit
 import gc
 import os
 import sys
+from copy import copy
 from typing import Annotated
 
 import typer
@@ -88,6 +89,16 @@ def _options(
     """Prepare MLE-bench once, share it through private repos, and grade offline."""
 
 
+def _app_for(arguments: list[str]) -> typer.Typer:
+    """Typer builds all its commands before it parses, so it gets only the one that is named."""
+    for command, registered in zip(COMMANDS, app.registered_commands, strict=True):
+        if arguments[:1] == [command.__name__.replace("_", "-")]:
+            only = copy(app)
+            only.registered_commands, only.registered_groups = [registered], []
+            return only
+    return app
+
+
 def _set_up_process() -> None:
     """Settings of the whole process, which the library itself must leave alone."""
     # We have our own bars, and the Hub client's warnings can quote signed addresses.
@@ -105,7 +116,7 @@ def main() -> None:
     _set_up_process()
     try:
         with logging_to_terminal(), showing_bars():
-            app(prog_name="mlebench-hub")
+            _app_for(sys.argv[1:])(prog_name="mlebench-hub")
     except (SystemExit, KeyboardInterrupt) as ending:
         if getattr(ending, "code", INTERRUPTED) != INTERRUPTED:
             raise

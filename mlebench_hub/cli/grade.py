@@ -49,7 +49,7 @@ def grade(
     report = mlebench_hub.grade_submissions(
         given, data_dir=data_dir, task_dirs=task_dirs or (), edition=edition, resamples=resamples
     )
-    from mlebench_hub.groups.grading import save_grading  # loads pandas
+    from mlebench_hub.groups.saving import save_grading  # pydantic is slow to import
 
     path = save_grading(report, output_dir.expanduser())
     if as_json:

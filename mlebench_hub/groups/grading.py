@@ -34,11 +34,9 @@ from mlebench_hub.graders.records import (
 )
 from mlebench_hub.groups.agent_files import NotAPlainFile, open_agent_file
 from mlebench_hub.groups.folder import (
-    EARLIER_GRADINGS,
     SUBMISSION,
     RunFolder,
     RunGroup,
-    is_group,
     open_group,
     read_plan,
 )
@@ -47,6 +45,7 @@ from mlebench_hub.groups.logs import NETWORK_LOG, most_refused_hosts
 from mlebench_hub.groups.methods import methods_paragraph
 from mlebench_hub.groups.plan import Setup
 from mlebench_hub.groups.records import LOST, RunRecord
+from mlebench_hub.groups.saving import save_grading
 from mlebench_hub.settings import PathLike
 
 log = logging.getLogger(__name__)
@@ -117,17 +116,6 @@ def current_grading(
     with exclusive(opened.folder / ".grading.lock"):
         saved = _report_if_current(opened, data_dir, task_dirs)
         return saved or save_grading(_grade_again(opened, data_dir, task_dirs), opened.folder)
-
-
-def save_grading(report: GradingReport, folder: Path) -> Path:
-    """A run group keeps one report at its top, because the reference's aggregation wants that."""
-    path = report.save(folder)
-    for earlier in RunGroup(folder).grading_reports if is_group(folder) else ():
-        if earlier.parent == folder and earlier.name < path.name:
-            with suppress(FileNotFoundError):  # another process has moved it
-                (folder / EARLIER_GRADINGS).mkdir(exist_ok=True)
-                earlier.rename(folder / EARLIER_GRADINGS / earlier.name)
-    return path
 
 
 def facts_by_run(group: RunGroup) -> dict[str, RunFacts]:
