@@ -129,7 +129,7 @@ def test_load_completes_a_part_from_a_copy(in_folder, case, monkeypatch):
     case(TASK).put_zip(in_folder.source)
     mlebench_hub.prepare_tasks(TASK, data_dir=in_folder.source, skip_verification=True)
     upload(in_folder, in_folder.source)
-    in_folder.pull(include="sample*", skip_verification=True)
+    in_folder.pull(side="public", include="sample*", skip_verification=True)
 
     with pytest.raises(MLEBenchHubError, match="published MD5 checksums do not match"):
         mlebench_hub.load(TASK, repo=in_folder.repo, data_dir=in_folder.target)
