@@ -83,6 +83,10 @@ def _custom_example(task: Task, sample: Head | None) -> dict[str, str]:
     assert task.custom
     config = task.custom.config
     example = {config.id_column: _FROM_SAMPLE} | {name: f"<{name}>" for name in config.targets}
+    if task.fork:  # its config names no columns, and the first is an id if no cell of it repeats
+        firsts = [row[0] for row in sample.rows] if sample else []
+        is_id = len(set(firsts)) == len(firsts)
+        example = {sample.columns[0]: _FROM_SAMPLE} if sample and is_id else {}
     if sample and sample.is_whole and len(sample.rows) > EXAMPLE_ROWS:
         columns = zip(sample.columns[:MAX_COLUMNS], *sample.rows, strict=False)
         example |= {name: cells[0] for name, *cells in columns if len(set(cells)) == 1}

@@ -30,6 +30,10 @@ if TYPE_CHECKING:
 
 def find_grader(task: Task, edition: str) -> "Grader":
     """The grader whose score counts: the reference's in `v1`, and otherwise the repaired one."""
+    if task.fork:
+        from mlebench_hub.graders.forks.grader import fork_grader
+
+        return fork_grader(task, task.fork)
     if task.custom:
         from mlebench_hub.graders.custom import custom_grader
 

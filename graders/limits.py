@@ -58,7 +58,7 @@ class SubmissionLimits:
         if not task.custom:
             return cls.of_builtin(task)
         rows, targets = len(scorer.answers), len(task.custom.config.targets)  # as in a decoy
-        return cls._usual(rows, targets)
+        return cls._usual(rows, len(scorer.answers.columns) if task.fork else targets)
 
     @classmethod
     def of_builtin(cls, task: Task) -> Self:

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mlebench_hub.catalog.config import Config
+from mlebench_hub.catalog.forks import ForkTask
 from mlebench_hub.errors import DataError
 from mlebench_hub.formats.suffixes import PICTURES, suffix_of
 from mlebench_hub.loaders.columns import FLOAT
@@ -36,6 +37,14 @@ def custom_loader(config: Config, folder: Folder) -> Loader:
         )
     train = next(Csv()(folder, "train"))
     return (_table_loader if config.data else _recipe_loader)(config, folder, train)
+
+
+def fork_loader(fork: ForkTask, folder: Folder) -> Loader:
+    """Its config names no columns, so they are taken from the sample submission."""
+    side, _, name = fork.config.sample_submission.partition("/")
+    if side != "public" or not folder.glob("train.csv"):
+        return custom_loader(fork.config, folder)
+    return custom_loader(fork.with_columns(next(Csv(name)(folder, "test")).column_names), folder)
 
 
 def _table_loader(config: Config, folder: Folder, train: pa.Table) -> Loader:
@@ -104,6 +113,8 @@ def _names_targets(cells: pa.ChunkedArray, config: Config) -> bool:
 def _test_rows(config: Config, folder: Folder) -> Reader | None:
     if folder.glob("test.csv"):
         return Csv()
+    if folder.glob("test_features.csv"):  # as BioMLBench calls it
+        return Csv("test_features.csv")
     side, _, name = config.sample_submission.partition("/")
     return Csv(name, [config.id_column]) if side == "public" else None
 

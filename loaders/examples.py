@@ -15,7 +15,7 @@ from mlebench_hub.catalog.task import Task, declared_in
 from mlebench_hub.common.wording import quote, quoted
 from mlebench_hub.errors import DataError
 from mlebench_hub.loaders.columns import FLOAT, INTEGER, TEXT, Batches, column, with_column
-from mlebench_hub.loaders.custom import custom_loader
+from mlebench_hub.loaders.custom import custom_loader, fork_loader
 from mlebench_hub.loaders.folder import RESTORE_HINT, Folder
 from mlebench_hub.loaders.labels import Vocabulary
 from mlebench_hub.loaders.loader import Loader
@@ -26,6 +26,8 @@ _BOOLEANS = ("True", "False", "true", "false", "TRUE", "FALSE")
 
 
 def loader_of(task: Task, folder: Folder) -> Loader:
+    if task.fork:
+        return fork_loader(task.fork, folder)
     if task.custom:
         return custom_loader(task.custom.config, folder)
     loader: Loader = declared_in("mlebench_hub.loaders.tasks", task)

@@ -18,6 +18,7 @@ from mlebench_hub.formats import user_tables
 from mlebench_hub.formats.csv_reader import read_csv
 from mlebench_hub.formats.csv_writer import CsvStyle
 from mlebench_hub.formats.text import as_text
+from mlebench_hub.prepare.forks import ForkRecipe
 from mlebench_hub.prepare.from_table.recipe import TableRecipe
 from mlebench_hub.prepare.from_table.rows import loose_form
 from mlebench_hub.prepare.output import Output
@@ -27,6 +28,8 @@ Recipe = Callable[[Source, Output], None]
 
 
 def custom_recipe(task: Task, custom: CustomTask) -> Recipe:
+    if task.fork:
+        return ForkRecipe(task.fork)
     if data := custom.config.data:
         return partial(_from_table, task, custom, data)
     return partial(_run_function, custom, custom.function(custom.config.recipe))

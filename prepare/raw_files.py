@@ -77,4 +77,8 @@ def find_raw(task: Task, folder: TaskDir, verify: bool) -> Path | None:
         return files.mismatched
     if task.custom and task.custom.folder and has_files(task.custom.folder / "raw"):
         return task.custom.folder / "raw"
+    if task.fork:
+        # Where the fork keeps it. Without any, its prepare.py may fetch or make its own.
+        theirs = TaskDir(folder.data_dir, task.fork.fork_id).raw
+        return theirs if has_files(theirs) else task.fork.folder
     return None

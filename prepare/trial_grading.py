@@ -9,7 +9,7 @@ from mlebench_hub.common.wording import quote, quoted
 from mlebench_hub.errors import DataError, InvalidSubmission
 from mlebench_hub.formats.csv_reader import read_csv
 from mlebench_hub.graders.cells import is_numeric
-from mlebench_hub.graders.custom import custom_grader
+from mlebench_hub.graders.judge import find_grader
 from mlebench_hub.graders.scorer import MetricFailed, Scorer, UndefinedScore
 
 
@@ -17,12 +17,13 @@ def check_grading(task: Task, custom: CustomTask, answers: bytes, sample: bytes)
     """Refuse a task that cannot be graded. Returns a warning if only its sample has no score."""
     config = custom.config
     truth, example = _read(task.answers, answers), _read(task.sample_submission, sample)
-    if missing := [name for name in (config.id_column, *config.targets) if name not in truth]:
+    needed = () if task.fork else (config.id_column, *config.targets)
+    if missing := [name for name in needed if name not in truth]:
         raise DataError(
             f"{task.answers} lacks {quoted(missing)}; it has {quoted(truth.columns, 8)}.",
             hint="Have the recipe write the columns that `id_column` and `targets` name.",
         )
-    scorer, perfect = Scorer(task, custom_grader(custom), truth), truth
+    scorer, perfect = Scorer(task, find_grader(task, task.edition), truth), truth
     if config.kind == "survival" and is_numeric(times := truth[config.targets[0]]):
         perfect = truth.assign(**{RISK: -times})
     of_answers = _refusal(scorer, perfect)
@@ -34,7 +35,7 @@ def check_grading(task: Task, custom: CustomTask, answers: bytes, sample: bytes)
     if of_answers and isinstance(of_sample, MetricFailed) and of_sample.__cause__:
         raise custom.own_error(of_sample.__cause__, config.metric)
     message = f"{task.sample_submission} gets no score. {of_sample.message}"
-    if config.data or isinstance(of_sample, UndefinedScore | MetricFailed):
+    if config.data or task.fork or isinstance(of_sample, UndefinedScore | MetricFailed):
         return (f"{message} An agent that submits it unchanged gets none either.",)
     raise DataError(message, hint=f"Have the recipe write a valid one. {of_sample.hint}")
 

@@ -42,7 +42,7 @@ class PublicData:
 def _ids_only(task: Task, private_sample: bytes) -> pd.DataFrame:
     """A sample in `private/` may reveal labels by its values or its order, so both are replaced."""
     sample = read_csv(private_sample)
-    key = task.custom.config.id_column if task.custom else sample.columns[0]
+    key = task.custom.config.id_column if task.custom and not task.fork else sample.columns[0]
     sample = sample.iloc[sorted_order(sample[key])].reset_index(drop=True)
     return with_labels(sample, list(sample.columns.drop(key)))
 

@@ -70,6 +70,10 @@ class BlindValidator:
 
 
 def _decoy_scorer(task: Task, edition: str, public: PublicData, decoy: Path) -> Scorer:
+    if task.fork:
+        from mlebench_hub.graders.blind.forks import fork_scorer  # it needs YAML
+
+        return fork_scorer(task, task.fork, public, decoy)
     if task.custom:
         return custom_scorer(task, task.custom, public, decoy)
     write_decoy(DECOYS.get(task.id, made_up_labels)(public), decoy)

@@ -28,7 +28,8 @@ def resampled_fields(
     """`score` is as the grader returned it. Nothing that goes wrong here costs the grade."""
     figures = _Figures(task, resamples)
     if not isinstance(score, PairedScore):
-        figures.notes.append("The submission has no score to resample.")
+        reason = "The submission has no score" if score is None else "Its grader gives no rows"
+        figures.notes.append(f"{reason} to resample.")
     else:
         try:
             with without_warnings:

@@ -50,7 +50,7 @@ class Rows:
     @cached_property
     def header(self) -> list[str]:
         """The columns of a submission."""
-        if self.task.custom:
+        if self.task.custom and not self.task.fork:
             return [self.task.custom.config.id_column, *self.task.custom.config.targets]
         if self.sample:
             return list(next(Csv(self.sample)(self._folder, "test")).column_names)

@@ -81,18 +81,6 @@ class CustomTask:
         return function
 
 
-def read_task_dir(folder: Path) -> list[Task]:
-    """The task in a folder, or else the tasks in its subfolders. None of their code is run."""
-    folder = folder.expanduser().resolve()
-    configs = list(folder.glob(CONFIG_NAME)) or sorted(folder.glob(f"*/{CONFIG_NAME}"))
-    if not configs:
-        raise UsageError(
-            f"There is no {CONFIG_NAME} in {folder} or its subfolders.",
-            hint="Give --task-dir the folder of a custom task; see docs/custom-tasks.md.",
-        )
-    return [_read_task(path) for path in configs]
-
-
 def make_task(task_id: str, config: Config, folder: Path | None, origin: object) -> Task:
     """`origin` is where the config is written, for messages."""
     if not re.fullmatch(TASK_ID, task_id) or task_id.lower() in RESERVED_IDS:
@@ -123,7 +111,7 @@ def make_task(task_id: str, config: Config, folder: Path | None, origin: object)
     )
 
 
-def _read_task(path: Path) -> Task:
+def read_task(path: Path) -> Task:
     config = _read_config(path)
     return make_task(config.id or path.parent.name, config, path.parent, path)
 

@@ -21,13 +21,14 @@ class Catalog:
 
     def __init__(self, task_dirs: Paths = ()) -> None:
         self._tasks = {task.id.lower(): task for task in builtin_tasks()}
+        self._by_fork_id: dict[str, Task] = {}
         self._given = [task for folder in as_paths(task_dirs) for task in self._add(folder)]
         for folder in settings.default_task_dirs():
             self._add(folder)
         self._from_folders = self.tasks
 
     def __contains__(self, name: str) -> bool:
-        return name.strip().lower() in self._tasks
+        return self._find(name) is not None
 
     def include(self, tasks: Iterable[Task]) -> None:
         """Add tasks that a data dir or a repo defines. They never replace another task."""
@@ -48,7 +49,7 @@ class Catalog:
         return folders_of(self._from_folders)
 
     def get(self, name: str) -> Task:
-        if task := self._tasks.get(name.strip().lower()):
+        if task := self._find(name):
             return task
         if subset_name(name) in self.subset_names:
             hint = f"It is a subset: use --subset {subset_name(name)}."
@@ -76,8 +77,13 @@ class Catalog:
             return chosen
         raise UsageError("No task was chosen.", hint="Name some with --task or --subset.")
 
+    def _find(self, name: str) -> Task | None:
+        """A fork's task also has the id that its config gives, such as `polarishub/x`."""
+        name = name.strip().lower()
+        return self._tasks.get(name) or self._by_fork_id.get(name)
+
     def _add(self, folder: Path) -> list[Task]:
-        from mlebench_hub.catalog.custom import read_task_dir  # pydantic is slow to import
+        from mlebench_hub.catalog.folders import read_task_dir  # pydantic is slow to import
 
         tasks = read_task_dir(folder)
         for task in tasks:
@@ -85,8 +91,10 @@ class Catalog:
             if known.custom != task.custom:
                 raise UsageError(
                     f"The id {quote(task.id)} in {folder} belongs to another task already.",
-                    hint="Give the custom task an id of its own in task.toml.",
+                    hint="Give the custom task an id of its own in its config.",
                 )
+            if task.fork:
+                self._by_fork_id[task.fork.fork_id.lower()] = task
         return tasks
 
 

@@ -3,12 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 from mlebench_hub.catalog.medals import Thresholds
 
 if TYPE_CHECKING:
     from mlebench_hub.catalog.custom import CustomTask
+    from mlebench_hub.catalog.forks import ForkTask
 
 V1, FIXED = "v1", "fixed"
 
@@ -98,6 +99,11 @@ class Task:
     fixed_data: FixedData | None = field(default=None, repr=False, compare=False)
     code: str = field(default="", repr=False)  # "<family>.<name>"
     custom: "CustomTask | None" = field(default=None, repr=False, compare=False)
+
+    @property
+    def fork(self) -> "ForkTask | None":
+        """`custom`, if the task was written for a fork. It is no part of the public API."""
+        return cast("ForkTask", self.custom) if hasattr(self.custom, "fork_id") else None
 
     @property
     def rules_url(self) -> str | None:

@@ -39,8 +39,9 @@ def _defined_task(folder: TaskDir) -> Task | None:
     tree = folder.prepared
     if not any(tree.stamp(side).is_file() for side in SIDES):
         return None
-    from mlebench_hub.catalog.custom import CONFIG_NAME, read_task_dir  # pydantic is slow to import
+    from mlebench_hub.catalog.custom import CONFIG_NAME  # pydantic is slow to import
     from mlebench_hub.catalog.definition import task_of
+    from mlebench_hub.catalog.folders import read_task_dir
     from mlebench_hub.datadir.stamps import read_stamp
 
     stamp = read_stamp(tree, "private") or read_stamp(tree, "public")

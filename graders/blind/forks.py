@@ -1,0 +1,65 @@
+"""The decoy of a fork's task, whose grader and answers we know nothing about."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from mlebench_hub.catalog import Task
+from mlebench_hub.catalog.forks import ForkTask
+from mlebench_hub.errors import MLEBenchHubError
+from mlebench_hub.formats.text import is_text
+from mlebench_hub.graders import cells
+from mlebench_hub.graders.blind.decoys import PublicData, with_labels, write_decoy
+from mlebench_hub.graders.forks.grader import ForkGrader
+from mlebench_hub.graders.grader import read_answers, require_columns
+from mlebench_hub.graders.pairing import by_id
+from mlebench_hub.graders.scorer import Scorer
+
+
+class _LikeTheSample:
+    """Checks only the sample's columns, its ids, and that its numbers are numbers."""
+
+    def load(self, path: Path) -> pd.DataFrame:
+        return read_answers(path, None)
+
+    def score(self, submission: pd.DataFrame, sample: pd.DataFrame) -> float:
+        require_columns(submission, list(sample.columns))
+        key, *others = sample.columns
+        by_id(submission[key], sample[key])
+        for name in others:
+            if cells.is_numeric(sample[name]) and sample[name].notna().all():
+                cells.numbers(submission[name])
+        return 0.0
+
+
+def fork_scorer(task: Task, fork: ForkTask, public: PublicData, decoy: Path) -> Scorer:
+    """The task's own grader, if it scores a file against some decoy."""
+    grader, decoys = ForkGrader(fork), list(_decoys(public))
+    # The sample itself may be invalid, as a constant is for a correlation.
+    trials = [(one, public.sample) for one in decoys] + [(one, one) for one in decoys]
+    for answers, trial in trials:
+        write_decoy(answers, decoy)
+        with suppress(MLEBenchHubError):
+            scorer = Scorer.load(task, grader, decoy)
+            scorer.score(trial)
+            return scorer
+    write_decoy(public.sample, decoy)
+    return Scorer.load(task, _LikeTheSample(), decoy)
+
+
+def _decoys(public: PublicData) -> Iterator[pd.DataFrame]:
+    """The sample with other values in its constant columns, which are surely no ids."""
+    sample = public.sample
+    targets = [name for name in sample.columns[1:] if sample[name].nunique() <= 1]
+    for table in sorted(public.folder.glob("*train*.csv")) if targets else ():
+        labels = public.table(table.name, targets).dropna().drop_duplicates()
+        if len(labels) and set(labels.columns) == set(targets):
+            borrowed = labels.iloc[np.arange(len(sample)) % len(labels)]
+            yield sample.assign(**{name: borrowed[name].to_numpy() for name in targets})
+            break
+    # A grader may allow only the classes of its answers, and those cannot be made up.
+    if not any(is_text(sample[name]) for name in targets):
+        yield with_labels(sample, targets)
