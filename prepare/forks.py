@@ -7,6 +7,8 @@ import sys
 from contextlib import redirect_stdout
 from pathlib import Path
 
+import pandas as pd
+
 from mlebench_hub.cards.table_heads import opener_in, read_head
 from mlebench_hub.catalog.forks import ForkTask
 from mlebench_hub.common.files import link_or_copy, walk
@@ -39,7 +41,8 @@ class ForkRecipe:
         origin = self._fill_raw(raw, work)
         public, private = map(work.prepared.make_side, SIDES)
         try:
-            with redirect_stdout(sys.stderr):  # --json needs standard output for itself
+            # --json needs standard output for itself, and forks expect pandas 2's text columns.
+            with redirect_stdout(sys.stderr), pd.option_context("future.infer_string", False):
                 self._prepare(work.raw, public, private)
         except (Exception, SystemExit) as error:
             if isinstance(error, MemoryError) or getattr(error, "errno", 0) == errno.ENOSPC:

@@ -291,6 +291,15 @@ def test_a_wrong_config_is_named(old, new, words, tmp_path):
         mlebench_hub.list_tasks(task_dirs=config.parent)
 
 
+def test_a_broken_config_does_not_stop_the_other_tasks(tmp_path, caplog):
+    make_fork_task(tmp_path)
+    make_fork_task(tmp_path, {"config.yaml": "preparer: ["}, id="broken")
+    assert [task.id for task in mlebench_hub.list_tasks(subsets="custom", task_dirs=tmp_path)] == [
+        TASK
+    ]
+    assert "The task broken is left out" in caplog.text
+
+
 def test_looking_at_a_task_runs_none_of_its_code(tmp_path, cli):
     folder = make_fork_task(tmp_path, {"grade.py": "1 / 0", "prepare.py": "1 / 0"}, metric="rmse")
     (folder / "config.yaml").write_bytes(
@@ -309,7 +318,9 @@ def test_the_helpers(tmp_path):
     assert list(paired["y_pred"]) == [0.25, 0.5, 1]
     with pytest.raises(helpers.InvalidSubmissionError):
         helpers.prepare_for_auroc_metric(given[:2], answers, "id", "y")
-    assert helpers.df_to_one_hot(answers, "id", "y", [1, 0]).values.tolist()[0] == [1, 0, 1]
+    one_hot = helpers.df_to_one_hot(answers, "id", "y", [1, 0])
+    paired = helpers.one_hot_dfs_to_log_loss_inputs(one_hot[::-1], one_hot, "id", False)
+    assert paired["y_pred"].tolist() == paired["y_true"].tolist() == [[0, 1], [1, 0], [1, 0]]
     assert helpers.dice_coefficient([1, 1, 0], [1, 0, 1]) == 0.5
     assert helpers.dice_coefficient([0], [0], both_empty_value=1.0) == 1
 

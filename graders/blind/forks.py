@@ -27,9 +27,9 @@ class _LikeTheSample:
 
     def score(self, submission: pd.DataFrame, sample: pd.DataFrame) -> float:
         require_columns(submission, list(sample.columns))
-        key, *others = sample.columns
+        key = sample.columns.drop(_constant_columns(sample))[0]
         by_id(submission[key], sample[key])
-        for name in others:
+        for name in sample.columns.drop(key):
             if cells.is_numeric(sample[name]) and sample[name].notna().all():
                 cells.numbers(submission[name])
         return 0.0
@@ -51,9 +51,9 @@ def fork_scorer(task: Task, fork: ForkTask, public: PublicData, decoy: Path) -> 
 
 
 def _decoys(public: PublicData) -> Iterator[pd.DataFrame]:
-    """The sample with other values in its constant columns, which are surely no ids."""
+    """The sample with other values in its constant columns."""
     sample = public.sample
-    targets = [name for name in sample.columns[1:] if sample[name].nunique() <= 1]
+    targets = _constant_columns(sample)
     for table in sorted(public.folder.glob("*train*.csv")) if targets else ():
         labels = public.table(table.name, targets).dropna().drop_duplicates()
         if len(labels) and set(labels.columns) == set(targets):
@@ -63,3 +63,9 @@ def _decoys(public: PublicData) -> Iterator[pd.DataFrame]:
     # A grader may allow only the classes of its answers, and those cannot be made up.
     if not any(is_text(sample[name]) for name in targets):
         yield with_labels(sample, targets)
+
+
+def _constant_columns(sample: pd.DataFrame) -> list[str]:
+    """These are surely no ids, unless there is only one row."""
+    constant = [name for name in sample.columns if sample[name].nunique() <= 1]
+    return constant[1:] if len(constant) == len(sample.columns) else constant

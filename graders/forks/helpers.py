@@ -16,7 +16,10 @@ from mlebench_hub.common.files import walk
 from mlebench_hub.common.wording import quote
 from mlebench_hub.errors import InvalidSubmission
 from mlebench_hub.graders import cells
-from mlebench_hub.graders.pairing import pair_by_id
+from mlebench_hub.graders.grader import require_columns
+from mlebench_hub.graders.pairing import by_id, pair_by_id
+from mlebench_hub.graders.scorer import without_warnings
+from mlebench_hub.graders.table import rows_sum_to_one
 
 __all__ = [
     "InvalidSubmissionError",
@@ -25,6 +28,7 @@ __all__ = [
     "dice_coefficient",
     "extract",
     "get_logger",
+    "one_hot_dfs_to_log_loss_inputs",
     "prepare_for_accuracy_metric",
     "prepare_for_auroc_metric",
     "read_csv",
@@ -41,7 +45,8 @@ def get_logger(name: str, *_: object, **__: object) -> logging.Logger:
 
 def read_csv(path: Any, *arguments: Any, **options: Any) -> Any:
     """pandas' function, with exact floats."""
-    return pd.read_csv(path, *arguments, **{"float_precision": "round_trip"} | options)
+    with without_warnings:  # newer pandas deprecates the option, as its floats are always exact
+        return pd.read_csv(path, *arguments, **{"float_precision": "round_trip"} | options)
 
 
 def extract(compressed: Path, dst: Path) -> None:
@@ -84,6 +89,24 @@ def prepare_for_accuracy_metric(
     with _as_their_error():
         predicted, answers = pair_by_id(submission, answers, id_column, target_column)
     return {"y_true": answers[target_column].to_numpy(), "y_pred": predicted.to_numpy()}
+
+
+def one_hot_dfs_to_log_loss_inputs(
+    submission: pd.DataFrame, answers: pd.DataFrame, id_column: str, apply_softmax: bool
+) -> dict[str, Any]:
+    classes = list(answers.columns.drop(id_column))
+    with _as_their_error():
+        require_columns(submission, [id_column, *classes], only=True)
+        rows, answer_rows = by_id(submission[id_column], answers[id_column])
+        read, given = cells.numbers if apply_softmax else cells.probabilities, submission[classes]
+        predicted = np.column_stack([read(given[name].iloc[rows]) for name in classes])
+        if apply_softmax:
+            from scipy.special import softmax
+
+            predicted = softmax(predicted, axis=1)
+        else:
+            rows_sum_to_one()(given)
+    return {"y_true": answers[classes].iloc[answer_rows].to_numpy(), "y_pred": predicted}
 
 
 def dice_coefficient(

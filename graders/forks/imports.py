@@ -129,11 +129,11 @@ class Importer:
         wanted, package, folder = name.split("."), self._package.split("."), self._folder
         if len(wanted) == 2 and wanted[1] in RUNNER_MODULES and len(package) > 1:
             return None
-        while wanted[: len(package)] != package:
-            package, folder = package[:-1], folder.parent
-            if not package or folder.name != package[-1]:
-                return None
-        return folder.joinpath(*wanted[len(package) :])
+        for height, above in enumerate([folder, *folder.parents][: len(package)]):
+            names = package[: len(package) - height]
+            if wanted[: len(names)] == names and (not height or above.name == names[-1]):
+                return above.joinpath(*wanted[len(names) :])
+        return None
 
 
 def _own_package(task: ForkTask) -> str:
