@@ -96,7 +96,7 @@ def one_hot_dfs_to_log_loss_inputs(
 ) -> dict[str, Any]:
     classes = list(answers.columns.drop(id_column))
     with _as_their_error():
-        require_columns(submission, [id_column, *classes], only=True)
+        require_columns(submission, [id_column, *classes])
         rows, answer_rows = by_id(submission[id_column], answers[id_column])
         read, given = cells.numbers if apply_softmax else cells.probabilities, submission[classes]
         predicted = np.column_stack([read(given[name].iloc[rows]) for name in classes])
