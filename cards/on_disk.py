@@ -55,12 +55,10 @@ def _describe(task: Task, tree: Tree) -> tuple[Contents, str | None]:
 
 def _loading_code(task: Task, tree: Tree, contents: Contents, data_dir: Path | None) -> str:
     lines = []
-    if not has_files(tree.side("public")):
-        lines = [
-            f"# First run `mlebench-hub pull --task {task.id}` without --packed, or prepare it."
-        ]
-    elif tree.partial.exists():
-        lines = [f"# First run `mlebench-hub pull --task {task.id}` without --include."]
+    if tree.partial.exists() or not has_files(tree.side("public")):
+        how = "without --packed" if tree.packed.is_dir() else "or `prepare`"
+        how = "without --include" if tree.partial.exists() else how
+        lines = [f"# First run `mlebench-hub pull --task {task.id}` {how}."]
     if not can_load(task.custom is not None, contents):
         return "\n".join([*lines, "import pathlib", "", format_listing(str(tree.side("public")))])
     is_defined_on_disk = contents.tree and "metric" in (task.definition or {})

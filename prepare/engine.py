@@ -179,7 +179,8 @@ class Preparer:
             texts.write_extras(tree)
             # If the task has no published MD5s of its files, only the zip's MD5 verifies it.
             is_checked = self.raw_data.verify and (location.is_file() or bool(task.published.md5s))
-            files, size = _finish(task, tree, out, texts, not (is_checked or task.custom))
+            has_checksums = not task.custom or bool(task.published.md5s)
+            files, size = _finish(task, tree, out, texts, has_checksums and not is_checked)
             if task.custom:
                 check_no_public_answers(task.custom.config, tree)
                 tables = (

@@ -96,6 +96,17 @@ def test_packed_data_is_described_as_plain_data_is(data_dir, tmp_path):
     assert "not known" in note
 
 
+def test_partial_data_is_said_to_be_so(data_dir, tmp_path):
+    make_tree(data_dir)
+    mlebench_hub.push_tasks(TASK, repo=tmp_path / "repo", data_dir=data_dir)
+    mlebench_hub.pull_tasks(TASK, repo=tmp_path / "repo", data_dir=tmp_path, include="*.csv")
+
+    contents, note, code = describe_on_disk(mlebench_hub.get_task(TASK), tmp_path)
+
+    assert [group.path for group in contents.tree] == ["sample_submission.csv"]
+    assert "were pulled" in note and "without --include" in code
+
+
 @pytest.mark.parametrize(("prediction", "shown"), [("0", "0"), ('test["x"] + 0.5', "<y>")])
 def test_a_custom_samples_value_is_shown_only_if_all_rows_have_it(prediction, shown, tmp_path):
     folder = make_task(tmp_path, {"recipe.py": RECIPE.replace("y=0", f"y={prediction}")})
