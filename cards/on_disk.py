@@ -41,6 +41,7 @@ def _describe(task: Task, tree: Tree) -> tuple[Contents, str | None]:
     public, listing = tree.side("public"), tree.listing("public")
     if tree.packed.is_dir():
         return _describe_packed(task, tree)
+    note: str | None
     if not has_files(public):
         note = "Its files and columns are shown once its data is on disk."
         return describe_contents(task, (), opener_in(public)), note

@@ -16,6 +16,7 @@ from mlebench_hub.common.space import require_space
 from mlebench_hub.datadir.layout import SIDES, TaskDir, Tree
 from mlebench_hub.errors import DataError, MLEBenchHubError
 from mlebench_hub.graders.forks.imports import Importer
+from mlebench_hub.graders.scorer import without_warnings
 from mlebench_hub.prepare.output import Output
 from mlebench_hub.prepare.public_answers import check_no_public_answers
 from mlebench_hub.prepare.source import Source
@@ -42,7 +43,11 @@ class ForkRecipe:
         public, private = map(work.prepared.make_side, SIDES)
         try:
             # --json needs standard output for itself, and forks expect pandas 2's text columns.
-            with redirect_stdout(sys.stderr), pd.option_context("future.infer_string", False):
+            with (
+                redirect_stdout(sys.stderr),
+                without_warnings,
+                pd.option_context("future.infer_string", False),
+            ):
                 self._prepare(work.raw, public, private)
         except (Exception, SystemExit) as error:
             if isinstance(error, MemoryError) or getattr(error, "errno", 0) == errno.ENOSPC:
@@ -89,8 +94,8 @@ class ForkRecipe:
             place(os.path.realpath(storage.root / path), work.raw / path)
         # Some read a table that a family of tasks shares, from a folder above `raw`.
         for source, target in zip(storage.root.parents, (work.root, work.data_dir), strict=False):
-            for path in filter(os.path.isfile, source.glob("*.*")):
-                (target / os.path.basename(path)).symlink_to(path)
+            for file in filter(os.path.isfile, source.glob("*.*")):
+                (target / file.name).symlink_to(file)
         return storage.root
 
     def _explain(

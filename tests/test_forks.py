@@ -318,7 +318,7 @@ def test_the_helpers(tmp_path):
     assert list(paired["y_pred"]) == [0.25, 0.5, 1]
     with pytest.raises(helpers.InvalidSubmissionError):
         helpers.prepare_for_auroc_metric(given[:2], answers, "id", "y")
-    one_hot = helpers.df_to_one_hot(answers, "id", "y", [1, 0])
+    one_hot = helpers.df_to_one_hot(answers.astype({"y": str}), "id", "y", ["1", "0"])
     paired = helpers.one_hot_dfs_to_log_loss_inputs(one_hot[::-1], one_hot, "id", False)
     assert paired["y_pred"].tolist() == paired["y_true"].tolist() == [[0, 1], [1, 0], [1, 0]]
     assert helpers.dice_coefficient([1, 1, 0], [1, 0, 1]) == 0.5

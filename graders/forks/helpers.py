@@ -45,8 +45,9 @@ def get_logger(name: str, *_: object, **__: object) -> logging.Logger:
 
 def read_csv(path: Any, *arguments: Any, **options: Any) -> Any:
     """pandas' function, with exact floats."""
+    options.setdefault("float_precision", "round_trip")
     with without_warnings:  # newer pandas deprecates the option, as its floats are always exact
-        return pd.read_csv(path, *arguments, **{"float_precision": "round_trip"} | options)
+        return pd.read_csv(path, *arguments, **options)
 
 
 def extract(compressed: Path, dst: Path) -> None:
@@ -54,7 +55,8 @@ def extract(compressed: Path, dst: Path) -> None:
     if Path(compressed).suffix == ".7z":
         import py7zr
 
-        py7zr.unpack_7zarchive(str(compressed), str(dst))
+        with py7zr.SevenZipFile(compressed) as archive:
+            archive.extractall(dst)
     else:
         shutil.unpack_archive(compressed, dst)
 
