@@ -1,6 +1,7 @@
 """The grader of a fork's task: its `grade(submission, answers)`, which takes two data frames."""
 
 import logging
+import threading
 from pathlib import Path
 
 import pandas as pd
@@ -25,6 +26,7 @@ class ForkGrader:
         self._task = task
         self._importer = Importer(task, on_print=lambda *_, **__: None)  # it may print labels
         self._grade = self._importer.function(task.config.metric)
+        self._lock = threading.Lock()  # the function may not expect the validator's threads
 
     def load(self, path: Path) -> pd.DataFrame:
         return read_answers(path, None)
@@ -33,7 +35,8 @@ class ForkGrader:
         if submission.columns.empty:  # this is how tidying asks for the names of the columns
             require_columns(submission, list(answers.columns))
         try:
-            score = self._grade(_as_the_fork_reads(submission), _as_the_fork_reads(answers))
+            with self._lock:
+                score = self._grade(_as_the_fork_reads(submission), _as_the_fork_reads(answers))
             return float("nan") if score is None else float(score)
         except InvalidSubmissionError as error:
             reason = " ".join(str(error).split())[:MAX_MESSAGE_LENGTH].rstrip(".")
