@@ -88,10 +88,14 @@ class Folder:
         if folder not in self._listings:
             if folder.endswith(ARCHIVE_SUFFIXES) and "/" not in folder:
                 self._list_archive(folder)
-            elif (self.root / folder).is_dir():
-                self.inputs.add(self.root / folder)
-                self._listings[folder] = set(os.listdir(self.root / folder))
+            else:
+                self._list_folder(folder)
         return self._listings.get(folder, ())
+
+    def _list_folder(self, folder: str) -> None:
+        if (self.root / folder).is_dir():
+            self.inputs.add(self.root / folder)
+            self._listings[folder] = set(os.listdir(self.root / folder))
 
     def _list_archive(self, name: str) -> None:
         self.inputs.add(self.root / name)
@@ -109,9 +113,12 @@ class Folder:
 
     def _count_input(self, name: str) -> None:
         self.inputs.add(self.root / name)
-        self._sizes[name] = (self.root / name).stat().st_size
+        self._sizes[name] = self._size_of(name)
         if sum(self._sizes.values()) > self._limit:
             raise OverLimit(f"The tables in {self.root} are too large.")
+
+    def _size_of(self, name: str) -> int:
+        return (self.root / name).stat().st_size
 
     @contextmanager
     def _explain_errors(self, path: str) -> Iterator[None]:

@@ -60,7 +60,7 @@ def load_task(
     if not _is_loadable(task, folder):
         what = f"The public side of {task.id}"
         if tree.packed.is_dir():
-            hint = f"Pass repo=, or run `mlebench-hub pull --task {task.id}` without --packed."
+            hint = "Pass repo=, or pull it without --packed, or prepare it again with --force."
             raise DataError(f"{what} in {folder.data_dir} is packed, so it cannot load.", hint=hint)
         hint = f"Pass repo=, run `mlebench-hub prepare --task {task.id}`, or name another data_dir."
         raise DataError(f"{what} is not in {folder.data_dir}.", hint=hint)

@@ -172,7 +172,7 @@ class SidePull:
     def _build_packed(self) -> ContentDigest:
         files, root = self._packed_files, self.tree.packed
         self._fetch_all(files, root)
-        return write_packed_index(self.tree, self.remote, _records_of(files, root))
+        return write_packed_index(self.tree, self.remote.manifest, _records_of(files, root))
 
     @property
     def _packed_files(self) -> dict[str, RepoFile]:

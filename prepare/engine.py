@@ -1,12 +1,11 @@
-"""Running a recipe: build the tree in a scratch folder, verify it, and then move it into place."""
+"""Preparing a batch: decide what each task needs, build it in scratch, and move it into place."""
 
 import logging
 import tempfile
-from collections.abc import Callable, Sequence
-from contextlib import closing, suppress
-from dataclasses import dataclass
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import partial
-from importlib import import_module
 from operator import attrgetter
 from pathlib import Path
 
@@ -14,9 +13,8 @@ from mlebench_hub.catalog import Task
 from mlebench_hub.catalog.batch import Outcome, for_each_task
 from mlebench_hub.catalog.editions import how_to_close_leaks, in_edition, leaks_answers
 from mlebench_hub.catalog.task import FIXED, V1
-from mlebench_hub.common import progress
-from mlebench_hub.common.files import digest_of
-from mlebench_hub.common.space import Space, low_space_message, require_space
+from mlebench_hub.common.files import has_files
+from mlebench_hub.common.space import Space, low_space_message
 from mlebench_hub.common.wording import format_size, pluralize, quoted
 from mlebench_hub.datadir import integrity
 from mlebench_hub.datadir.editions import edition_on_disk, require_edition
@@ -27,33 +25,25 @@ from mlebench_hub.datadir.staging import (
     install,
     is_half_installed,
     locked,
+    remove_side,
+    remove_tree,
     scratch_in,
     updating,
 )
 from mlebench_hub.datadir.stamps import (
-    DESCRIPTION,
-    DataVersion,
-    Stamp,
-    data_digest,
     read_listing,
-    write_listing,
-    write_stamp,
+    read_stamp,
 )
-from mlebench_hub.errors import DataError, MLEBenchHubError, explain
-from mlebench_hub.prepare.custom import custom_recipe
-from mlebench_hub.prepare.output import Output
+from mlebench_hub.errors import DataError, MLEBenchHubError
+from mlebench_hub.prepare.building import Build, find_recipe
 from mlebench_hub.prepare.planning import SpaceEstimate
-from mlebench_hub.prepare.public_answers import check_no_public_answers
+from mlebench_hub.prepare.pushing import PushTarget
 from mlebench_hub.prepare.raw_data import RawData, unpack_to_raw
-from mlebench_hub.prepare.raw_files import make_raw_data_private
+from mlebench_hub.prepare.raw_files import find_raw, make_raw_data_private
 from mlebench_hub.prepare.source import Source
-from mlebench_hub.prepare.texts import TextLibrary, Texts, complete_texts
-from mlebench_hub.prepare.trial_grading import check_grading
-from mlebench_hub.prepare.verification import require_published_md5s
+from mlebench_hub.prepare.texts import TextLibrary, complete_texts
 
 log = logging.getLogger(__name__)
-
-Recipe = Callable[[Source, Output], None]
 
 
 @dataclass
@@ -65,6 +55,8 @@ class Preparer:
     library: TextLibrary
     force: bool
     edition: str | None  # the one that was asked for; without one, a tree keeps its own
+    shard_size: int | None = None
+    target: PushTarget | None = None
 
     def prepare_all(self, tasks: Sequence[Task]) -> list[Outcome]:
         """Tasks whose rules are yet to be accepted go last. Outcomes keep the given order."""
@@ -79,9 +71,10 @@ class Preparer:
         outcomes = for_each_task(self._describe_plan, tasks)
         if len(tasks) > 1 and (plans := self._estimate_batch(tasks).values()):
             log.info(
-                "In all, about %s would be downloaded and %s written.",
+                "In all, about %s would be downloaded and %s %s.",
                 format_size(sum(plan.download for plan in plans)),
                 format_size(sum(plan.likely.size for plan in plans)),
+                "sent" if self.raw_data.form == "sent" else "written",
             )
         return outcomes
 
@@ -94,20 +87,26 @@ class Preparer:
                 task = self._in_edition(task, folder)
                 if not self._is_finished(task, folder):
                     plans[task.id] = self.raw_data.plan(task, folder)
-        scratches = [Space(), *(plan.scratch for plan in plans.values())]
-        scratch = max(scratches, key=attrgetter("on_disk"))  # each is freed before the next task
-        needed = sum((plan.total for plan in plans.values()), scratch)
+        passing = [Space(), *(plan.peak + plan.kept * -1 for plan in plans.values())]
+        largest = max(passing, key=attrgetter("on_disk"))  # each is freed before the next task
+        needed = sum((plan.kept for plan in plans.values()), largest)
         warning = low_space_message(self.data_dir, needed, "The whole batch")
         if len(plans) > 1 and warning:
-            log.warning("%s Later tasks may not fit. Delete the zips of finished tasks.", warning)
+            advice = "Later tasks may not fit. Delete the zips of finished tasks."
+            is_sent = self.raw_data.form == "sent"
+            log.warning("%s %s", warning, "The largest tasks may not fit." if is_sent else advice)
         return plans
 
     def _describe_plan(self, task: Task) -> Outcome:
         folder = TaskDir(self.data_dir, task.id)
         task = self._in_edition(task, folder)
         if self._is_finished(task, folder):
-            return self._skipped(task)
+            if self.target and has_side(task, folder.prepared, "public"):
+                return self.target.pusher.plan(task)
+            return self._skipped(task, folder)
         plan = self.raw_data.plan(task, folder)
+        if self.target:
+            self.target.check(task, plan.likely)
         warning = low_space_message(folder.root, plan.peak, "It")
         files, size = plan.likely.inodes or None, plan.likely.size or None
         warnings = (warning,) if warning else ()
@@ -126,18 +125,44 @@ class Preparer:
         if self.force or is_half_installed(folder):
             return False
         integrity.require_current_recipe(task, tree)
-        if sides_on_disk(task, tree) == SIDES:
-            return True
+        sides = sides_on_disk(task, tree)
+        if sides == SIDES:
+            return not self._can_pack_real_description(task, folder)
         if has_closed_labels(tree):  # they cannot be checked, and are never replaced
-            return has_side(task, tree, "public")
+            return "public" in sides
         for side in SIDES:
             integrity.require_no_local_changes(tree, side)
+        has_unlisted_files = has_files(tree.side("public")) and not tree.listing("public").exists()
+        if has_unlisted_files and self.raw_data.form != "tree":
+            raise DataError(
+                f"{tree.side('public')} would be deleted, and nothing lists which files are ours.",
+                hint="Move it elsewhere, or add --force.",
+            )
+        if self.target and "public" not in sides:
+            return self.target.has_task(task, folder, self.raw_data.verify)
         return False
 
-    def _skipped(self, task: Task, warnings: tuple[str, ...] = ()) -> Outcome:
+    def _can_pack_real_description(self, task: Task, folder: TaskDir) -> bool:
+        """A placeholder in a shard is replaced by preparing again, if that needs no download."""
+        tree = folder.prepared
+        stamp = read_stamp(tree, "public") if tree.packed.is_dir() else None
+        if self.raw_data.form == "tree" or not stamp or stamp.origin:
+            return False
+        if stamp.description != "catalog" or not find_raw(task, folder, self.raw_data.verify):
+            return False
+        return self.library.texts_of(task, tree).source == "reference"
+
+    def _skipped(self, task: Task, folder: TaskDir, warnings: tuple[str, ...] = ()) -> Outcome:
+        tree, is_packed = folder.prepared, folder.prepared.packed.is_dir()
         message = "Already prepared; --force does it again."
-        if task.fixed_data and task.edition == V1 and not self.edition:
+        if self.target and not has_side(task, tree, "public"):
+            message = "The repos have it already; --force prepares it again."
+        elif task.fixed_data and task.edition == V1 and not self.edition:
             message = "Already prepared, in edition v1; --edition fixed --force replaces it."
+        elif is_packed != (self.raw_data.form != "tree"):
+            message = (
+                f"Already prepared, {'but' if is_packed else 'not'} packed; --force replaces it."
+            )
         return Outcome(task.id, "skipped", message, self._leak_warnings(task) + warnings)
 
     def _leak_warnings(self, task: Task) -> tuple[str, ...]:
@@ -149,104 +174,67 @@ class Preparer:
         )
 
     def _prepare(self, task: Task) -> Outcome:
-        folder = TaskDir(self.data_dir, task.id)
+        folder, target = TaskDir(self.data_dir, task.id), self.target
         make_raw_data_private(folder)
+        built = self._build_if_needed(task, folder)
+        task = self._in_edition(task, folder)
+        if built:
+            return target.clean_up(task, folder, built, is_checked=True) if target else built
+        clean_up(folder)
+        warnings = complete_texts(task, folder, self.library)
+        if not target:
+            return self._skipped(task, folder, warnings)
+        outcome = self._skipped(task, folder)
+        if has_side(task, folder.prepared, "public"):
+            outcome = target.pusher.push(task)
+        outcome = replace(outcome, warnings=warnings + outcome.warnings)
+        return target.clean_up(task, folder, outcome, is_checked=False)
+
+    def _build_if_needed(self, task: Task, folder: TaskDir) -> Outcome | None:
         is_interrupted = is_half_installed(folder)
         if is_interrupted or not self._is_finished(self._in_edition(task, folder), folder):
             with locked(folder):  # check again, as it may have changed while we waited for the lock
                 if not self._is_finished(task := self._in_edition(task, folder), folder):
                     with updating(folder, SIDES):
                         return self._build(task, folder)
-        clean_up(folder)
-        warnings = complete_texts(task, folder, self.library)
-        return self._skipped(self._in_edition(task, folder), warnings)
+        return None
 
     def _build(self, task: Task, folder: TaskDir) -> Outcome:
-        recipe = _find_recipe(task)
-        location = self.raw_data.obtain(task, folder)
+        find_recipe(task)  # a faulty one is reported before the download
+        if self.target:
+            self.target.check(task, self.raw_data.plan(task, folder).likely)
+        location, verify = self.raw_data.obtain(task, folder), self.raw_data.verify
         texts = self.library.texts_of(task, folder.prepared)
         with scratch_in(folder) as scratch:
-            tree = Tree(scratch / "prepared")
+            tree, raw = Tree(scratch / "prepared"), Source(location, scratch)
             tree.root.mkdir()
-            raw, out = Source(location, scratch), Output(tree, scratch)
-            with progress.bar(f"Splitting {task.id}"):
-                _run(recipe, raw, out)
-                for path, md5 in task.published.md5s.items():
-                    side, _, name = path.partition("/")
-                    (out.public if side == "public" else out.private).quote_as_published(name, md5)
-            if not (tree.side("public") / DESCRIPTION).exists():  # a custom recipe may have its own
-                out.public.write_bytes(DESCRIPTION, texts.description)
-            texts.write_extras(tree)
             # If the task has no published MD5s of its files, only the zip's MD5 verifies it.
-            is_checked = self.raw_data.verify and (location.is_file() or bool(task.published.md5s))
+            is_checked = verify and (location.is_file() or bool(task.published.md5s))
             has_checksums = not task.custom or bool(task.published.md5s)
-            files, size = _finish(task, tree, out, texts, has_checksums and not is_checked)
-            if task.custom:
-                check_no_public_answers(task.custom.config, tree)
-                tables = (
-                    (tree.root / p).read_bytes() for p in (task.answers, task.sample_submission)
-                )
-                out.warnings += check_grading(task, task.custom, *tables)
-            known_mismatches = require_published_md5s(task, tree) if self.raw_data.verify else ()
+            build = Build(task, raw, texts, tree, verify, has_checksums and not is_checked)
+            pushed = None
+            if self.raw_data.form == "tree":
+                build.write_tree()
+            else:
+                pushed = build.write_packed(self.shard_size, self.target)
             if self.raw_data.keep_raw and location.is_file():
                 unpack_to_raw(raw.storage, folder, scratch)
             kept = () if self.force else _set_aside_unknown_files(tree, folder)
+            if self.raw_data.form == "sent":  # earlier data would not belong to the new labels
+                remove_tree(tree.extras)
+                remove_side(folder, "public")
             install(tree, folder)
+        warnings = self._leak_warnings(task) + texts.warnings + build.warnings + kept
+        if pushed and self.raw_data.form == "sent":
+            message = f"{pushed.message} Its labels are also in {folder.prepared.root}."
+            return replace(pushed, status="done", message=message, warnings=warnings)
+        files = sum(side.files for side in build.totals.values())
+        size = sum(side.size for side in build.totals.values())
         written = f"{pluralize(files, 'file')}, {format_size(size)}"
-        message = f"Prepared {written}, in {folder.prepared.root}."
-        warnings = self._leak_warnings(task) + texts.warnings + known_mismatches + kept
-        warnings += tuple(out.warnings)
+        packed = "" if self.raw_data.form == "tree" else "packed "
+        message = f"Prepared {written}, {packed}in {folder.prepared.root}."
+        message += f" {pushed.message}" if pushed else ""
         return Outcome(task.id, "done", message, warnings, files, size)
-
-
-def _find_recipe(task: Task) -> Recipe:
-    if task.custom:
-        return custom_recipe(task, task.custom)
-    recipe: Callable[..., None] = import_module(f"mlebench_hub.prepare.recipes.{task.code}").prepare
-    return partial(recipe, fixed=task.edition == FIXED) if task.fixed_data else recipe
-
-
-def _run(recipe: Recipe, raw: Source, out: Output) -> None:
-    try:
-        recipe(raw, out)
-    except (MLEBenchHubError, OSError, MemoryError):
-        raise
-    except Exception as error:
-        hint = f"Check that the raw data is this task's. {explain(error).hint}"
-        message = f"The recipe failed with {type(error).__name__}: {error}."
-        if isinstance(error, KeyError):
-            message = f"The raw data has no column or key {error}."
-        raise DataError(message, hint=hint) from error
-
-
-def _finish(task: Task, tree: Tree, out: Output, texts: Texts, unverified: bool) -> tuple[int, int]:
-    """Make the copies and stamp both sides. Returns the count and the size of all files."""
-    needed = out.public.space_for_copies() + out.private.space_for_copies()
-    require_space(tree.root.parent.parent, needed, f"Preparing {task.id}")
-    digests = {}
-    with progress.bar(f"Writing {task.id}", needed.size) as advance:
-        for side, folder in zip(SIDES, (out.public, out.private), strict=True):
-            with closing(folder.finish(advance)) as records:  # no thread may outlive a failure
-                digests[side] = write_listing(tree.listing(side), records, side)
-    for path in (task.answers, task.sample_submission):
-        if not (tree.root / path).is_file():
-            hint = "Have it write that file, or name another in task.toml."
-            raise DataError(f"The recipe did not write {path}.", hint=hint)
-    test_ids = digest_of(tree.root / task.sample_submission)
-    version = DataVersion(
-        edition=task.edition,
-        recipe_revision=task.recipe_revision,
-        test_ids=test_ids,
-        data_digest=data_digest(digests["public"].content, read_listing(tree.listing("public"))),
-        unverified=unverified,
-        definition=task.definition,
-    )
-    task_dir = task.custom.folder if task.custom and version.definition else None
-    for side, digest in digests.items():
-        description = texts.source if side == "public" else None
-        stamp = Stamp.of(task.id, version, digest, description=description, task_dir=task_dir)
-        write_stamp(tree, side, stamp)
-    return sum(d.files for d in digests.values()), sum(d.size for d in digests.values())
 
 
 def _set_aside_unknown_files(new: Tree, folder: TaskDir) -> tuple[str, ...]:
@@ -255,6 +243,8 @@ def _set_aside_unknown_files(new: Tree, folder: TaskDir) -> tuple[str, ...]:
     paths = []
     for side in SIDES:
         root, listed = earlier.side(side), partial(read_listing, new.listing(side))
+        if not new.listing(side).exists():  # it is packed, and such files were refused
+            continue
         if not (earlier.listing(side).exists() or earlier.root.is_symlink() or root.is_symlink()):
             changes = integrity.compare_files(root, listed)
             paths += [f"{side}/{change.path}" for change in changes if change.kind != "Missing"]

@@ -12,6 +12,7 @@ import pandas as pd
 from mlebench_hub.cards.table_heads import opener_in, read_head
 from mlebench_hub.catalog.forks import ForkTask
 from mlebench_hub.common.files import link_or_copy, walk
+from mlebench_hub.common.lazy_files import DiskFolder
 from mlebench_hub.common.space import require_space
 from mlebench_hub.datadir.layout import SIDES, TaskDir, Tree
 from mlebench_hub.errors import DataError, MLEBenchHubError
@@ -63,14 +64,16 @@ class ForkRecipe:
     def _check_labels(self, tree: Tree) -> list[str]:
         """Refuse the answers in a test table. Some tasks publish them in another, on purpose."""
         sample = read_head(self._task.config.sample_submission, opener_in(tree.root), SAMPLE_ROWS)
-        if not sample or not (tree.root / self._task.config.answers).is_file():
+        answers = DiskFolder(tree.root).get(self._task.config.answers)
+        if not sample or not answers:
             return []  # the engine reports that
         # A column of the sample that varies may be an input, unless it is the last.
         key, *columns = zip(sample.columns, *sample.rows, strict=False)
         constant = [name for name, *cells in columns if len(set(cells)) == 1]
         targets = constant or [column[0] for column in columns[-1:]]
         try:
-            check_no_public_answers(self._task.with_columns([key[0], *targets]), tree)
+            config = self._task.with_columns([key[0], *targets])
+            check_no_public_answers(config, answers, DiskFolder(tree.side("public")))
         except DataError as error:
             if error.message.startswith(("public/test", self._task.config.sample_submission)):
                 raise

@@ -5,7 +5,9 @@ from array import array
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from operator import attrgetter
 from pathlib import Path
+from typing import Literal
 
 from mlebench_hub.catalog import Task
 from mlebench_hub.common.files import as_stream
@@ -16,11 +18,19 @@ from mlebench_hub.datadir.stamps import space_for_listing
 from mlebench_hub.prepare.archive_sizes import unpacked_space
 from mlebench_hub.prepare.archives import TarArchive
 from mlebench_hub.prepare.footprints import BEFORE_DOWNLOAD, Use, uses_in
+from mlebench_hub.prepare.nested import MAX_COPIED_SIZE, is_streamed
+from mlebench_hub.prepare.packed_output import MAX_WAITING_SIZE
 from mlebench_hub.prepare.raw_files import ZipFiles
 from mlebench_hub.prepare.storage import FolderStorage, Storage, open_storage
 from mlebench_hub.prepare.unpacking import space_to_unpack
 
 log = logging.getLogger(__name__)
+
+# What becomes of the public side: plain files, shards, or shards that are sent and then deleted.
+Form = Literal["tree", "packed", "sent"]
+
+IN_FLIGHT = Space(1_000_000_000, 20)  # the most that waits on disk to be sent
+PACKED_FILES = 100
 
 
 @dataclass(frozen=True)
@@ -32,6 +42,7 @@ class SpaceEstimate:
     likely: Space = field(default_factory=Space)
     minimum: Space = field(default_factory=Space)
     scratch: Space = field(default_factory=Space)  # it is freed when the task is done
+    form: Form = "tree"
 
     @classmethod
     def from_raw(cls, task: Task, location: Path, keep_raw: bool) -> "SpaceEstimate":
@@ -46,6 +57,8 @@ class SpaceEstimate:
             headers = contents.inodes * TarArchive.MEMBER_OVERHEAD
             likely += Space(contents.size, files.inodes, headers) * use.repacked
             scratch += contents * use.unpacked_scratch + files * (use.scratch + use.seeks * is_zip)
+            if use.opened:
+                scratch += sum((_copy_of(storage, number, is_zip) for number in numbers), Space())
             if use.copies:  # the tree has much the same folders
                 folders = Space.of_folders(storage.paths[number] for number in numbers)
                 likely += Space(padding=folders.padding)
@@ -66,13 +79,26 @@ class SpaceEstimate:
         tree, scratch = BEFORE_DOWNLOAD.get(task.code, (1, 0))
         return cls(None, download, size * (tree + keep_raw), scratch=size * scratch)
 
+    def in_form(self, form: Form, keep_raw: bool) -> "SpaceEstimate":
+        """How well the shards will compress is unknown, so no lack of space is certain."""
+        if form == "tree":
+            return self
+        inodes = self.likely.inodes if keep_raw else min(self.likely.inodes, PACKED_FILES)
+        likely = Space(self.likely.size, inodes)
+        scratch = self.scratch + Space(min(likely.size, MAX_WAITING_SIZE) * (form == "packed"))
+        return replace(self, likely=likely, minimum=Space(), scratch=scratch, form=form)
+
     @property
-    def total(self) -> Space:
-        return self.likely + Space(self.download)
+    def kept(self) -> Space:
+        """What stays on disk when the task is done."""
+        return Space() if self.form == "sent" else self.likely + Space(self.download)
 
     @property
     def peak(self) -> Space:
-        return self.total + self.scratch
+        written = self.likely
+        if self.form == "sent":
+            written = min(written, IN_FLIGHT, key=attrgetter("size"))
+        return written + Space(self.download) + self.scratch
 
     def check(self, task: Task, folder: TaskDir) -> None:
         """Refuse a job that cannot fit, and warn of one that may not."""
@@ -84,16 +110,18 @@ class SpaceEstimate:
 
     def describe(self, folder: TaskDir) -> str:
         target, size = folder.prepared.root, format_size(self.likely.size)
+        verb, where = ("send", "to the repo") if self.form == "sent" else ("write", f"for {target}")
         if self.location:
-            files = pluralize(self.likely.inodes, "file")
-            work = f"read {self.location}, and write about {files}, {size},"
+            files = f"{pluralize(self.likely.inodes, 'file')}, " if self.form == "tree" else ""
+            work = f"read {self.location}, and {verb} about {files}{size}{',' if files else ''}"
         elif self.likely.size:
             download = format_size(self.download)
-            work = f"download about {download} from Kaggle, and write about {size}"
+            work = f"download about {download} from Kaggle, and {verb} about {size}"
         else:
-            return f"Would download its zip from Kaggle (size unknown), and write {target}."
+            result = "send it to the repo" if self.form == "sent" else f"write {target}"
+            return f"Would download its zip from Kaggle (size unknown), and {result}."
         peak = format_size(self.peak.on_disk)
-        return f"Would {work} for {target}. At its peak, that takes about {peak} of disk space."
+        return f"Would {work} {where}. At its peak, that takes about {peak} of disk space."
 
 
 def _by_use(task: Task, storage: Storage) -> Mapping[Use, Sequence[int]]:
@@ -108,6 +136,17 @@ def _contents(storage: Storage, number: int) -> Space:
     on_disk = storage.root / path if isinstance(storage, FolderStorage) else None
     with on_disk.open("rb") if on_disk else as_stream(storage.blocks(number)) as stream:
         return unpacked_space(path, storage.size(number), stream)
+
+
+def _copy_of(storage: Storage, number: int, is_zip: bool) -> Space:
+    """The scratch file of a zip or a tar that is not read in place."""
+    size, is_tar = storage.size(number), not storage.paths[number].endswith(".zip")
+    if size > MAX_COPIED_SIZE or not (is_tar or is_zip):
+        return Space()
+    contents = _contents(storage, number)
+    if is_tar:
+        size = contents.size + contents.inodes * TarArchive.MEMBER_OVERHEAD
+    return Space() if is_streamed(size, contents.inodes) else Space.of_files([size])
 
 
 def _in_train(path: str) -> bool:

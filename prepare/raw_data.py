@@ -18,7 +18,7 @@ from mlebench_hub.common.wording import pluralize
 from mlebench_hub.datadir.layout import TaskDir
 from mlebench_hub.datadir.staging import require_lock
 from mlebench_hub.errors import DataError, RepoError
-from mlebench_hub.prepare.planning import SpaceEstimate
+from mlebench_hub.prepare.planning import Form, SpaceEstimate
 from mlebench_hub.prepare.raw_files import ZipFiles, find_raw
 from mlebench_hub.prepare.storage import Storage
 from mlebench_hub.prepare.unpacking import space_to_unpack, unpack_zip
@@ -35,6 +35,7 @@ class RawData:
 
     verify: bool
     keep_raw: bool
+    form: Form = "tree"
     _plans: dict[tuple[Path, int], SpaceEstimate] = field(default_factory=dict)
 
     def plan(self, task: Task, folder: TaskDir) -> SpaceEstimate:
@@ -43,14 +44,15 @@ class RawData:
             key = (location, location.stat().st_mtime_ns)
             if key not in self._plans:  # a zip of millions of files takes seconds
                 self._plans[key] = SpaceEstimate.from_raw(task, location, self.keep_raw)
-            return self._plans[key]
+            return self._plans[key].in_form(self.form, self.keep_raw)
         if task.custom:
             raise DataError(
                 "This custom task has no raw data.",
                 hint=f"Put its files in {task.custom.require_folder() / 'raw'} or {folder.raw}, "
                 f"or a zip of them at {folder.zip}.",
             )
-        return SpaceEstimate.from_catalog(task, folder, self.keep_raw)
+        estimate = SpaceEstimate.from_catalog(task, folder, self.keep_raw)
+        return estimate.in_form(self.form, self.keep_raw)
 
     def obtain(self, task: Task, folder: TaskDir) -> Path:
         """Find or download the raw data, and check both its MD5 and the free disk space."""

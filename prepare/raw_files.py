@@ -5,8 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from mlebench_hub.catalog import Task
-from mlebench_hub.common.files import has_files
-from mlebench_hub.common.permissions import is_open_to_group_only
+from mlebench_hub.common.files import has_files, write_atomically
+from mlebench_hub.common.permissions import is_open_to_group_only, make_shared_folder
 from mlebench_hub.datadir.layout import TaskDir
 
 
@@ -19,6 +19,7 @@ class ZipFiles:
         self.marker = Path(f"{self.whole}.partial.json")
         self.mismatched = Path(f"{self.whole}.mismatched")  # whole, but not with the published MD5
         self._marker_of_cli = Path(f"{self.whole}.kaggle-partial")
+        self._receipt = folder.data_dir / ".downloads" / folder.task_id
 
     def has_whole(self) -> bool:
         return self.whole.is_file() and not self._has_partial_of_cli()
@@ -38,7 +39,23 @@ class ZipFiles:
             self.whole.unlink(missing_ok=True)
         self._marker_of_cli.unlink(missing_ok=True)
 
+    def is_downloaded(self) -> bool:
+        """Whether the zip is the very file that we downloaded, and not one of the user's."""
+        with suppress(OSError):
+            return self._receipt.read_bytes() == _identity(self.whole)
+        return False
+
+    def delete_download(self) -> None:
+        self.whole.unlink()
+        with suppress(OSError):  # it is another user's, or other zips have receipts too
+            self._receipt.unlink()
+            self._receipt.parent.rmdir()
+
     def rename_partial(self, target: Path) -> None:
+        if target == self.whole:
+            with suppress(OSError):  # without a receipt, the zip counts as the user's
+                make_shared_folder(self._receipt.parent)
+                write_atomically(self._receipt, _identity(self.partial))
         self.partial.replace(target)
         self.marker.unlink(missing_ok=True)
 
@@ -51,6 +68,11 @@ class ZipFiles:
         # when someone copies a whole zip over that file.
         is_marked = self._marker_of_cli.exists() and self.whole.is_file()
         return is_marked and not zipfile.is_zipfile(self.whole)
+
+
+def _identity(path: Path) -> bytes:
+    status = path.lstat()
+    return f"{status.st_ino} {status.st_size} {status.st_mtime_ns}\n".encode()
 
 
 def make_raw_data_private(folder: TaskDir) -> None:

@@ -1,5 +1,6 @@
 """What a recipe reads from: Kaggle's zip, a `raw/` folder, or an archive inside either."""
 
+import copy
 import io
 import json
 import re
@@ -16,9 +17,10 @@ from mlebench_hub.common.wording import quote
 from mlebench_hub.errors import DataError
 from mlebench_hub.formats.csv_reader import read_csv
 from mlebench_hub.prepare.downloads import download
+from mlebench_hub.prepare.nested import open_tar, open_zip
 from mlebench_hub.prepare.path_index import PathIndex
 from mlebench_hub.prepare.storage import FolderStorage, Storage, open_storage
-from mlebench_hub.prepare.unpacking import unpack_7z, unpack_tar
+from mlebench_hub.prepare.unpacking import unpack_7z
 
 _WILDCARDS = {"**/": "(?:.*/)?", "*": "[^/]*"}
 
@@ -99,6 +101,23 @@ class FilesByPath:
     def __iter__(self) -> Iterator[str]:
         return iter(self._index.in_order()[0])
 
+    def get(self, path: str) -> File | None:
+        paths, numbers = self._index.in_order()
+        position, exists = paths.find(path)
+        if not exists:
+            return None
+        return File(list(self._storages)[numbers[position] >> 32], numbers[position] & 0xFFFFFFFF)
+
+    def names_in(self, prefix: str) -> set[str]:
+        """The files and folders directly below a prefix, such as "train/"."""
+        paths, names = self._index.in_order()[0], set[str]()
+        position = paths.find(prefix)[0]
+        while position < len(paths) and (path := paths[position]).startswith(prefix):
+            name, is_folder, _ = path[len(prefix) :].partition("/")
+            names.add(name)
+            position = paths.find(f"{prefix}{name}0")[0] if is_folder else position + 1  # "0" > "/"
+        return names
+
     def values(self) -> Iterator[File]:
         storages, (_, numbers) = list(self._storages), self._index.in_order()
         return (File(storages[number >> 32], number & 0xFFFFFFFF) for number in numbers)
@@ -114,10 +133,12 @@ class Source:
         DataError: From any method, if a file that it needs is missing or damaged.
     """
 
-    def __init__(self, location: Path, scratch: Path, label: str | None = None) -> None:
+    def __init__(self, location: Path | Storage, scratch: Path, label: str | None = None) -> None:
         self._label = label or str(location)
         self._scratch = scratch
-        self.storage = open_storage(location, self._label)
+        self.storage = (
+            open_storage(location, self._label) if isinstance(location, Path) else location
+        )
         self._archives: dict[str, Source] = {}
 
     def __contains__(self, path: str) -> bool:
@@ -202,12 +223,13 @@ class Source:
         """Return the files inside the zip, 7z, tar or tar.gz at `path`, as another source."""
         if path not in self._archives:
             label = f"{path} in {self._label}"
-            location = self.local_path(path) if path.endswith(".zip") else self.new_scratch()
+            inner: Path | Storage
             if path.endswith(".7z"):
-                unpack_7z(self.local_path(path), location, label)
-            elif not path.endswith(".zip"):
-                unpack_tar(self.open(path), location, label)
-            self._archives[path] = Source(location, self._scratch, label)
+                unpack_7z(self.local_path(path), inner := self.new_scratch(), label)
+            else:
+                open_nested = open_zip if path.endswith(".zip") else open_tar
+                inner = open_nested(self.storage, self.file(path)._number, label, self.new_scratch)
+            self._archives[path] = Source(inner, self._scratch, label)
         return self._archives[path]
 
     def with_download(self, name: str, url: str) -> "Source":
@@ -217,6 +239,12 @@ class Source:
         folder = self.new_scratch()
         download(url, folder / name, hint=f"Or unpack the zip into raw/ and put {name} there.")
         return Source(folder, self._scratch, url)
+
+    def with_scratch(self, scratch: Path) -> "Source":
+        """The same source, for a second run of the recipe."""
+        other = copy.copy(self)
+        other._scratch = scratch
+        return other
 
     def new_scratch(self) -> Path:
         """An empty private folder, removed when the task is done."""

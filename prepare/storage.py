@@ -1,11 +1,10 @@
-"""Where raw files are read from: a folder, or a zip of millions of members.
+"""Where raw files are read from: a folder, a tar, or a zip of millions of members.
 
-Both kinds address their files by number, in the sorted order of `paths`. Any thread may read.
+All kinds address their files by number, in the sorted order of `paths`. Any thread may read.
 """
 
 import os
 import struct
-import weakref
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, NamedTuple, cast
@@ -16,6 +15,7 @@ from mlebench_hub.common.files import BLOCK, read_blocks, safe_path
 from mlebench_hub.common.wording import quote
 from mlebench_hub.errors import DataError
 from mlebench_hub.prepare.path_index import PathIndex
+from mlebench_hub.prepare.spans import Span
 
 # The layout of a zip is that of PKWARE's APPNOTE.TXT.
 _END = struct.Struct("<10xHII2x")  # entry count, directory size, directory offset
@@ -49,6 +49,26 @@ class FolderStorage:
     def blocks(self, number: int) -> Iterator[bytes]:
         return read_blocks(f"{self.root}/{self.paths[number]}")
 
+    def span(self, number: int) -> Span:
+        return Span.of_file(self.root / self.paths[number])
+
+
+class TarStorage:
+    def __init__(self, tar: Span, members: dict[str, tuple[int, int]]) -> None:
+        self._tar, self._places = tar, list(members.values())
+        self.paths, self._numbers = PathIndex(
+            (path, n) for n, path in enumerate(members)
+        ).in_order()
+
+    def size(self, number: int) -> int:
+        return self._places[self._numbers[number]][1]
+
+    def blocks(self, number: int) -> Iterator[bytes]:
+        return self.span(number).blocks()
+
+    def span(self, number: int) -> Span:
+        return self._tar.part(*self._places[self._numbers[number]])
+
 
 class _Member(NamedTuple):
     size: int
@@ -68,13 +88,13 @@ class ZipStorage:
     `zipfile` takes 600 bytes per member for its index, and one lock for all reads.
     """
 
-    def __init__(self, path: Path, label: str) -> None:
+    def __init__(self, source: Path | Span, label: str) -> None:
+        source = Span.of_file(source) if isinstance(source, Path) else source
         self._label = label
-        self._descriptor = os.open(path, os.O_RDONLY)
-        weakref.finalize(self, os.close, self._descriptor)
+        self._source, self._read = source, source.read
         self._members = bytearray()
         try:
-            with path.open("rb") as stream:
+            with source.open() as stream:
                 # Of two members with one name the later wins, as when unzipping.
                 index = PathIndex(self._index(stream))
         except (struct.error, ValueError, OverflowError):
@@ -101,20 +121,28 @@ class ZipStorage:
         if (crc, size) != (member.crc, member.size):
             raise self._damaged(f"{quote(self.paths[number])} fails its CRC check")
 
+    def span(self, number: int) -> Span:
+        """Unlike `blocks`, it may not check the CRC."""
+        member = _Member._make(_MEMBER.unpack_from(self._members, self._starts[number]))
+        try:
+            start = _header_size(member, self._read(_MAX_HEADER_SIZE, member.offset))
+            packed = self._source.part(member.offset + start, member.packed_size)
+            return (
+                packed.inflated(member.size, member.crc) if member.method == _DEFLATED else packed
+            )
+        except (struct.error, ValueError):
+            raise self._damaged(f"{quote(self.paths[number])} cannot be unpacked") from None
+
     def _packed_blocks(self, member: _Member) -> Iterator[bytes]:
         # One read gives a small member whole. Every read releases the GIL, which is slow to regain.
         length = _MAX_HEADER_SIZE + min(member.packed_size, BLOCK)
-        start = os.pread(self._descriptor, length, member.offset)
-        signature, name_length, extra_length = _LOCAL_HEADER.unpack_from(start)
-        name = start[_LOCAL_HEADER.size : _LOCAL_HEADER.size + name_length]
-        if signature != b"PK\x03\x04" or isal_zlib.crc32(name) != member.name_crc:
-            raise ValueError("not this member's local header")
-        header_size = _LOCAL_HEADER.size + name_length + extra_length
+        start = self._read(length, member.offset)
+        header_size = _header_size(member, start)
         yield (block := start[header_size : header_size + member.packed_size])
         position = member.offset + header_size + len(block)
         end = member.offset + header_size + member.packed_size
         while position < end:
-            block = os.pread(self._descriptor, min(BLOCK, end - position), position)
+            block = self._read(min(BLOCK, end - position), position)
             if not block:
                 raise ValueError("the file ends early")
             position += len(block)
@@ -159,11 +187,19 @@ class ZipStorage:
         )
 
 
-Storage = FolderStorage | ZipStorage
+Storage = FolderStorage | TarStorage | ZipStorage
 
 
 def open_storage(location: Path, label: str) -> Storage:
     return FolderStorage(location) if location.is_dir() else ZipStorage(location, label)
+
+
+def _header_size(member: _Member, start: bytes) -> int:
+    signature, name_length, extra_length = _LOCAL_HEADER.unpack_from(start)
+    name = start[_LOCAL_HEADER.size : _LOCAL_HEADER.size + name_length]
+    if signature != b"PK\x03\x04" or isal_zlib.crc32(name) != member.name_crc:
+        raise ValueError("not this member's local header")
+    return int(_LOCAL_HEADER.size + name_length + extra_length)
 
 
 def _reraise(error: OSError) -> None:

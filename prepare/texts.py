@@ -18,6 +18,9 @@ from mlebench_hub.errors import DataError, RepoError, UsageError
 from mlebench_hub.prepare.downloads import Unreachable, download
 
 LEADERBOARD = "leaderboard.csv"
+HOW_TO_PACK_DESCRIPTION = (
+    "To fix it, run prepare --packed online or with --reference-dir, with the raw data on disk."
+)
 
 # The leaderboards are in Git LFS, which GitHub serves from another host.
 TEXT_URL = f"https://raw.githubusercontent.com/openai/mle-bench/{REFERENCE_COMMIT}"
@@ -68,7 +71,7 @@ class TextLibrary:
         warning = (
             f"{errors[DESCRIPTION]} A short placeholder was written, so agents' results will not "
             "compare with published ones. To fix it, run prepare again online or with "
-            "--reference-dir; the data is not split again."
+            "--reference-dir; a plain tree is not split again."
         )
         return Texts(_placeholder_description(task), "catalog", found, (warning,))
 
@@ -93,9 +96,12 @@ def complete_texts(task: Task, folder: TaskDir, library: TextLibrary) -> tuple[s
     """Give a tree that was prepared offline its missing texts. Returns warnings."""
     tree = folder.prepared
     stamp = stamps.read_stamp(tree, "public")
-    if stamp is None or task.custom or tree.packed.exists():
+    if stamp is None or task.custom:
         return ()
     has_placeholder = stamp.description == "catalog"
+    if tree.packed.exists():
+        warning = f"Its {DESCRIPTION} is a short placeholder. {HOW_TO_PACK_DESCRIPTION}"
+        return (warning,) if has_placeholder else ()
     extras = task.published.text_sha256s.keys() - {DESCRIPTION}
     if not has_placeholder and all((tree.extras / name).exists() for name in extras):
         return ()

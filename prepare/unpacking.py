@@ -3,10 +3,11 @@
 import gzip
 import io
 import tarfile
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import IO, Self
+from typing import IO, NamedTuple, Self, cast
 
 from isal import igzip
 
@@ -52,28 +53,66 @@ def unpack_zip(members: Storage, folder: Path, mode: int, label: str) -> None:
             advance(size)
 
 
-def unpack_tar(stream: IO[bytes], folder: Path, label: str) -> None:
-    """Reads the stream to its end, and closes it."""
+class TarIndex(NamedTuple):
+    members: dict[str, tuple[int, int]]  # the offset and the size of each file
+    size: int  # of the tar, without its gzip
+    is_gzip: bool
+
+
+@contextmanager
+def decompressed_tar(stream: IO[bytes]) -> Iterator[IO[bytes]]:
     with io.BufferedReader(stream, BLOCK) as buffered:  # type: ignore[type-var]
         # `tarfile` would inflate it too, but more slowly and without checking the CRC.
         is_gzip = buffered.peek().startswith(_GZIP_MAGIC)
         with igzip.open(buffered) if is_gzip else buffered as plain:  # type: ignore[no-untyped-call]
-            _write_members(plain, folder, label)
+            yield plain
 
 
-def _write_members(plain: IO[bytes], folder: Path, label: str) -> None:
-    try:
+def unpack_tar(stream: IO[bytes], folder: Path, label: str) -> None:
+    """Reads the stream to its end, and closes it."""
+    with decompressed_tar(stream) as plain, _reporting_damage(label):
         with tarfile.open(fileobj=plain, mode="r|*", bufsize=1 << 16, tarinfo=_StrictHeader) as tar:
-            for member in tar:
-                if member.isdir():
-                    continue
-                path = safe_path(member.name.removeprefix("./"))
-                content = tar.extractfile(member) if member.isfile() else None
-                if content is None:
-                    raise _damaged(label, f"{quote(path)} is not a plain file")
+            for path, member in _files_of(tar, label):
+                content = cast(IO[bytes], tar.extractfile(member))
                 write_blocks(f"{folder}/{path}", iter(partial(content.read, BLOCK), b""), 0o600)
-        while plain.read(BLOCK):  # gzip's CRC, and the outer zip's, are checked at the end
-            pass
+        _read_rest(plain)
+
+
+def index_tar(stream: IO[bytes], label: str) -> TarIndex | None:
+    """None if the files have no offsets: the tar is sparse, or compressed with bzip2 or xz."""
+    members = {}
+    with decompressed_tar(stream) as plain, _reporting_damage(label):
+        try:
+            tar = tarfile.open(fileobj=plain, mode="r|", bufsize=1 << 16, tarinfo=_StrictHeader)  # noqa: SIM115
+        except tarfile.ReadError:
+            return None
+        for path, member in _files_of(tar, label):
+            if member.issparse():
+                return None
+            members[path] = member.offset_data, member.size
+        _read_rest(plain)
+        size = max((offset + size for offset, size in members.values()), default=0)
+        return TarIndex(members, size, is_gzip=not isinstance(plain, io.BufferedReader))
+
+
+def _files_of(tar: tarfile.TarFile, label: str) -> Iterator[tuple[str, tarfile.TarInfo]]:
+    for member in tar:
+        if not member.isdir():
+            path = safe_path(member.name.removeprefix("./"))
+            if not member.isfile():
+                raise _damaged(label, f"{quote(path)} is not a plain file")
+            yield path, member
+
+
+def _read_rest(plain: IO[bytes]) -> None:
+    while plain.read(BLOCK):  # gzip's CRC, and the outer zip's, are checked at the end
+        pass
+
+
+@contextmanager
+def _reporting_damage(label: str) -> Iterator[None]:
+    try:
+        yield
     except (tarfile.TarError, gzip.BadGzipFile, InflateError, EOFError) as error:
         raise _damaged(label, str(error)) from None
 

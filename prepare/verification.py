@@ -3,7 +3,7 @@
 import logging
 import stat
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,7 +11,8 @@ from pathlib import Path
 from mlebench_hub.catalog import Catalog, Task
 from mlebench_hub.catalog.batch import Outcome
 from mlebench_hub.common import progress
-from mlebench_hub.common.files import digest_of, has_files
+from mlebench_hub.common.files import has_files
+from mlebench_hub.common.lazy_files import LazyFile, LazyFolder
 from mlebench_hub.common.parallel import thread_map
 from mlebench_hub.common.wording import pluralize, quoted
 from mlebench_hub.datadir import integrity
@@ -25,10 +26,13 @@ from mlebench_hub.datadir.versions import version_on_disk
 from mlebench_hub.errors import DataError
 from mlebench_hub.formats import csv_quoting
 from mlebench_hub.store.packed import packed_records
+from mlebench_hub.store.packed_files import files_of
 
 log = logging.getLogger(__name__)
 
 MAX_SHOWN = 10
+
+Sides = Mapping[str, LazyFolder]
 
 _READABLE_BY_ALL = stat.S_IROTH | stat.S_IXOTH
 _OTHER_RAW_DATA = (
@@ -94,7 +98,7 @@ def verify(task: Task, folder: TaskDir, skip_published: bool, edition: str | Non
     _check_stamps(task, tree, stamps, found)
     is_as_written = len(stamps) == len(sides) and not any(found.messages())
     if not skip_published:
-        _check_published(task, tree, [side for side in sides if not _is_packed(tree, side)], found)
+        _check_published(task, tree, sides, found)
     labels = tree.side("private")
     if "private" in sides and labels.exists() and labels.stat().st_mode & _READABLE_BY_ALL:
         found.warnings.append(f"All users can read the labels. Run chmod 700 {labels}")
@@ -105,10 +109,10 @@ def verify(task: Task, folder: TaskDir, skip_published: bool, edition: str | Non
     return Outcome(task.id, "failed", " ".join([*found.messages(), hint]), tuple(found.warnings))
 
 
-def require_published_md5s(task: Task, tree: Tree) -> tuple[str, ...]:
+def require_published_md5s(task: Task, sides: Sides) -> tuple[str, ...]:
     """Refuse a new tree that is not the published one. Returns warnings of known mismatches."""
     found = _Findings()
-    if wrong := _wrong_md5s(task, tree, SIDES, found):
+    if wrong := list(_wrong_md5s(task, sides, found)):
         raise DataError(
             f"The published MD5 checksums do not match {quoted(wrong)}.",
             hint="Check that the raw data is Kaggle's, or accept it with --skip-verification.",
@@ -158,37 +162,38 @@ def _check_stamps(task: Task, tree: Tree, stamps: dict[Side, Stamp], found: _Fin
 
 def _check_published(task: Task, tree: Tree, sides: list[Side], found: _Findings) -> None:
     named = {path for paths in found.paths.values() for path in paths}
-    for path in _wrong_md5s(task, tree, sides, found):
-        if (tree.root / path).is_file():
+    if any(path.startswith(tree.packed.name) for path in named):  # its files cannot be read
+        sides = [side for side in sides if side != "public"]
+    folders: Sides = {side: files for side in sides if (files := files_of(tree, task.id, side))}
+    for path, is_present in _wrong_md5s(task, folders, found).items():
+        if is_present:
             found.add("Different from the published MD5", path)
-        elif path not in named:
-            found.add("Missing", path)
+        elif path not in named and not (tree.partial.exists() and path.startswith("public/")):
+            found.add("Missing", path)  # a partial side's listing says what must be there
 
 
-def _wrong_md5s(task: Task, tree: Tree, sides: Sequence[Side], found: _Findings) -> list[str]:
-    """The paths that are missing or have another MD5. A known mismatch is only a warning."""
+def _wrong_md5s(task: Task, sides: Sides, found: _Findings) -> dict[str, bool]:
+    """Each path without its MD5, and whether it exists. A known mismatch is only a warning."""
     wanted = {path: md5 for path, md5 in task.published.md5s.items() if path.split("/")[0] in sides}
-    present = [path for path in wanted if (tree.root / path).is_file()]
-    if tree.partial.exists():  # its listing says which of its files must be there
-        wanted = {path: wanted[path] for path in wanted if path in present or "private/" in path}
-    size = sum((tree.root / path).stat().st_size for path in present)
-    with progress.bar(f"Checking {task.id}", size) as advance:
-        digests = thread_map(lambda path: digest_of(tree.root / path, "md5", advance), present)
-        md5s = dict(zip(present, digests, strict=True))
-    wrong = []
+    parts = {path: path.split("/", 1) for path in wanted}
+    files = {path: file for path, (side, name) in parts.items() if (file := sides[side].get(name))}
+    with progress.bar(f"Checking {task.id}", sum(file.size for file in files.values())) as advance:
+        digests = thread_map(lambda file: file.digest("md5", advance), files.values())
+        md5s = dict(zip(files, digests, strict=True))
+    wrong = {}
     for path in wanted:
         if md5s.get(path) == wanted[path]:
             found.md5s += 1
-        elif path in md5s and (reason := _known_reason(task, tree, path)):
+        elif path in md5s and (reason := _known_reason(task, path, files[path])):
             found.warnings.append(f"The published MD5 of {path} cannot be reproduced. {reason}")
         else:
-            wrong.append(path)
+            wrong[path] = path in md5s
     return wrong
 
 
-def _known_reason(task: Task, tree: Tree, path: str) -> str | None:
+def _known_reason(task: Task, path: str, table: LazyFile) -> str | None:
     """The known reason, if any, why an intact file does not have its published MD5."""
-    table, md5 = tree.root / path, task.published.md5s[path]
+    md5 = task.published.md5s[path]
     if path.endswith(".csv") and csv_quoting.has_return(table):
         forms = csv_quoting.with_quoted_returns, csv_quoting.with_bare_returns
         if any(csv_quoting.has_md5(table, form, md5) for form in forms):

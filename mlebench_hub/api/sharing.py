@@ -13,6 +13,7 @@ from mlebench_hub.catalog import Catalog, Task
 from mlebench_hub.catalog.batch import Outcome, for_each_task
 from mlebench_hub.catalog.editions import edition_name
 from mlebench_hub.catalog.lookup import Names, Paths, as_names
+from mlebench_hub.common.lazy_files import LazyFolder
 from mlebench_hub.common.wording import one_of, quote
 from mlebench_hub.datadir.definitions import open_catalog
 from mlebench_hub.datadir.editions import refuse_leaks
@@ -227,7 +228,7 @@ def list_repo_tasks(
     return tasks_in(revisions, Catalog(task_dirs), as_names(tasks), as_names(subsets))
 
 
-def _write_main_tables(task: Task, public: Path, into: Path) -> dict[str, int]:
+def _write_main_tables(task: Task, public: LazyFolder, into: Path) -> dict[str, int]:
     from mlebench_hub.loaders.tables import write_main_tables  # an unchanged task needs no Arrow
 
     return write_main_tables(task, public, into)

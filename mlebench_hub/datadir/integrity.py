@@ -169,9 +169,14 @@ def _format_changes(changes: list[Change]) -> str:
 
 
 def repair_command(task: Task, tree: Tree) -> str:
+    command = "pull" if was_pulled(tree) else "prepare"
+    packed = " --packed" if tree.packed.is_dir() else ""
+    return f"`mlebench-hub {command} --force --task {task.id}{packed}`"
+
+
+def was_pulled(tree: Tree) -> bool:
     stamps = (read_stamp(tree, "public"), read_stamp(tree, "private"))
-    was_pulled = tree.packed.is_dir() or any(stamp and stamp.origin for stamp in stamps)
-    return f"`mlebench-hub {'pull' if was_pulled else 'prepare'} --force --task {task.id}`"
+    return any(stamp and stamp.origin for stamp in stamps)
 
 
 def _unlisted(root: Path, records: Records) -> Iterator[str]:

@@ -140,6 +140,19 @@ def install(tree: Tree, folder: TaskDir) -> None:
     _finish_install(folder)
 
 
+def remove_side(folder: TaskDir, side: str) -> None:
+    """For the lock's holder. The files go first and in one step, and the stamp goes last."""
+    require_lock(folder)
+    _require_replaceable(folder, [side])
+    prepared = folder.prepared.root
+    for entry in sorted(prepared.glob(f"{side}*"), key=_arrival_order, reverse=True):
+        if _side_of(entry) == side:
+            if prepared.is_symlink():
+                message = f"{prepared} is a link, so its {side} side is not ours to delete."
+                raise DataError(message, hint="Remove the link, or leave out --clean.")
+            remove_tree(entry.rename(_new_scratch_name(folder)))
+
+
 def is_half_installed(folder: TaskDir) -> bool:
     return (folder.root / READY).exists()
 

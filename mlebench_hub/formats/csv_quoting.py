@@ -8,8 +8,9 @@ import hashlib
 import re
 from collections.abc import Callable, Iterator
 from functools import partial
-from pathlib import Path
 from typing import IO
+
+from mlebench_hub.common.lazy_files import LazyFile
 
 BLOCK_SIZE = 4 << 20
 
@@ -42,12 +43,12 @@ def with_bare_returns(rows: bytes) -> bytes:
     return _cells(",", quote='"').sub(rb"\1\2", rows) if b"\r" in rows else rows
 
 
-def requoted(table: Path, convert: Callable[[bytes], bytes]) -> Iterator[bytes]:
-    with table.open("rb") as stream:
+def requoted(table: LazyFile, convert: Callable[[bytes], bytes]) -> Iterator[bytes]:
+    with table.open() as stream:
         yield from map(convert, row_blocks(stream, BLOCK_SIZE))
 
 
-def has_md5(table: Path, convert: Callable[[bytes], bytes], md5: str) -> bool:
+def has_md5(table: LazyFile, convert: Callable[[bytes], bytes], md5: str) -> bool:
     """Whether the table has this MD5 once it is converted."""
     digest = hashlib.md5(usedforsecurity=False)
     for block in requoted(table, convert):
@@ -55,8 +56,8 @@ def has_md5(table: Path, convert: Callable[[bytes], bytes], md5: str) -> bool:
     return digest.hexdigest() == md5
 
 
-def has_return(table: Path) -> bool:
-    with table.open("rb") as stream:
+def has_return(table: LazyFile) -> bool:
+    with table.open() as stream:
         return any(b"\r" in block for block in iter(partial(stream.read, BLOCK_SIZE), b""))
 
 

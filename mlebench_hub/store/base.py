@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal, Protocol
 
 from mlebench_hub.common.files import read_blocks
+from mlebench_hub.common.lazy_files import LazyFile
 from mlebench_hub.common.progress import Advance
 from mlebench_hub.datadir.manifest import StoredFile
 from mlebench_hub.errors import RepoError
@@ -111,8 +112,11 @@ class Upload(Protocol):
     scratch: Path  # a folder for this task alone; it may still hold what a killed push left
     max_files: int  # that one commit may add or delete
 
-    def add(self, files: Mapping[str, Path]) -> None:
+    def add(self, files: Mapping[str, Path | LazyFile]) -> None:
         """Send files, by their path in the repo. Those in `scratch` are moved or deleted."""
+
+    def discard(self) -> None:
+        """Drop all that is waiting, also from a killed push."""
 
     def add_if_uploaded(self, file: StoredFile) -> bool:
         """Add a file that a killed push sent, if it is known to have arrived."""

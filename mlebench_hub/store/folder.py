@@ -14,7 +14,15 @@ from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 
-from mlebench_hub.common.files import digest_of, link_or_copy, safe_path, walk, write_atomically
+from mlebench_hub.common.files import (
+    digest_of,
+    link_or_copy,
+    safe_path,
+    walk,
+    write_atomically,
+    write_blocks,
+)
+from mlebench_hub.common.lazy_files import LazyFile
 from mlebench_hub.common.locks import exclusive
 from mlebench_hub.common.permissions import group_rights, make_shared_folder, share_tree
 from mlebench_hub.common.progress import Advance
@@ -190,15 +198,21 @@ class FolderUpload:
         self.scratch = staging / "scratch"
         self.scratch.mkdir(parents=True, exist_ok=True)
 
-    def add(self, files: Mapping[str, Path]) -> None:
+    def add(self, files: Mapping[str, Path | LazyFile]) -> None:
         for path, local in files.items():
             staged = self._staging / "files" / path
             staged.parent.mkdir(parents=True, exist_ok=True)
-            if local.is_relative_to(self.scratch):
+            if isinstance(local, LazyFile):
+                write_blocks(str(staged), local.checked_blocks(), 0o666)
+            elif local.is_relative_to(self.scratch):
                 local.replace(staged)
             else:
                 shutil.copyfile(local, staged)
             self._paths.append(path)
+
+    def discard(self) -> None:
+        self._paths.clear()
+        shutil.rmtree(self._staging, ignore_errors=True)
 
     def add_if_uploaded(self, file: StoredFile) -> bool:
         staged = self._staging / "files" / file.path

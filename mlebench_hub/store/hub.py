@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO, cast
 
 import tenacity
 from huggingface_hub import (
@@ -18,9 +18,11 @@ from huggingface_hub import (
 )
 from huggingface_hub import RepoFile as HubFile
 from huggingface_hub.errors import RemoteEntryNotFoundError, RepositoryNotFoundError
+from huggingface_hub.lfs import UploadInfo
 from huggingface_hub.utils import build_hf_headers, hf_raise_for_status  # type: ignore[attr-defined]
 from huggingface_hub.utils.tqdm import tqdm
 
+from mlebench_hub.common.lazy_files import LazyFile, SeekableReader
 from mlebench_hub.common.progress import Advance
 from mlebench_hub.datadir.manifest import StoredFile
 from mlebench_hub.store.base import Edit, NoRevision, RepoFile, Visibility
@@ -182,15 +184,23 @@ class HubUpload:
         self._additions: dict[str, CommitOperationAdd] = {}
         self.scratch = scratch
 
-    def add(self, files: Mapping[str, Path]) -> None:
+    def add(self, files: Mapping[str, Path | LazyFile]) -> None:
         repo, api = self._store.name, self._store.api
-        additions = [CommitOperationAdd(path, local) for path, local in files.items()]
+        additions = [_addition(path, local) for path, local in files.items()]
         transfer(repo, lambda: api.preupload_lfs_files(repo, additions, repo_type="dataset"))
         self._additions.update(zip(files, additions, strict=True))
         for addition, local in zip(additions, files.values(), strict=True):
             # The client clears the path of a file it has uploaded. Small files go in the commit.
-            if addition.path_or_fileobj == b"" and local.is_relative_to(self.scratch):
+            is_sent = addition.path_or_fileobj == b""
+            if isinstance(local, LazyFile):
+                if not is_sent:  # a fault in it must show before anything is published
+                    addition.path_or_fileobj = b"".join(local.checked_blocks())
+            elif is_sent and local.is_relative_to(self.scratch):
                 local.unlink()
+
+    def discard(self) -> None:
+        """Nobody can read an upload that no commit names, and the Hub deletes it in time."""
+        self._additions.clear()
 
     def add_if_uploaded(self, file: StoredFile) -> bool:
         """Not needed here: adding a file again sends none of the bytes that the Hub has."""
@@ -223,6 +233,17 @@ class HubUpload:
                 repo_type="dataset",
                 parent_commit=head.commit,
             )
+
+
+def _addition(path: str, local: Path | LazyFile) -> CommitOperationAdd:
+    if isinstance(local, Path):
+        return CommitOperationAdd(path, local)
+    # Given the stream at once, the client would read all of it for a digest that we know.
+    addition, stream = CommitOperationAdd(path, b""), SeekableReader(local)
+    addition.upload_info = UploadInfo(local.size, stream.read(512), bytes.fromhex(local.digest()))
+    addition.path_or_fileobj = cast(BinaryIO, stream)
+    stream.seek(0)
+    return addition
 
 
 def _progress_bar_class(advance: Advance) -> type[tqdm]:

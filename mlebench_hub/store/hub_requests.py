@@ -60,6 +60,8 @@ def call(repo: str, request: Callable[[], Result], *, is_read: bool = False) -> 
     except MLEBenchHubError:
         raise
     except Exception as error:
+        if isinstance(error.__cause__, MLEBenchHubError):  # from a file that the client was reading
+            raise error.__cause__ from None
         if repo_error := _as_repo_error(repo, error, is_read):
             raise repo_error from None
         if code := re.search(r"\(os error (\d+)\)", str(error)):  # Xet could not use our disk

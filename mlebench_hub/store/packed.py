@@ -19,8 +19,9 @@ from mlebench_hub.common.files import (
 from mlebench_hub.common.parallel import thread_map
 from mlebench_hub.common.space import Space
 from mlebench_hub.common.wording import quote
+from mlebench_hub.datadir.integrity import was_pulled
 from mlebench_hub.datadir.layout import FILE_MODE, Tree
-from mlebench_hub.datadir.manifest import SUMS, manifest_path
+from mlebench_hub.datadir.manifest import SUMS, Manifest, StoredFile, manifest_path
 from mlebench_hub.datadir.stamps import DESCRIPTION, ContentDigest, data_digest
 from mlebench_hub.errors import DataError, RepoError
 from mlebench_hub.store.base import ChecksumMismatch
@@ -65,13 +66,13 @@ def finish_unpacking(remote: RemoteSide, root: Path, digest: ContentDigest) -> N
 
 
 def write_packed_index(
-    tree: Tree, remote: RemoteSide, stored: Iterable[FileRecord]
+    tree: Tree, manifest: Manifest | None, stored: Iterable[FileRecord | StoredFile]
 ) -> ContentDigest:
     """Add the manifest and SHA256SUMS to the stored files. Returns the unpacked side's totals."""
     sums, digest = {record.path: record.sha256 for record in stored}, ContentDigest()
-    if manifest := remote.manifest:
+    if manifest:
         digest.include(manifest.file_count, manifest.size, manifest.content)
-        path = manifest_path(remote.task_id)
+        path = manifest_path(manifest.task)
         write_atomically(tree.packed / path, manifest.as_bytes())
         sums[path] = digest_of(tree.packed / path)
     write_atomically(tree.packed / SUMS, format_sums(sums))
@@ -118,13 +119,21 @@ def unpack_packed(tree: Tree, task_id: str, into: Path, is_stopped: Callable[[],
                 digest.add(record)
         finish_unpacking(remote, into, digest)
     except (RepoError, FileNotFoundError):
-        hint = f"Run `mlebench-hub pull --task {task_id} --packed --force`."
-        raise DataError(f"The packed data in {tree.packed} is damaged.", hint=hint) from None
+        raise damaged_packed(tree) from None
+
+
+def damaged_packed(tree: Tree) -> DataError:
+    return DataError(f"The packed data in {tree.packed} is damaged.", hint=_how_to_repair(tree))
+
+
+def _how_to_repair(tree: Tree) -> str:
+    command = "pull" if was_pulled(tree) else "prepare"
+    return f"Run `mlebench-hub {command} --task {tree.root.parent.name} --packed --force`."
 
 
 def packed_records(tree: Tree) -> list[FileRecord]:
     """The files that SHA256SUMS lists, sorted. It states no sizes, so those on disk are used."""
-    path, hint = tree.packed / SUMS, "Run `mlebench-hub pull --force` for this task."
+    path, hint = tree.packed / SUMS, _how_to_repair(tree)
     if not path.is_file():
         raise DataError(f"{path} is missing.", hint=hint)
     sums, malformed = parse_sums(path.read_bytes())

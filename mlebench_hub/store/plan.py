@@ -1,18 +1,20 @@
 """Deciding which files of a side are stored loose, and how the rest are cut into shards."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from pydantic import ByteSize, Field, TypeAdapter, ValidationError
 
+from mlebench_hub.common.lazy_files import LazyFile
 from mlebench_hub.common.wording import quote
-from mlebench_hub.datadir.manifest import Manifest
+from mlebench_hub.datadir.manifest import Manifest, StoredFile
 from mlebench_hub.errors import UsageError
 from mlebench_hub.store.inventory import Inventory, LocalFile
-from mlebench_hub.store.shards import tar_size
+from mlebench_hub.store.shards import Member, tar_size
 
 Layout = Literal["auto", "loose", "archive"]
+AnyFile = LocalFile | LazyFile | StoredFile
 
 DEFAULT_SHARD_SIZE = 1_000_000_000
 SMALL_TASK_FILES = 500
@@ -65,31 +67,44 @@ def make_plan(
     if layout == "loose" and not exceeded:
         return PushPlan("loose", shard_size, files, [])
 
-    is_same_size = earlier is not None and earlier.shard_size == shard_size
-    cuts = {shard.first for shard in earlier.shards[1:]} if earlier and is_same_size else set()
-    loose = [file for file in files if file.size > shard_size]
-    shards = list(_split([file for file in files if file.size <= shard_size], shard_size, cuts))
+    # Preparing stores some large files loose that would fit into a shard.
+    was_loose = loose_files_of(earlier, shard_size)
+    loose = [file for file in files if file.size > shard_size or file.path in was_loose]
+    rest = (file for file in files if file.size <= shard_size and file.path not in was_loose)
+    shards = list(split(rest, shard_size, earlier))
     if on_hub:
-        _check_hub_limits(loose, len(shards), shard_size)
+        check_hub_limits(loose, len(shards), shard_size)
     warnings = (f"Stored as shards, not loose: {exceeded}.",) if layout == "loose" else ()
     return PushPlan("archive", shard_size, loose, shards, warnings)
 
 
-def _split(files: list[LocalFile], shard_size: int, cuts: set[str]) -> Iterator[list[LocalFile]]:
+def loose_files_of(earlier: Manifest | None, shard_size: int) -> set[str]:
+    """The files that an earlier push stored beside shards of this size."""
+    if not earlier or (earlier.layout, earlier.shard_size) != ("archive", shard_size):
+        return set()
+    return {file.path.removeprefix(earlier.prefix) for file in earlier.files}
+
+
+def split(
+    files: Iterable[Member], shard_size: int, earlier: Manifest | None
+) -> Iterator[list[Member]]:
     """Fill shards in order. Cutting also where the last push did confines a change to its shard."""
-    shard: list[LocalFile] = []
+    is_same_size = earlier is not None and earlier.shard_size == shard_size
+    cuts = {shard.first for shard in earlier.shards[1:]} if earlier and is_same_size else set()
+    shard: list[Member] = []
     size = 0
     for file in files:
-        if shard and (size + tar_size(file) > shard_size or file.path in cuts):
+        added = tar_size(file.size)
+        if shard and (size + added > shard_size or file.path in cuts):
             yield shard
             shard, size = [], 0
         shard.append(file)
-        size += tar_size(file)
+        size += added
     if shard:
         yield shard
 
 
-def _exceeded_hub_limit(loose: list[LocalFile]) -> str | None:
+def _exceeded_hub_limit(loose: Sequence[AnyFile]) -> str | None:
     if len(loose) > HUB_MAX_FILES:
         return f"{len(loose):,} files are more than the Hub's limit of {HUB_MAX_FILES:,}"
     if sum(file.size for file in loose if file.size < HUB_INLINE_BELOW) > HUB_MAX_INLINE_SIZE:
@@ -100,7 +115,7 @@ def _exceeded_hub_limit(loose: list[LocalFile]) -> str | None:
     return None
 
 
-def _check_hub_limits(loose: list[LocalFile], shard_count: int, shard_size: int) -> None:
+def check_hub_limits(loose: Sequence[AnyFile], shard_count: int, shard_size: int) -> None:
     if shard_size > HUB_MAX_SHARD_SIZE:
         raise UsageError("A shard on the Hub may be 50 GB at most.", hint="Lower --shard-size.")
     exceeded = _exceeded_hub_limit(loose)

@@ -17,6 +17,7 @@ from mlebench_hub.store.index import (
     TaskState,
     UnfinishedPush,
     changes_to_publish,
+    files_of_task,
     format_sums,
     read_state,
     read_sums,
@@ -55,6 +56,23 @@ class Publisher:
         while self._seen.unfinished:
             edit = partial(self._remove_stale, manifest)
             self._commit(f"Remove old files of {self._task_id}", edit, [])
+
+    def withdraw(self) -> None:
+        """Remove what this push, or a killed one, has sent. Readers keep the earlier version."""
+        self._upload.discard()
+        has_more = self._seen.whole_at is not None
+
+        def remove_sent(head: Revision) -> CommitChanges:
+            nonlocal has_more
+            before = files_of_task(head.at(str(self._seen.whole_at)), self._task_id, self._side)
+            now = files_of_task(head, self._task_id, self._side)
+            sent = sorted(path for path in now if now[path] != before.get(path))
+            room = self._upload.max_files - INDEX_FILES
+            has_more = len(sent) > room
+            return CommitChanges(self._add_part(head).writes, sent[:room])
+
+        while has_more:
+            self._commit(f"Withdraw a part of {self._task_id}", remove_sent, [])
 
     def _commit(
         self,

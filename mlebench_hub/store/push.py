@@ -14,6 +14,7 @@ from mlebench_hub.catalog import Task
 from mlebench_hub.catalog.batch import Outcome
 from mlebench_hub.catalog.task import V1
 from mlebench_hub.common.files import digest_of
+from mlebench_hub.common.lazy_files import LazyFolder
 from mlebench_hub.common.wording import format_size, pluralize
 from mlebench_hub.datadir.editions import as_on_disk, require_edition
 from mlebench_hub.datadir.integrity import (
@@ -37,7 +38,9 @@ from mlebench_hub.store.base import Store
 from mlebench_hub.store.index import read_manifest
 from mlebench_hub.store.inventory import Inventory
 from mlebench_hub.store.publishing import pushed_meanwhile
+from mlebench_hub.store.push_packed import PackedPush
 from mlebench_hub.store.push_side import PushOptions, SidePush
+from mlebench_hub.store.push_tree import TreePush
 
 log = logging.getLogger(__name__)
 
@@ -62,47 +65,59 @@ class Pusher:
         log.info("To push: %s, to %s and %s.", amount, pair.public, pair.private)
         if sum(sizes) > FREE_PRIVATE_STORAGE and self.stores["public"].on_hub:
             log.warning("That is more than the 100 GB of private storage that the Hub gives free.")
-        self._check_visibility()
+        self.open_repos(dry_run)
+
+    def open_repos(self, dry_run: bool) -> None:
+        """Check that both repos are private and writable, and create those that are missing."""
+        self.check_visibility()
         if not dry_run:
             self.stores["private"].make_writable(private=True)
             self.stores["public"].make_writable(private=not self.options.public)
             if self.options.public and self.stores["public"].visibility() == "private":
-                log.warning("%s stays private: only its owner's settings can open it.", pair.public)
+                name = self.options.pair.public
+                log.warning("%s stays private: only its owner's settings can open it.", name)
 
     def plan(self, task: Task) -> Outcome:
         labels, data = self._sides(task, self._ready_tree(task))
         sizes = labels.pending() + data.pending()
         message = (
             f"Would send {pluralize(len(sizes), 'file')}, up to {format_size(sum(sizes))}, "
-            f"with the data in the {data.plan.layout} layout."
+            f"with the data in the {data.layout} layout."
         )
-        return Outcome(task.id, "planned", message, data.plan.warnings, len(sizes), sum(sizes))
+        return Outcome(task.id, "planned", message, data.warnings, len(sizes), sum(sizes))
 
     def push(self, task: Task) -> Outcome:
         tree = self._ready_tree(task)
-        self._check_visibility()  # again, as a push can take all night
         with _locked_scratch(TaskDir(self.data_dir, task.id)) as scratch:
-            labels, data = self._sides(task, tree)
-            # Both are sent before either is published, so that the repos disagree only briefly.
-            with labels.send(scratch) as sent_labels, data.send(scratch) as sent_data:
-                version = _with_data_digest(data.version, sent_data.manifest, data.inventory)
-                is_new = not (sent_labels.is_in_repo(version) and sent_data.is_in_repo(version))
-                if is_new:
-                    sent_labels.publish(version)
-                    sent_data.publish(version)
-                    self._check_pair(task, version)
-        warnings = labels.plan.warnings + data.plan.warnings
+            self.check_visibility()  # again, as a push can take all night
+            return self.send(*self._sides(task, tree), scratch)[0]
+
+    def send(self, labels: SidePush, data: SidePush, scratch: Path) -> tuple[Outcome, Manifest]:
+        """Send and publish two sides that have passed their checks. The manifest is the data's."""
+        task = data.task
+        # Both are sent before either is published, so that the repos disagree only briefly.
+        with labels.send(scratch) as sent_labels, data.send(scratch) as sent_data:
+            version = with_data_digest(data.version, sent_data.manifest, data.files)
+            is_new = not (sent_labels.is_in_repo(version) and sent_data.is_in_repo(version))
+            if is_new:
+                sent_labels.publish(version)
+                sent_data.publish(version)
+                self._check_pair(task, version)
+        manifest = sent_data.manifest.model_copy(update={"version": version})
+        warnings = labels.warnings + data.warnings
         if not is_new:
-            return Outcome(task.id, "skipped", "The repos have it already.", warnings, 0, 0)
+            return Outcome(
+                task.id, "skipped", "The repos have it already.", warnings, 0, 0
+            ), manifest
         sizes = [file.size for file in sent_labels.files + sent_data.files]
-        count = len(labels.inventory.files) + len(data.inventory.files)
+        count = sent_labels.manifest.file_count + manifest.file_count
         message = (
             f"Pushed {pluralize(count, 'file')}, "
             f"with {pluralize(len(sizes), 'upload')} of {format_size(sum(sizes))} in all."
         )
         if not sizes:
             message = "Pushed its manifests; the repos had all of its files."
-        return Outcome(task.id, "done", message, warnings, len(sizes), sum(sizes))
+        return Outcome(task.id, "done", message, warnings, len(sizes), sum(sizes)), manifest
 
     def tag(self, name: str, outcomes: list[Outcome]) -> None:
         if not all(outcome.ok for outcome in outcomes):
@@ -125,7 +140,7 @@ class Pusher:
             if manifest and manifest.version.difference(version, task):
                 raise pushed_meanwhile(task.id, store.name)
 
-    def _check_visibility(self) -> None:
+    def check_visibility(self) -> None:
         """Asking the Hub for a private repo leaves an existing public one public, so we look."""
         data, labels = self.stores["public"], self.stores["private"]
         if labels.visibility() == "public":
@@ -137,7 +152,7 @@ class Pusher:
             raise RepoError(
                 f"{data.name} is public, and most competitions forbid redistribution.",
                 hint="Make it private in its settings on the Hub. If you do hold the rights, "
-                "add --public --i-have-redistribution-rights.",
+                "use `push` with --public --i-have-redistribution-rights.",
             )
 
     def _size_of(self, task: Task) -> int | None:
@@ -164,8 +179,6 @@ class Pusher:
 
     def _ready_tree(self, task: Task) -> Tree:
         tree = TaskDir(self.data_dir, task.id).prepared
-        if tree.packed.exists():
-            raise DataError("Its data is packed.", hint="Pull it again without --packed.")
         require_whole(task, tree)
         require_open_labels(tree)
         if sides_on_disk(task, tree) != SIDES:
@@ -179,14 +192,18 @@ class Pusher:
     def _sides(self, task: Task, tree: Tree) -> tuple[SidePush, SidePush]:
         """Returns the labels and the data. Both pass every check before either is sent."""
         version, task = _version_of(task, tree), as_on_disk(task, tree)
-        inventories = {side: self._inventory(tree, side) for side in SIDES}
+        loose_sides = ["private"] if tree.packed.is_dir() else SIDES
+        inventories = {side: self._inventory(tree, side) for side in SIDES if side in loose_sides}
         require_no_answers_in_public(task, tree)
-        _check_no_secrets_in(inventories["public"], task)
-        pushes = {}
+        if "public" in inventories:
+            _check_no_secrets_in(inventories["public"], task)
+        pushes: dict[Side, SidePush] = {}
         for side in SIDES:
             require_unchanged(task, tree, side)
-            inventory, store = inventories[side], self.stores[side]
-            pushes[side] = SidePush(task, side, tree, version, inventory, store, self.options)
+            description = stamp.description if (stamp := read_stamp(tree, side)) else None
+            given = task, side, version, description, self.stores[side], self.options, tree
+            is_loose = side in inventories
+            pushes[side] = TreePush(*given, inventories[side]) if is_loose else PackedPush(*given)
         require_current_recipe(task, tree)
         return pushes["private"], pushes["public"]
 
@@ -196,20 +213,21 @@ def _version_of(task: Task, tree: Tree) -> DataVersion:
     data, labels = (stamped_version(task, read_stamp(tree, side)) for side in SIDES)
     if data.difference(labels, task):
         raise _not_a_pair()
+    sample = tree.root / task.sample_submission
     return DataVersion(
         edition=data.edition if task.fixed_data else V1,
         recipe_revision=data.recipe_revision,
-        test_ids=digest_of(tree.root / task.sample_submission),
+        test_ids=digest_of(sample) if sample.exists() else data.test_ids,  # it may be packed
         data_digest=labels.data_digest or data.data_digest,
         unverified=data.unverified or labels.unverified,
         definition=task.definition,
     )
 
 
-def _with_data_digest(version: DataVersion, data: Manifest, files: Inventory) -> DataVersion:
+def with_data_digest(version: DataVersion, data: Manifest, files: LazyFolder) -> DataVersion:
     """A tree may not record the digest. Sending its data gives it without a second read."""
-    description = files.records(file for file in files.files if file.path == DESCRIPTION)
-    digest = data_digest(data.content, list(description))
+    description = files.get(DESCRIPTION)
+    digest = data_digest(data.content, [description.record()] if description else [])
     if version.data_digest not in (None, digest):
         raise _not_a_pair()
     return version.model_copy(update={"data_digest": digest})

@@ -2,22 +2,24 @@
 
 import logging
 import shutil
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal, NamedTuple
 
-from mlebench_hub.cards.contents import describe_contents
 from mlebench_hub.cards.render import Pair
-from mlebench_hub.cards.table_heads import opener_in
 from mlebench_hub.catalog.task import V1, Task
 from mlebench_hub.common import progress
 from mlebench_hub.common.files import FileRecord
-from mlebench_hub.common.space import Space, low_space_message, require_space
+from mlebench_hub.common.lazy_files import LazyFolder
+from mlebench_hub.datadir.contents import Contents
 from mlebench_hub.datadir.integrity import repair_command
 from mlebench_hub.datadir.layout import Side, Tree
 from mlebench_hub.datadir.manifest import (
     Manifest,
+    Shard,
     StoredFile,
     StoredTable,
     TaskInfo,
@@ -26,20 +28,19 @@ from mlebench_hub.datadir.manifest import (
     side_prefix,
     tables_prefix,
 )
-from mlebench_hub.datadir.stamps import ContentDigest, DataVersion, read_stamp
+from mlebench_hub.datadir.stamps import ContentDigest, DataVersion, DescriptionSource, read_stamp
 from mlebench_hub.errors import DataError, RepoError, explain
 from mlebench_hub.store.base import Revision, Store, Upload
 from mlebench_hub.store.index import TaskState, files_of_task, read_manifest, read_state
 from mlebench_hub.store.inventory import Inventory
-from mlebench_hub.store.plan import Layout, make_plan
+from mlebench_hub.store.plan import Layout
 from mlebench_hub.store.publishing import Publisher
-from mlebench_hub.store.sending import MAX_CONCURRENT_SHARDS, ReusableFiles, Sender
-from mlebench_hub.store.shards import packed_size
+from mlebench_hub.store.sending import ReusableFiles, Sender
 
 log = logging.getLogger(__name__)
 
 # Writes `<split>.parquet` files from a public folder into another, and returns their row counts.
-TableWriter = Callable[[Task, Path, Path], dict[str, int]]
+TableWriter = Callable[[Task, LazyFolder, Path], dict[str, int]]
 
 
 @dataclass(frozen=True)
@@ -53,56 +54,64 @@ class PushOptions:
     edition: str | None = None  # the one that the user expects
 
 
+class StoredSide(NamedTuple):
+    """The files that hold a side, in a repo or in `public.packed`."""
+
+    layout: Literal["loose", "archive"]
+    shard_size: int
+    files: list[StoredFile]
+    shards: list[Shard]
+    empty_folders: list[str]
+
+    @classmethod
+    def of(cls, manifest: Manifest) -> "StoredSide":
+        return cls._make(getattr(manifest, name) for name in cls._fields)
+
+    def manifest(
+        self, task: Task, side: Side, version: DataVersion, description: DescriptionSource | None
+    ) -> Manifest:
+        """It lists only the side's own files."""
+        prefix, digest = side_prefix(task.id, side), ContentDigest()
+        for file in self.files:
+            digest.add(FileRecord(file.path.removeprefix(prefix), file.size, file.sha256))
+        for shard in self.shards:
+            digest.include(shard.file_count, shard.unpacked_size, shard.content)
+        return Manifest(
+            task=task.id,
+            side=side,
+            version=version,
+            about=TaskInfo.of(task),
+            description=description,
+            file_count=digest.files,
+            size=digest.size,
+            content=digest.content,
+            extras=[],
+            tables=[],
+            **self._asdict(),
+        )
+
+
 @dataclass
-class SidePush:
-    """The constructor raises `RepoError` if the push would return the repo to an older state."""
+class RepoSide:
+    """What a repo holds of a side. Raises `RepoError` if a push would make that older."""
 
     task: Task
     side: Side
-    tree: Tree
     version: DataVersion
-    inventory: Inventory
+    description: DescriptionSource | None
     store: Store
     options: PushOptions
 
     def __post_init__(self) -> None:
-        self._stamp = read_stamp(self.tree, self.side)
-        self._prefix = side_prefix(self.task.id, self.side)
-        earlier, present, options = None, {}, self.options
+        earlier, present = None, {}
         self._state = TaskState()
         if self.store.visibility() != "missing":
             head = self.store.revision()
             self._state = read_state(head, self.task.id)
             stored = self._check_replacement(head)
-            if (stored or self._state.unfinished) and not options.force:
+            if (stored or self._state.unfinished) and not self.options.force:
                 earlier, present = stored, files_of_task(head, self.task.id, self.side)
         self._earlier, self._reusable = earlier, ReusableFiles(self.task.id, earlier, present)
-        self.plan = make_plan(
-            self.inventory, options.layout, options.shard_size, earlier, self.store.on_hub
-        )
-
-    def pending(self) -> list[int]:
-        """The size of each data file that `send` would send. A shard's is before compression."""
-        loose = self.inventory.as_stored(self.plan.loose, self._prefix)
-        paths = (self.inventory.root / file.path for file in self.plan.loose)
-        pairs = zip(loose, paths, strict=True)
-        sizes = [file.size for file, path in pairs if not self._reusable.has(file, path)]
-        for members in self.plan.shards:
-            if not self._reusable.shard_of(self.inventory, members):
-                sizes.append(sum(file.size for file in members))
-        return sizes
-
-    @contextmanager
-    def send(self, scratch: Path) -> Iterator["SentSide"]:
-        """Send the side's files. Readers see none of them before `SentSide.publish`."""
-        task, title = self.task, f"Pushing {self.task.id} ({self.side})"
-        with self.store.upload(task.id, scratch) as upload:
-            publisher = Publisher(upload, task.id, self.side, self._state, self.options.force)
-            with progress.bar(title, self.inventory.size) as advance:
-                sender = Sender(upload, self._reusable, advance, publisher.commit_full_batches)
-                manifest = self._send(sender, upload)
-            current = None if sender.sent or self._state.unfinished else self._earlier
-            yield SentSide(manifest, sender.sent, current, publisher, self.options.pair)
 
     def _check_replacement(self, head: Revision) -> Manifest | None:
         """Returns the manifest that this push will replace."""
@@ -127,8 +136,6 @@ class SidePush:
                 )
         elif stored:
             self._check_not_older(stored, head.repo)
-            if self.side == "private" and not force and not self._stamp:
-                self._check_unstamped_labels(stored, head.repo)
         return stored
 
     def _check_not_older(self, stored: Manifest, repo: str) -> None:
@@ -138,79 +145,83 @@ class SidePush:
                 f"and the data here is of the older revision {self.version.recipe_revision}.",
                 hint="Pull the newer data with --force, or push this to another --repo.",
             )
-        if self._stamp and self._stamp.description == "catalog" and stored.description != "catalog":
+        if self.description == "catalog" and stored.description != "catalog":
             raise RepoError(
                 f"Its description.md here is a short placeholder, and {repo} holds the real one.",
                 hint=f"Run `mlebench-hub prepare --task {stored.task}` online, and push again.",
             )
 
-    def _check_unstamped_labels(self, stored: Manifest, repo: str) -> None:
-        """Without a stamp, damage shows only against the repo's labels for the same test set."""
-        labels, has_same_ids = self.inventory, self.version.test_ids == stored.version.test_ids
-        if has_same_ids and labels.content(labels.files) != stored.content:
-            raise RepoError(
-                f"{labels.root} differs from the labels that {repo} holds for the same test set.",
-                hint="Check it with `mlebench-hub verify`. If it is right, push with --force.",
-            )
 
-    def _require_space(self, upload: Upload) -> None:
-        """A folder stages all that is new. For the Hub, only a few shards are on disk at a time."""
-        inventory, plan, on_hub = self.inventory, self.plan, self.store.on_hub
-        job, loose = f"Pushing {self.task.id}", [] if on_hub else plan.loose
-        at_most = Space.of_files(file.size for file in inventory.files)
-        if not low_space_message(upload.scratch, at_most, job):
-            return
-        new = (one for one in plan.shards if not self._reusable.shard_of(inventory, one))
-        sizes = sorted(packed_size(inventory.root, members) for members in new)
-        stored = inventory.as_stored(loose, self._prefix)
-        sizes = sizes[-MAX_CONCURRENT_SHARDS:] if on_hub else sizes
-        needed = Space.of_files([*sizes, *(f.size for f in stored if not self._reusable.has(f))])
-        if not on_hub:  # a killed push may have staged a part of it
-            staged = Inventory.of_folder(upload.scratch.parent).files
-            needed += Space.of_files(file.size for file in staged) * -1
-        require_space(upload.scratch, needed, job, "--data-dir" if on_hub else "--repo")
+@dataclass
+class SidePush(RepoSide, ABC):
+    """Each subclass takes the side's files from another place, and sets the last four fields."""
+
+    tree: Tree
+    files: LazyFolder = field(init=False)
+    size: int = field(init=False)
+    layout: str = field(init=False, default="archive")
+    warnings: tuple[str, ...] = field(init=False, default=())
+
+    def __post_init__(self) -> None:
+        self._stamp = read_stamp(self.tree, self.side)
+        self._prefix = side_prefix(self.task.id, self.side)
+        super().__post_init__()
+
+    @abstractmethod
+    def pending(self) -> list[int]:
+        """The size of each data file that `send` would send, or an upper bound of it."""
+
+    @abstractmethod
+    def _send_files(self, sender: Sender, upload: Upload) -> StoredSide: ...
+
+    @abstractmethod
+    def _contents(self) -> Contents | None:
+        """What the card says about the files of a public side."""
+
+    @contextmanager
+    def send(self, scratch: Path) -> Iterator["SentSide"]:
+        """Send the side's files. Readers see none of them before `SentSide.publish`."""
+        task, title = self.task, f"Pushing {self.task.id} ({self.side})"
+        with self.store.upload(task.id, scratch) as upload:
+            publisher = Publisher(upload, task.id, self.side, self._state, self.options.force)
+            with progress.bar(title, self.size) as advance:
+                sender = Sender(upload, self._reusable, advance, publisher.commit_full_batches)
+                try:
+                    manifest = self._send(sender, upload)
+                except DataError:
+                    self._give_up(publisher)
+                    raise
+            current = None if sender.sent or self._state.unfinished else self._earlier
+            yield SentSide(manifest, sender.sent, current, publisher, self.options.pair)
+
+    def _give_up(self, publisher: Publisher) -> None:
+        """The data turned out to be faulty. By default, what was sent stays for the next push."""
 
     def _send(self, sender: Sender, upload: Upload) -> Manifest:
-        task, tree, stamp, inventory = self.task, self.tree, self._stamp, self.inventory
-        self._require_space(upload)
-        files = sender.send_loose(inventory, self.plan.loose, self._prefix)
-        shards = sender.send_shards(task.id, inventory, self.plan.shards, self._prefix)
-        digest = ContentDigest()
-        for file in files:
-            digest.add(FileRecord(file.path.removeprefix(self._prefix), file.size, file.sha256))
-        for shard in shards:
-            digest.include(shard.file_count, shard.unpacked_size, shard.content)
-        extras, tables, contents = [], [], None
-        if self.side == "public":
-            sizes = ((file.path, file.size) for file in inventory.files)
-            contents = describe_contents(task, sizes, opener_in(inventory.root))
-            texts = Inventory.of_folder(tree.extras)
-            extras = sender.send_loose(texts, texts.files, extras_prefix(task.id))
-            extras = sorted([*extras, *self._kept_extras(extras)], key=lambda file: file.path)
-            tables = self._kept_tables(digest) or self._send_tables(sender, upload)
-        if stamp and stamp.content != digest.content:
+        task, tree, stamp = self.task, self.tree, self._stamp
+        stored = self._send_files(sender, upload)
+        manifest = stored.manifest(task, self.side, self.version, self.description)
+        if stamp and stamp.content != manifest.content:
             raise DataError(
-                f"{inventory.root} is not as it was written.",
+                f"{tree.side(self.side)} is not as it was written.",
                 hint=f"To restore it, run {repair_command(task, tree)}.",
             )
-        return Manifest(
-            task=task.id,
-            side=self.side,
-            version=self.version,
-            about=TaskInfo.of(task),
-            description=stamp.description if stamp else None,
-            layout=self.plan.layout,
-            shard_size=self.plan.shard_size,
-            file_count=digest.files,
-            size=digest.size,
-            content=digest.content,
-            files=files,
-            shards=shards,
-            empty_folders=inventory.empty_folders,
-            extras=extras,
-            tables=tables,
-            contents=contents,
-        )
+        if self.side == "private":
+            return manifest
+        texts = Inventory.of_folder(tree.extras)
+        extras = sender.send_loose(texts, texts.files, extras_prefix(task.id))
+        extras = sorted([*extras, *self._kept_extras(extras)], key=lambda file: file.path)
+        tables = self._kept_tables(manifest.content) or self._send_tables(sender, upload)
+        added = {"extras": extras, "tables": tables, "contents": self._contents()}
+        return manifest.model_copy(update=added)
+
+    def _kept_side(self, content: str) -> StoredSide | None:
+        """The repo's own files, if it holds this content already, however it is cut."""
+        earlier = self._earlier
+        if not earlier or earlier.content != content:
+            return None
+        is_whole = all(map(self._reusable.has, [*earlier.files, *earlier.shards]))
+        return StoredSide.of(earlier) if is_whole else None
 
     def _kept_extras(self, ours: list[StoredFile]) -> list[StoredFile]:
         """A tree that was prepared offline lacks the leaderboard, which the repo must not lose."""
@@ -224,10 +235,10 @@ class SidePush:
         theirs = head.files(extras_prefix(self.task.id)).keys() - paths
         return [file for file in earlier.extras if file.path in theirs] if earlier else []
 
-    def _kept_tables(self, digest: ContentDigest) -> list[StoredTable]:
+    def _kept_tables(self, content: str) -> list[StoredTable]:
         """Parquet's bytes vary with its writer, so the tables of unchanged data are left alone."""
         earlier = self._earlier
-        if not earlier or earlier.content != digest.content:
+        if not earlier or earlier.content != content:
             return []
         return earlier.tables if all(map(self._reusable.has, earlier.tables)) else []
 
@@ -236,7 +247,7 @@ class SidePush:
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
         try:
-            rows = self.options.write_tables(self.task, self.inventory.root, folder)
+            rows = self.options.write_tables(self.task, self.files, folder)
         except Exception as error:  # the tables are optional, so the push goes on without them
             reason = explain(error).message
             log.warning("%s: It gets no tables for the viewer. %s", self.task.id, reason)

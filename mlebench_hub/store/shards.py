@@ -1,26 +1,25 @@
 """Packing files into tar.zst shards, and unpacking them where they cannot do harm."""
 
 import hashlib
-import io
 import os
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
+from functools import partial
 from itertools import repeat, takewhile
 from pathlib import Path
-from typing import IO, cast
+from typing import TypeVar
 
 import zstandard
 
 from mlebench_hub.common.files import (
     BLOCK,
     FileRecord,
-    HashingWriter,
     as_stream,
-    create,
     read_blocks,
     safe_path,
     write_blocks,
 )
+from mlebench_hub.common.lazy_files import LazyFile
 from mlebench_hub.common.parallel import thread_map
 from mlebench_hub.common.progress import Advance
 from mlebench_hub.common.space import Space
@@ -37,8 +36,11 @@ SAMPLE_COUNT, SAMPLE_SIZE = 16, 1 << 16
 _PATH_CONFLICTS = (NotADirectoryError, IsADirectoryError, FileExistsError)
 
 
-def tar_size(file: LocalFile) -> int:
-    return tar.RECORD + file.size + -file.size % tar.RECORD
+Member = TypeVar("Member", LocalFile, LazyFile)
+
+
+def tar_size(size: int) -> int:
+    return tar.RECORD + size + -size % tar.RECORD
 
 
 def pack(
@@ -49,33 +51,51 @@ def pack(
     target: Path,
     advance: Advance,
 ) -> tuple[FileRecord, ContentDigest]:
-    """Write a shard, hashing it and its members on the way. The same files give the same bytes."""
-    level = LEVEL_FOR_COMPRESSED_DATA if _is_compressed(root, files) else LEVEL
-    # With one or more threads, zstd works in the background and always gives the same bytes.
-    compressor = zstandard.ZstdCompressor(level=level, write_checksum=True, threads=2)
+    """Write a shard of files on disk, hashing it and its members on the way."""
     digest = ContentDigest()
-    with create(target) as file:
-        hashing = HashingWriter(file)
-        frame = compressor.stream_writer(cast(IO[bytes], hashing), write_size=BLOCK, closefd=False)
-        with io.BufferedWriter(cast(io.RawIOBase, frame), BLOCK) as stream:
-            for member in files:
-                digest.add(_append(stream, root, member, prefix))
-                advance(member.size)
-            stream.writelines(tar.folder_header(prefix + folder) for folder in folders)
-            stream.write(tar.END)
-    return hashing.record(target.name), digest
+
+    def on_packed(file: LocalFile, record: FileRecord) -> None:
+        check_unchanged(root, file, record)
+        digest.add(record)
+        advance(file.size)
+
+    blocks = shard_blocks(files, partial(_read, root), folders, prefix, on_packed)
+    return FileRecord(target.name, *write_blocks(str(target), blocks, 0o666)), digest
 
 
-def _append(stream: IO[bytes], root: Path, file: LocalFile, prefix: str) -> FileRecord:
-    stream.write(tar.file_header(prefix + file.path, file.size))
-    digest, size = hashlib.sha256(), 0
-    for block in read_blocks(f"{root}/{file.path}"):
-        digest.update(block)
-        size += stream.write(block)
-    stream.write(tar.padding(size))
-    record = FileRecord(file.path, size, digest.hexdigest())
-    check_unchanged(root, file, record)
-    return record
+def shard_blocks(
+    files: Sequence[Member],
+    read: Callable[[Member], Iterator[bytes]],
+    folders: Sequence[str],
+    prefix: str,
+    on_packed: Callable[[Member, FileRecord], None] | None = None,
+) -> Iterator[bytes]:
+    """The same files give the same bytes. They are hashed only if there is an `on_packed`."""
+    level = LEVEL_FOR_COMPRESSED_DATA if _is_compressed(_sample(files, read)) else LEVEL
+    # With one or more threads, zstd works in the background and always gives the same bytes.
+    frame = zstandard.ZstdCompressor(level=level, write_checksum=True, threads=2).compressobj()
+    waiting = bytearray()
+    for file in files:
+        waiting += tar.file_header(prefix + file.path, file.size)
+        digest, size = hashlib.sha256(), 0
+        for block in read(file):
+            if on_packed:
+                digest.update(block)
+            size += len(block)
+            waiting += block
+            if len(waiting) >= BLOCK:
+                yield frame.compress(waiting)
+                waiting.clear()
+        waiting += tar.padding(size)
+        if on_packed:
+            on_packed(file, FileRecord(file.path, size, digest.hexdigest()))
+    waiting += b"".join(tar.folder_header(prefix + folder) for folder in folders) + tar.END
+    yield frame.compress(waiting)
+    yield frame.flush()
+
+
+def _read(root: Path, file: LocalFile) -> Iterator[bytes]:
+    return read_blocks(f"{root}/{file.path}")
 
 
 def check_unchanged(root: Path, file: LocalFile, found: FileRecord) -> None:
@@ -89,26 +109,26 @@ def check_unchanged(root: Path, file: LocalFile, found: FileRecord) -> None:
 
 def packed_size(root: Path, files: Sequence[LocalFile]) -> int:
     """An estimate of the size of the shard of these files."""
-    sample = _sample(root, files)
+    sample = _sample(files, partial(_read, root))
     ratio = len(zstandard.compress(sample, LEVEL)) / len(sample) if sample else 1
     return round(sum(file.size for file in files) * min(ratio, 1))
 
 
-def _is_compressed(root: Path, files: Sequence[LocalFile]) -> bool:
+def _is_compressed(sample: bytes) -> bool:
     """Names cannot tell: a DICOM may be either."""
-    sample = _sample(root, files)
     return len(sample) >= SAMPLE_SIZE and len(zstandard.compress(sample, 1)) > 0.97 * len(sample)
 
 
-def _sample(root: Path, files: Sequence[LocalFile]) -> bytes:
-    """Pieces that are spread evenly over the bytes."""
+def _sample(files: Sequence[Member], read: Callable[[Member], Iterator[bytes]]) -> bytes:
+    """Pieces that are spread evenly over the bytes, but each from a file's first MiB."""
     stride = sum(file.size for file in files) // SAMPLE_COUNT + 1
     samples, position = [], stride // 2
     for file in files:
+        if position < file.size:
+            head = as_stream(read(file)).read(BLOCK)
         while position < file.size:
-            with open(f"{root}/{file.path}", "rb") as stream:
-                stream.seek(max(0, min(position, file.size - SAMPLE_SIZE)))
-                samples.append(stream.read(min(SAMPLE_SIZE, stride)))
+            start = min(position * len(head) // file.size, len(head) - SAMPLE_SIZE)
+            samples.append(head[max(0, start) :][: min(SAMPLE_SIZE, stride)])
             position += stride
         position -= file.size
     return b"".join(samples)
@@ -127,7 +147,7 @@ def unpack(
     prefixes = [f"{top}{side}/" for top in (f"{task_id}/", f"{task_id}/prepared/", "prepared/", "")]
     size = 0
     try:
-        with closing(_decompressed(shard)) as blocks:
+        with closing(decompressed(shard)) as blocks:
             stream = as_stream(blocks)
             for count, member in enumerate(tar.read_members(stream), 1):
                 size += member.size
@@ -150,7 +170,7 @@ def unpack(
         ) from None
 
 
-def _decompressed(shard: Path) -> Generator[bytes, None, None]:
+def decompressed(shard: Path) -> Generator[bytes, None, None]:
     """zstd works a few blocks ahead, on another core than the one that writes the files."""
     decompressor = zstandard.ZstdDecompressor(max_window_size=2**31)
     with shard.open("rb") as file:

@@ -8,6 +8,7 @@ import pytest
 
 from mlebench_hub.datadir.layout import Tree
 from mlebench_hub.prepare import Output, Source
+from mlebench_hub.prepare.output import SideFolder
 from support.preparing import contents_of, put, zip_of
 
 MEMBERS = {"in/b": b"bee", "in/a": b"ay", "in/empty": b""}
@@ -20,7 +21,7 @@ def raw(tmp_path):
 
 def new_output(root):
     root.mkdir()
-    return Output(Tree(root), root)
+    return Output(*(SideFolder(Tree(root), side, root) for side in ("public", "private")))
 
 
 def extract(archive, folder):
