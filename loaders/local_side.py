@@ -54,13 +54,16 @@ class LocalSide:
 
     def require_replaceable(self) -> None:
         """Raises `DataError` if replacing the side would lose anything for good."""
-        if self.is_packed or not self.exists:
+        stamp, manifest = self._stamp, self._remote.manifest
+        if not self.exists or (self.is_packed and not stamp):
             return
+        is_same_packed = self.is_packed and stamp and manifest and stamp.content == manifest.content
         if self._origin:
             require_no_local_changes(self._tree, self._remote.side)
-        elif not self._has_same_files:
+        elif not (is_same_packed or self._has_same_files):
+            folder = self._tree.packed if self.is_packed else self.inventory.root
             raise DataError(
-                f"{self.inventory.root} was not pulled, and may differ from the repo's.",
+                f"{folder} was not pulled, and may differ from the repo's.",
                 hint="Add --force to replace it, or use another data dir.",
             )
 

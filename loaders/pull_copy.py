@@ -6,7 +6,9 @@ from dataclasses import replace
 from mlebench_hub.catalog import Task
 from mlebench_hub.catalog.editions import in_edition
 from mlebench_hub.catalog.task import V1
+from mlebench_hub.common.lazy_files import DiskFolder, LazyFolder
 from mlebench_hub.common.wording import pluralize, quoted
+from mlebench_hub.datadir.layout import SIDES
 from mlebench_hub.errors import DataError, RepoError
 from mlebench_hub.loaders.pull_side import SidePull
 from mlebench_hub.store.remote import RemoteSide
@@ -57,7 +59,8 @@ def _check_side(task: Task, side: SidePull) -> tuple[int, tuple[str, ...]]:
     side.fetch_ahead([path.removeprefix(prefix) for path in md5s])
     try:
         wanted = replace(task, published=replace(task.published, md5s=md5s))
-        return len(md5s), require_published_md5s(wanted, side.tree)
+        folders: dict[str, LazyFolder] = {one: DiskFolder(side.tree.side(one)) for one in SIDES}
+        return len(md5s), require_published_md5s(wanted, folders)
     except DataError as error:
         message = f"{remote.revision.repo} does not hold the published data. {error.message}"
         raise RepoError(message, hint=_HINT) from None

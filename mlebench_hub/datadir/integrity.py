@@ -169,14 +169,16 @@ def _format_changes(changes: list[Change]) -> str:
 
 
 def repair_command(task: Task, tree: Tree) -> str:
-    command = "pull" if was_pulled(tree) else "prepare"
+    if was_pulled(tree):
+        return f"`mlebench-hub pull --force --task {task.id}`"
     packed = " --packed" if tree.packed.is_dir() else ""
-    return f"`mlebench-hub {command} --force --task {task.id}{packed}`"
+    return f"`mlebench-hub prepare --force --task {task.id}{packed}`"
 
 
 def was_pulled(tree: Tree) -> bool:
-    stamps = (read_stamp(tree, "public"), read_stamp(tree, "private"))
-    return any(stamp and stamp.origin for stamp in stamps)
+    data, labels = read_stamp(tree, "public"), read_stamp(tree, "private")
+    has_origin = any(stamp and stamp.origin for stamp in (data, labels))
+    return has_origin or (tree.packed.is_dir() and not data)
 
 
 def _unlisted(root: Path, records: Records) -> Iterator[str]:

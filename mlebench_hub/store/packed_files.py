@@ -9,7 +9,7 @@ import zstandard
 from mlebench_hub.common.files import as_stream
 from mlebench_hub.common.lazy_files import DiskFolder, LazyFile, LazyFolder
 from mlebench_hub.datadir.layout import Side, Tree
-from mlebench_hub.datadir.manifest import Manifest, Shard
+from mlebench_hub.datadir.manifest import Manifest
 from mlebench_hub.errors import DataError
 from mlebench_hub.formats import tar
 from mlebench_hub.store.folder import FolderStore
@@ -38,8 +38,8 @@ class PackedFiles:
         if path in self._loose:
             return LazyFile.on_disk(self._tree.packed / self._loose[path].path, path)
         for shard in self._manifest.shards:
-            if shard.first <= path <= shard.last and path in (sizes := self._sizes_in(shard)):
-                return LazyFile(path, sizes[path], partial(self._blocks, shard, path))
+            if shard.first <= path <= shard.last and path in (sizes := self._sizes_in(shard.path)):
+                return LazyFile(path, sizes[path], partial(self._blocks, shard.path, path))
         return None
 
     def names_in(self, folder: str) -> set[str]:
@@ -54,19 +54,19 @@ class PackedFiles:
             if first and first == last and shard.first.startswith(f"{prefix}{first}/"):
                 names.add(first)  # the whole shard lies in that one folder
             elif first or last or shard.first < prefix < shard.last:
-                names.update(map(name_of, self._sizes_in(shard)))
+                names.update(map(name_of, self._sizes_in(shard.path)))
         return set(filter(None, names))
 
-    def _read_sizes(self, shard: Shard) -> dict[str, int]:
+    def _read_sizes(self, shard: str) -> dict[str, int]:
         return {path: member.size for path, member in self._members(shard)}
 
-    def _blocks(self, shard: Shard, path: str) -> Iterator[bytes]:
+    def _blocks(self, shard: str, path: str) -> Iterator[bytes]:
         with closing(self._members(shard)) as members:
             yield from next(member.blocks for name, member in members if name == path)
 
-    def _members(self, shard: Shard) -> Generator[tuple[str, tar.Member], None, None]:
+    def _members(self, shard: str) -> Generator[tuple[str, tar.Member], None, None]:
         try:
-            with closing(decompressed(self._tree.packed / shard.path)) as blocks:
+            with closing(decompressed(self._tree.packed / shard)) as blocks:
                 for member in tar.read_members(as_stream(blocks)):
                     if not member.is_folder:
                         yield member.name.removeprefix(self._manifest.prefix), member

@@ -191,6 +191,17 @@ def test_data_that_a_plain_push_sent_is_not_sent_again(options, in_folder):
     assert options or in_folder.push().status == "skipped"
 
 
+def test_a_pull_replaces_packed_data_only_by_the_same(in_folder):
+    toy = in_folder.toy
+    where = {"task_dirs": toy.task_dir, "data_dir": toy.data_dir, "repo": in_folder.repo}
+    in_folder.prepare()
+    assert mlebench_hub.pull_tasks(**where)[0].status == "done"
+    (toy.task_dir / "description.md").write_text("Only here.")
+    toy.prepare(packed=True, force=True)
+
+    assert "was not pulled" in mlebench_hub.pull_tasks(**where)[0].message
+
+
 @pytest.mark.parametrize(
     ("code", "words"),
     [
