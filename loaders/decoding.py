@@ -8,24 +8,22 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from datasets.features.features import register_feature
 from numpy.typing import NDArray
 
 from mlebench_hub.errors import UsageError
+from mlebench_hub.formats.suffixes import AUDIO, DICOM, NIFTI, suffix_of
 from mlebench_hub.loaders import dicom
 from mlebench_hub.loaders.columns import TEXT
 from mlebench_hub.loaders.loader import Loader
 
-_SUFFIXES = {
-    "dicom": (".dcm", ".dicom", ".ima"),
-    "nifti": (".nii", ".nii.gz"),
-    "audio": (".aif", ".aiff", ".flac", ".mp3", ".ogg", ".wav"),
+_KINDS = {
+    **dict.fromkeys(DICOM, "dicom"),
+    **dict.fromkeys(NIFTI, "nifti"),
+    **dict.fromkeys(AUDIO, "audio"),
 }
-_DICOM_MODULES = ("pydicom", "pylibjpeg", "openjpeg", "gdcm")
 _MODULES = {
-    "dicom": _DICOM_MODULES,
-    "series": _DICOM_MODULES,
+    "dicom": ("pydicom", "pylibjpeg", "openjpeg", "gdcm"),
     "nifti": ("nibabel",),
     "audio": ("soundfile",),
 }
@@ -34,21 +32,25 @@ _AXIAL = np.eye(3)[::-1]
 
 @dataclass
 class Decoded:
-    """`kind` is a key of `_MODULES`. A mask is turned to fit its `slices`, as in `File`."""
+    """A file of some `kind`, or a list of them. A mask is turned to fit `slices`, as in `File`."""
 
     kind: str
+    is_list: bool = False
     slices: str | None = None
     _type: str = field(default="MLEBenchHubDecoded", init=False, repr=False)
 
     def __call__(self) -> pa.DataType:
-        return pa.list_(TEXT) if self.kind == "series" else TEXT
+        return pa.list_(TEXT) if self.is_list else TEXT
 
     def decode_example(self, cell: Any, token_per_repo_id: object = None) -> Any:
-        if self.kind == "series":
-            return dicom.read_volume(list(cell))
+        if not self.is_list:
+            return self._read(cell)
+        return dicom.read_volume([*cell]) if self.kind == "dicom" else list(map(self._read, cell))
+
+    def _read(self, path: str) -> Any:
         if self.kind == "nifti":
-            return read_nifti(Path(cell), self.slices)
-        return dicom.read_image(cell) if self.kind == "dicom" else read_audio(Path(cell))
+            return read_nifti(Path(path), self.slices)
+        return dicom.read_image(path) if self.kind == "dicom" else read_audio(Path(path))
 
 
 with warnings.catch_warnings(action="ignore"):  # it warns that it is experimental
@@ -56,28 +58,32 @@ with warnings.catch_warnings(action="ignore"):  # it warns that it is experiment
 
 
 def decoded_features(loader: Loader, train: pa.Table) -> dict[str, Decoded]:
-    """For each column of files that can be decoded, going by the name of its first file."""
+    """For each column of files that can be decoded, going by the first row that has any."""
     features = {}
     for name, file in loader.media.items():
-        path = "" if file.is_image else _first_path(train[name]).lower()
-        kind = next((kind for kind, suffixes in _SUFFIXES.items() if path.endswith(suffixes)), None)
-        if pa.types.is_list(train[name].type):
-            kind = "series" if kind == "dicom" else None
-        if kind is None:
+        paths = [] if file.is_image else _first_paths(train[name])
+        if not (kind := next(filter(None, map(_kind_of, paths)), None)):
             continue
         if missing := next((module for module in _MODULES[kind] if not find_spec(module)), None):
             message = f"Decoding the column {name} needs {missing}, which is not installed."
             raise UsageError(message, hint=dicom.INSTALL_HINT)
-        features[name] = Decoded(kind, file.slices)
+        features[name] = Decoded(kind, pa.types.is_list(train[name].type), file.slices)
     return features
 
 
-def _first_path(cells: pa.ChunkedArray) -> str:
+def _first_paths(cells: pa.ChunkedArray) -> list[str]:
     for chunk in cells.chunks:
-        paths = chunk.flatten() if pa.types.is_list(chunk.type) else chunk
-        if path := pc.first(paths).as_py():
-            return str(path)
-    return ""
+        for cell in chunk.drop_null():
+            if paths := cell.as_py():
+                return paths if isinstance(paths, list) else [paths]
+    return []
+
+
+def _kind_of(path: str) -> str | None:
+    if suffix := suffix_of(path):
+        return _KINDS.get(suffix)
+    with open(path, "rb") as stream:  # scanners often export DICOM files without a suffix
+        return "dicom" if stream.read(132)[128:] == b"DICM" else None
 
 
 def read_audio(path: Path) -> dict[str, Any]:

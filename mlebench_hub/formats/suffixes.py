@@ -5,6 +5,7 @@ import re
 PICTURES = (".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
 NIFTI = (".nii", ".nii.gz")
 DICOM = (".dcm", ".dicom", ".ima")
+AUDIO = (".aif", ".aiff", ".flac", ".mp3", ".ogg", ".wav")
 
 
 def suffix_of(path: str) -> str:

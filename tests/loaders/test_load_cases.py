@@ -220,9 +220,9 @@ WITHOUT_MEDIA = {
 DECODED = {
     **dict.fromkeys(["freesound", "mlsp_birds", "right_whale", "speech_commands"], ("audio",)),
     **dict.fromkeys(["rsna_breast", "siim_covid", "siim_melanoma", "vinbigdata"], ("dicom",)),
-    "osic_fibrosis": ("series",),
-    "rsna_brain": ("series",) * 4,
-    "rsna_spine": ("series", "nifti"),
+    "osic_fibrosis": ("dicom",),
+    "rsna_brain": ("dicom",) * 4,
+    "rsna_spine": ("dicom", "nifti"),
 }
 
 

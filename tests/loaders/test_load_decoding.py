@@ -169,3 +169,34 @@ def test_only_a_task_that_needs_the_extra_asks_for_it(load, monkeypatch):
     assert load(BREAST).num_rows and load("spaceship-titanic", decode=True).num_rows
     with pytest.raises(UsageError, match=r"needs pydicom.*pip install .mlebench-hub\[decode\]"):
         load(BREAST, decode=True)
+
+
+def test_a_labs_own_scans_and_clips_load_with_folds_by_patient(tmp_path, data_dir):
+    def load(name, write):
+        raw = tmp_path / name / "raw"
+        rows = [f"s{row * 7 % 30},p{row // 3},{row % 2}\n" for row in range(30)]
+        for row in rows:
+            (folder := raw / "files" / row.partition(",")[0]).mkdir(parents=True)
+            for number in (1, 2):
+                write(folder, number)
+        (raw / "labels.csv").write_text("id,patient,y\n" + "".join(rows))
+        (raw.parent / "task.toml").write_text(
+            'targets = ["y"]\nmetric = "roc_auc"\nid_column = "id"\n'
+            '[data]\ntable = "labels.csv"\nfiles = "files/{id}"\ngroup = "patient"'
+        )
+        where = {"data_dir": data_dir, "task_dirs": raw.parent}
+        assert mlebench_hub.prepare_tasks(name, **where)[0].ok
+        train = mlebench_hub.load(name, decode=True, folds=4, **where)["train"]
+        patients = list(train["patient"])
+        assert len(set(zip(patients, train["fold"], strict=True))) == len(set(patients))
+        (column,) = set(train.column_names) - {"id", "patient", "y", "fold"}
+        return train[0][column]
+
+    def write_slice(folder, number):
+        write_dicom(folder / f"IM{number}", [number], ImagePositionPatient=[0, 0, -number])
+
+    def write_clip(folder, number):
+        soundfile.write(folder / f"{number}.WAV", np.zeros(number), 8000)
+
+    assert load("scans", write_slice).tolist() == [[[1]], [[0]]]
+    assert [len(clip["array"]) for clip in load("clips", write_clip)] == [1, 2]
