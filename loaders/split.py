@@ -16,9 +16,11 @@ from mlebench_hub.loaders.decoding import Decoded
 
 Function = Callable[..., Any]
 
+_LAZY_FORMATS = (None, "numpy", "torch")  # which can format one column of a row at a time
+
 
 def _returning_a_split(method: Function) -> Function:
-    """`datasets` builds a plain `Dataset` in these methods, which all of its others go through."""
+    """For the methods in which `datasets` builds a plain `Dataset`. Its others call these."""
 
     @functools.wraps(method)
     def wrapper(*args: Any, **kwargs: Any) -> Any:
@@ -71,9 +73,6 @@ class Split(datasets.Dataset):  # type: ignore[misc]
         return kept.with_format(**self.format)
 
 
-_LAZY_FORMATS = (None, "numpy", "torch")
-
-
 def _is_plain(function: Function | None) -> bool:
     return function is not None and not inspect.iscoroutinefunction(function)
 
@@ -92,9 +91,8 @@ class _KeepingPaths(LazyDict):  # type: ignore[misc]
     """`map` stores each value that a `LazyDict` has formatted, so decoded ones are kept apart."""
 
     def __getitem__(self, name: str) -> Any:
-        if name not in self.keys_to_format or not isinstance(
-            self.formatter.features[name], Decoded
-        ):
+        is_decoded = isinstance(self.formatter.features.get(name), Decoded)
+        if not (is_decoded and name in self.keys_to_format):
             return super().__getitem__(name)
         decoded = self.__dict__.setdefault("decoded", {})
         if name not in decoded:
