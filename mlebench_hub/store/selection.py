@@ -45,10 +45,11 @@ class Selection:
     def __init__(self, patterns: Iterable[str]) -> None:
         self.patterns = tuple(dict.fromkeys(patterns))
         self._globs = [glob for pattern in self.patterns for glob in _globs_of(pattern)]
-        self._match = re.compile("|".join(map(fnmatch.translate, self._globs)) or "(?!)").match
+        self._any = _compiled(self._globs)
+        self._only_stars = _compiled(glob for glob in self._globs if not {"?", "["} & set(glob))
 
     def matches(self, path: str) -> bool:
-        return self._match(path) is not None
+        return self._any.match(path) is not None
 
     def unmatched(self, paths: Iterable[str]) -> list[str]:
         """The patterns that match none of the paths."""
@@ -65,8 +66,9 @@ class Selection:
         files, size, is_exact = 0, 0, True
         for part in shard.parts or [whole]:
             is_named = part.file_count == 1
-            # No pattern has a NUL, so only a `*` matches these, and it would match any name.
-            is_all = self.matches(part.start if is_named else part.start + "\0" * 256 + part.end)
+            # No pattern has a NUL, so only a `*` matches it, and that would match any text.
+            is_all = bool(self._only_stars.match(f"{part.start}\0{part.end}"))
+            is_all = self.matches(part.start) if is_named else is_all
             if is_all or (not is_named and any(_may_match(g, shard, part) for g in self._globs)):
                 files, size = files + part.file_count, size + part.size
                 is_exact &= is_all
@@ -126,6 +128,10 @@ def _globs_of(pattern: str) -> set[str]:
         else:
             globs |= {glob} if _WILDCARDS.search(glob) else {glob, f"{glob}/*"}
     return globs
+
+
+def _compiled(globs: Iterable[str]) -> re.Pattern[str]:
+    return re.compile("|".join(map(fnmatch.translate, globs)) or "(?!)")
 
 
 def _may_match(glob: str, shard: Shard, part: ShardPart) -> bool:

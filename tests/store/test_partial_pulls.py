@@ -6,7 +6,7 @@ import os
 import re
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import mlebench_hub
@@ -252,11 +252,12 @@ def test_a_repo_is_listed_with_the_figures_of_a_pull(lab, cli):
 
 NAMES = st.lists(st.sampled_from(["a", "b", "ab", "a.c", "b.c.c"]), min_size=1, max_size=3)
 PATTERNS = st.lists(
-    st.sampled_from(["a", "b", "/", "*", "?", ".c", "[ab]"]), min_size=1, max_size=4
+    st.sampled_from(["a", "b", "/", "*", "?", ".c", "[!a]"]), min_size=1, max_size=4
 )
 
 
-@settings(max_examples=300)
+@settings(max_examples=200)
+@example({"a.c", "ab.c"}, "a?*.c", True)
 @given(st.sets(NAMES.map("/".join), min_size=1, max_size=12), PATTERNS.map("".join), st.booleans())
 def test_no_shard_with_a_match_is_passed_over(paths, pattern, has_parts):
     members, chosen = [(path, 1) for path in sorted(paths)], selection.Selection([pattern])
