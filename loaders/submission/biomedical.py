@@ -37,7 +37,7 @@ class Breasts(Layout):
         return images.groupby(self.id, as_index=False).mean()
 
     def answers(self, rows: Rows) -> pd.DataFrame:
-        rows.labels(self.labels)
+        rows.require_labels(self.labels[0])
         images = pd.DataFrame({name: rows.series(name) for name in (self.id, *self.labels)})
         return images.groupby(self.id, as_index=False).first()
 
@@ -58,12 +58,13 @@ class Bases(Layout):
 
     def submission(self, rows: Rows, items: Items) -> pd.DataFrame:
         count, lengths = len(self.targets), rows.values("seq_length")
+        is_by_name = isinstance(items, dict) and len(items) > 1
 
         def padded(item: Any, scored: int, length: int) -> Array:
             values = read.finite(item).astype(np.float64)
             if values.ndim != 2 or count not in values.shape:
                 raise ValueError(f"has the shape {values.shape}")
-            values = values.T if isinstance(items, dict) or values.shape[1] != count else values
+            values = values.T if is_by_name or values.shape[1] != count else values
             if len(values) < scored:
                 raise ValueError(f"covers {len(values)} bases, and the first {scored} are scored")
             return np.pad(values[:length], [(0, max(length - len(values), 0)), (0, 0)])
@@ -154,7 +155,8 @@ class StudiesAndImages(Layout):
             if names is None and "study" not in item:
                 raise ValueError(f"has no key 'study', only {quoted(item)}")
             study = [item[name] for name in names] if names else item["study"]
-            parts = study, item.get("boxes"), item.get("none")
+            boxes = {name: item.get(name) for name in ("boxes", "scores")}
+            parts = study, boxes if "scores" in item else boxes["boxes"], item.get("none")
         else:
             is_pair = isinstance(item, list) and len(item) == 2
             parts = (item[0], item[1], None) if is_pair else (item, None, None)

@@ -47,7 +47,7 @@ def evaluate_split(
 
 def _layout_of(rows: Rows) -> Layout:
     if rows.task.custom:
-        return custom_layout(rows.task.custom.config).completed(rows)
+        return custom_layout(rows.task.custom.config, rows).completed(rows)
     layout: Layout = getattr(tasks, rows.task.code.partition(".")[2].upper(), Layout())
     return layout.completed(rows)
 
@@ -66,6 +66,8 @@ def _items_for(rows: Rows, layout: Layout, predictions: Any) -> Items:
                 f"The column {quote(name)} of the predictions differs from the split's ids.",
                 hint="Give the predictions in the order of the split's rows.",
             )
+    if items.keys() <= names:
+        raise UsageError("The predictions hold only ids.", hint="Add the predicted values.")
     return {name: column for name, column in items.items() if name not in names}
 
 

@@ -1,51 +1,68 @@
-"""The submissions of custom tasks whose metric takes masks or times to an event."""
+"""The layout of a custom task, from its config."""
 
-import os
-from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from mlebench_hub.catalog.config import RISK, SHAPE_COLUMN, Config
-from mlebench_hub.formats.suffixes import NIFTI, suffix_of
+from mlebench_hub.catalog.config import SHAPE_COLUMN, Config
+from mlebench_hub.loaders.columns import TEXT
 from mlebench_hub.loaders.submission import predictions as read
-from mlebench_hub.loaders.submission.layout import Cells, Layout
+from mlebench_hub.loaders.submission.layout import Cells, Layout, Masks
 from mlebench_hub.loaders.submission.predictions import Items
 from mlebench_hub.loaders.submission.rows import Rows
-from mlebench_hub.loaders.submission.shapes import run_lengths
-from mlebench_hub.prepare.from_table.masks import read_mask
+from mlebench_hub.loaders.submission.shapes import Size
 
 
-def custom_layout(config: Config) -> Layout:
+def custom_layout(config: Config, rows: Rows) -> Layout:
     if config.kind == "survival":
-        return _Risks(targets=[RISK], labels=config.targets)
-    return _OwnMasks(labels=config.targets) if config.kind == "mask" else Layout()
+        return _Risks(labels=config.targets)
+    if config.kind == "mask":
+        return Masks(order="C", sizes=_mask_shapes) if rows.has(SHAPE_COLUMN) else _RunLengths()
+    named = rows.loader.targets
+    if len(config.targets) > 1 and named and named[0] not in config.targets:
+        return _NamedColumns(labels=named[:1])
+    return Layout(labels=config.targets)
+
+
+def _mask_shapes(rows: Rows) -> list[Size]:
+    return [tuple(map(int, shape.split("x"))) for shape in rows.values(SHAPE_COLUMN)]
 
 
 class _Risks(Layout):
+    """A prediction is a risk, and the labels are a time and an event."""
+
     def cells(self, rows: Rows, items: Items) -> Cells:
-        form = "a risk, which is higher if the event comes sooner"
-        return {RISK: read.numbers(read.pick(items, [RISK]), [1], form)[:, 0]}
+        form = "a risk, which is higher for an earlier event"
+        return {self.targets[0]: read.numbers(read.pick(items, self.targets), [1], form)[:, 0]}
 
     def answers(self, rows: Rows) -> pd.DataFrame:
-        rows.labels(self.labels)  # which refuses rows without them
-        labels = {name: rows.series(name) for name in self.labels}
-        return pd.DataFrame({self.id: rows.ids(self.id_from), **labels})
+        return pd.DataFrame({self.id: rows.ids(self.id), **rows.labels(self.labels)})
 
 
-class _OwnMasks(Layout):
-    """If the task's own table had run lengths, only its author knows the order of the pixels."""
+class _RunLengths(Layout):
+    """Masks that the task has only as text. It does not say how their pixels are numbered."""
 
     def cells(self, rows: Rows, items: Items) -> Cells:
-        given = read.pick(items, self.targets, ["mask"])
-        if not rows.has(SHAPE_COLUMN):
-            return {self.targets[0]: read.texts(given)}
-        shapes = [tuple(map(int, shape.split("x"))) for shape in rows.values(SHAPE_COLUMN)]
-        form = f"a mask of the shape in `{SHAPE_COLUMN}`"
-        return {self.targets[0]: read.each(given, _encode, form, shapes)}
+        def runs(item: Any) -> str:
+            if not isinstance(item, str | None):
+                raise ValueError("is no text, and this task does not say how pixels are numbered")
+            return item or ""
+
+        form = "run lengths as text, as train has them"
+        return {self.targets[0]: read.each(read.pick(items, self.targets), runs, form)}
+
+    def answers(self, rows: Rows) -> pd.DataFrame:
+        """An empty cell is an empty mask."""
+        rows.require_labels(self.labels[0])
+        return self.submission(rows, rows.values(self.labels[0]))
 
 
-def _encode(item: Any, shape: tuple[int, ...]) -> str:
-    if isinstance(item, str | os.PathLike) and suffix_of(str(item)) in NIFTI:
-        item = read_mask(str(item), Path(item).read_bytes()) != 0
-    return run_lengths(item, shape, "C")
+class _NamedColumns(Layout):
+    """A label is the name of one of the targets, even if it reads as a number."""
+
+    def cells(self, rows: Rows, items: Items) -> Cells:
+        given = read.pick(items, self.targets, self.labels)
+        if rows.type_of(self.labels[0]) != TEXT and all(map(np.isscalar, given)):
+            given = list(map(str, given))
+        return super().cells(rows, given)

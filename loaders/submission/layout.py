@@ -38,7 +38,7 @@ class Layout:
     def completed(self, rows: Rows) -> Self:
         key = self.id or rows.header[0]
         targets = self.targets or [n for n in rows.header if n not in (key, *self.repeated)]
-        known = list(rows.loader.labels) or (rows.loader.targets if rows.task.custom else [])
+        known = list(rows.loader.labels)
         return replace(
             self,
             id=key,
@@ -76,12 +76,13 @@ class Layout:
         return dict(zip(self.targets, columns, strict=True))
 
     def _column_per_class(self, rows: Rows, items: Items) -> list[Any]:
+        """The label's classes are the sample's columns, in that order."""
         label = rows.loader.classes.get(self.labels[0])
-        classes = rows.vocabulary(self.labels[0]) if label else Vocabulary(self.targets, False)
-        given = read.pick(items, classes.names, self.labels)
-        scores = read.class_scores(given, classes, label and label.separator)
-        by_name = dict(zip(classes.names, scores.T, strict=True))
-        return [by_name.get(name, np.zeros(len(rows))) for name in self.targets]
+        given, classes = (
+            read.pick(items, self.targets, self.labels),
+            Vocabulary(self.targets, False),
+        )
+        return list(read.class_scores(given, classes, label.separator if label else None).T)
 
     def _column_per_label(self, rows: Rows, items: Items) -> list[Any]:
         """A row may also have all the loaded labels, of which the task scores only some."""
@@ -144,16 +145,16 @@ class Masks(Layout):
             return run_lengths(item, size, self.order) or self.empty
 
         given, sizes = read.pick(items, self.targets, self.labels, ["mask"]), self.sizes(rows)
-        masks = read.each(given, encode, "a mask of its picture's height and width", sizes)
-        sides = zip(("height", "width"), np.array(sizes).T, strict=True)
-        return {self.targets[0]: masks, **{n: side for n, side in sides if n in rows.header}}
+        masks = read.each(given, encode, "a mask of the size of its picture", sizes)
+        return {self.targets[0]: masks, **_sides(sizes, rows.header)}
 
-    def answers(self, rows: Rows) -> pd.DataFrame:
-        """The graders differ in their names for the columns, and take those that they know."""
-        table, (heights, widths) = self.perfect(rows), np.array(self.sizes(rows)).T
-        sizes = {"height": heights, "width": widths}
-        sizes |= {f"{name}_pixels": side for name, side in sizes.items()}
-        return table.assign(**{self.labels[0]: table[self.targets[0]]}, **sizes)
+    def perfect(self, rows: Rows) -> pd.DataFrame:
+        return super().perfect(rows).assign(**_sides(self.sizes(rows), ["height", "width"]))
+
+
+def _sides(sizes: list[Size], wanted: Sequence[str]) -> Cells:
+    sides = {"height": -2, "width": -1}
+    return {name: [size[at] for size in sizes] for name, at in sides.items() if name in wanted}
 
 
 def repeat(ids: Any, counts: Any, suffixes: Any) -> pd.Series:

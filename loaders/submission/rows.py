@@ -18,9 +18,7 @@ from mlebench_hub.loaders.examples import Examples, loader_of
 from mlebench_hub.loaders.folder import Folder
 from mlebench_hub.loaders.labels import Vocabulary
 from mlebench_hub.loaders.readers import Csv, read_all
-from mlebench_hub.loaders.submission.predictions import Items, plain
-
-LABELS_HINT = "Give rows of train or validation. `grade_submission` scores the test split."
+from mlebench_hub.loaders.submission.predictions import Column, plain
 
 
 class Rows:
@@ -51,7 +49,7 @@ class Rows:
     def header(self) -> list[str]:
         """The columns of a submission."""
         if self.task.custom and not self.task.fork:
-            return [self.task.custom.config.id_column, *self.task.custom.config.targets]
+            return [self.task.custom.config.id_column, *self.task.custom.config.predicted]
         if self.sample:
             return list(next(Csv(self.sample)(self._folder, "test")).column_names)
         grader = declared_in("mlebench_hub.graders.tasks", self.task)
@@ -102,11 +100,15 @@ class Rows:
             )
         return ids
 
-    def labels(self, names: Sequence[str]) -> Items:
+    def require_labels(self, name: str) -> None:
+        if not self.has(name) or self.column(name).null_count == len(self):
+            hint = "Give rows of train or validation. `grade_submission` scores the test split."
+            raise UsageError(f"The split has no labels in {quote(name)}.", hint=hint)
+
+    def labels(self, names: Sequence[str]) -> dict[str, Column]:
         """The labels in the form of predictions."""
         for name in names:
-            if not self.has(name) or self.column(name).null_count == len(self):
-                raise UsageError(f"The split has no labels in {quote(name)}.", hint=LABELS_HINT)
+            self.require_labels(name)
             if (row := pc.index(self.column(name).is_null(), True).as_py()) >= 0:
                 message = f"Row {row:,} of the split has no label in {quote(name)}."
                 raise UsageError(message, hint="Filter such rows out.")

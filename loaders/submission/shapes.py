@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,13 @@ import PIL.Image
 from mlebench_hub.common.wording import pluralize, quote, quoted
 from mlebench_hub.errors import DataError
 from mlebench_hub.formats.run_lengths import Runs
+from mlebench_hub.formats.suffixes import NIFTI, suffix_of
 from mlebench_hub.loaders.folder import RESTORE_HINT
 from mlebench_hub.loaders.submission.predictions import THRESHOLD, Array, finite
+from mlebench_hub.prepare.from_table.masks import read_mask
 
 Box = dict[str, Any]
-Size = tuple[int, int]  # height and width
+Size = tuple[int, ...]  # height and width, after the slices if it is a volume
 
 CORNERS = ("x_min", "y_min", "x_max", "y_max")
 _OTHER_NAMES = {
@@ -34,8 +37,6 @@ def read_boxes(item: Any, fields: Sequence[str]) -> list[Box]:
 
 
 def _transposed(columns: dict[str, Any], fields: Sequence[str]) -> Any:
-    if fields[0] != "class_id" and "boxes" in columns and "scores" not in columns:
-        return columns["boxes"]
     names = [*fields, "boxes", *_OTHER_NAMES]
     lists = {name: columns[name] for name in names if columns.get(name) is not None}
     if not all(isinstance(column, list | np.ndarray) for column in lists.values()) or not lists:
@@ -81,7 +82,7 @@ def corners_of(box: Box) -> list[float]:
     return corners
 
 
-def run_lengths(item: Any, size: tuple[int, ...], order: Any) -> str:
+def run_lengths(item: Any, size: Size, order: Any) -> str:
     """A mask as a submission has it. `order` is "F" down the columns, or "C" along the rows."""
     if isinstance(item, str) and not os.path.splitext(item)[1]:
         runs = "" if item == "-" else item
@@ -91,12 +92,12 @@ def run_lengths(item: Any, size: tuple[int, ...], order: Any) -> str:
             raise ValueError(f"is text, but no run-length encoding: {error}") from None
         return runs
     values = pixels(item, size)
-    if values.dtype.kind == "f" and not 0 <= values.min() <= values.max() <= 1:
+    if values.min() < 0 or (values[values > 1] % 1).any():  # larger whole numbers are labels
         raise ValueError("has a probability that is not from 0 to 1")
     return str(Runs.from_pixels((values >= THRESHOLD).ravel(order)))
 
 
-def pixels(item: Any, size: tuple[int, ...]) -> Array:
+def pixels(item: Any, size: Size) -> Array:
     """One channel of the given size, from an array, a picture or the path of either."""
     if isinstance(item, str | os.PathLike):
         try:
@@ -105,7 +106,7 @@ def pixels(item: Any, size: tuple[int, ...]) -> Array:
             raise ValueError(f"is {quote(item)}, which is no picture or NumPy file") from None
     values = finite(item.convert("L") if isinstance(item, PIL.Image.Image) else item)
     if values.squeeze().shape != tuple(side for side in size if side != 1):
-        raise ValueError(f"has the shape {values.shape}, and its picture has {size}")
+        raise ValueError(f"has the shape {values.shape}, not {size}")
     return values.reshape(size)
 
 
@@ -124,5 +125,7 @@ def size_of(path: str) -> Size:
 def _read_file(path: Any) -> Any:
     if str(path).endswith(".npy"):
         return np.load(path)
+    if suffix_of(str(path)) in NIFTI:
+        return read_mask(str(path), Path(path).read_bytes()) != 0
     with PIL.Image.open(path) as picture:
         return picture.convert("L")

@@ -64,7 +64,8 @@ class _Pages(Layout):
     def submission(self, rows: Rows, items: Items) -> pd.DataFrame:
         def levels(item: Any, size: Size) -> Array:
             values = pixels(item, size).ravel()
-            return values / 255 if values.dtype.kind in "iu" else values.astype(np.float64)
+            is_8_bit = values.dtype.kind in "iu" and values.max() > 1
+            return values.astype(np.float64) / (255 if is_8_bit else 1)
 
         sizes = list(map(size_of, rows.values("image")))
         form = "a picture of its page's size, with floats from 0 to 1 or whole numbers to 255"
@@ -239,7 +240,9 @@ CONTRAILS = Masks(
     sizes=lambda rows: [size_of(bands[0]) for bands in rows.values("bands")],
 )
 DENOISING = _Pages(labels=["cleaned"])
-HUBMAP_KIDNEY = Masks(sizes=_sizes_in_table)
+HUBMAP_KIDNEY = Masks(
+    sizes=_sizes_in_table, answer_columns=["encoding", "height_pixels", "width_pixels"]
+)
 KUZUSHIJI = _Characters()
 LYFT_3D = _Objects(labels=["boxes"])
 TGS_SALT = Masks(sizes=lambda rows: [(101, 101)] * len(rows))
