@@ -55,13 +55,16 @@ def _layout_of(rows: Rows) -> Layout:
 def _items_for(rows: Rows, layout: Layout, predictions: Any) -> Items:
     """Predictions go with the rows by position, so any ids that come with them must agree."""
     names = {layout.id, layout.id_from}
-    if isinstance(predictions, pd.Series | pd.DataFrame) and predictions.index.name in names:
+    if isinstance(predictions, pd.Series) and predictions.index.name in names:
+        predictions = predictions.to_frame("prediction")
+    if isinstance(predictions, pd.DataFrame) and predictions.index.name in names:
         predictions = predictions.reset_index(allow_duplicates=True)
     items = read_items(predictions, len(rows))
     if not isinstance(items, dict):
         return items
-    for name in names & items.keys() if rows.has(layout.id_from) else ():
-        if list(map(str, items[name])) != list(map(str, rows.values(layout.id_from))):
+    for name in names & items.keys():
+        own = name if rows.has(name) else layout.id_from
+        if rows.has(own) and list(map(str, items[name])) != list(map(str, rows.values(own))):
             raise UsageError(
                 f"The column {quote(name)} of the predictions differs from the split's ids.",
                 hint="Give the predictions in the order of the split's rows.",

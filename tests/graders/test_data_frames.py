@@ -44,5 +44,5 @@ def test_a_table_gets_its_files_verdict(edition, good, data_dir, tmp_path):
 
 
 def test_bare_predictions_are_refused_in_words(good, data_dir):
-    with pytest.raises(UsageError, match="not a Series. `make_submission` turns predictions"):
+    with pytest.raises(UsageError, match="a path or a DataFrame, not a Series"):
         mlebench_hub.grade_submission(good[TARGET], TASK, data_dir=data_dir)

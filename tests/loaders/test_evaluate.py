@@ -9,6 +9,7 @@ import zlib
 from importlib import import_module
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import mlebench_hub
@@ -38,7 +39,7 @@ def both_ways(case, tmp_path, monkeypatch):
 
 
 def noisy(random, *labels):
-    return np.clip(0.3 + 0.3 * np.array(labels) + random.normal(0, 0.2, len(labels)), 0.01, 0.99)
+    return np.clip(0.4 + 0.1 * np.array(labels) + random.normal(0, 0.2, len(labels)), 0.01, 0.99)
 
 
 def of_labels(*names):
@@ -119,6 +120,8 @@ def test_the_score_is_the_grade(task, edition, both_ways):
     ("task", "key", "label"),
     [
         ("champs-scalar-coupling", "id", "scalar_coupling_constant"),
+        ("3d-object-detection-for-autonomous-vehicles", "Id", "boxes"),
+        ("mlsp-2013-birds", "rec_id", "species"),
         ("kuzushiji-recognition", "image_id", "labels"),
         ("tgs-salt-identification-challenge", "id", "mask"),
         ("ventilator-pressure-prediction", "breath_id", "pressure"),
@@ -136,3 +139,30 @@ def test_other_rows_labels_score_as_in_the_test_set(task, key, label, both_ways)
     submission = mlebench_hub.make_submission(task, test, predictions, data_dir=real)
     assert score == mlebench_hub.grade_submission(submission, task, data_dir=real).score
     assert score not in (0, 1)
+
+
+def test_comments_are_scored_with_their_identities(case, data_dir):
+    task = "jigsaw-unintended-bias-in-toxicity-classification"
+    tree = case(task).put_prepared(data_dir)
+    comments = pd.read_csv(tree / "private" / "test.csv").rename(columns={"toxicity": "target"})
+    comments.to_csv(tree / "public" / "train.csv", index=False)
+    splits = mlebench_hub.load(task, data_dir=data_dir)
+    predictions = noisy(np.random.default_rng(0), *comments["target"])
+
+    score = mlebench_hub.evaluate(task, splits["train"], predictions, data_dir=data_dir)
+
+    submission = mlebench_hub.make_submission(task, splits["test"], predictions, data_dir=data_dir)
+    assert score == mlebench_hub.grade_submission(submission, task, data_dir=data_dir).score
+
+
+def test_the_clean_pages_are_the_answers(case, data_dir):
+    task = "denoising-dirty-documents"
+    recorded = case(task)
+    recorded.put_prepared(data_dir)
+    shutil.unpack_archive(recorded.raw / "train_cleaned.zip", recorded.root)
+    test = mlebench_hub.load(task, data_dir=data_dir, edition="v1")["test"]
+    pages = [recorded.root / "train_cleaned" / f"{name}.png" for name in test["id"]]
+
+    submission = mlebench_hub.make_submission(task, test, pages, data_dir=data_dir)
+
+    assert mlebench_hub.grade_submission(submission, task, data_dir=data_dir).score == 0

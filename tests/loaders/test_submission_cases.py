@@ -1,5 +1,7 @@
 """Every task takes its own labels as predictions, in both editions."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -26,6 +28,11 @@ LABELS = {
 }
 # The best score where it is neither 0 nor 1
 BEST = {"champs_coupling": round(np.log(1e-9), 5), "osic_fibrosis": -4.59507}
+# These graders of v1 give no best score, and that case has too few comments for the metric.
+NO_BEST_SCORE = [
+    *((name, "v1") for name in ("champs_coupling", "vinbigdata", "jigsaw_bias")),
+    ("jigsaw_bias", "fixed"),
+]
 # The metric has no score for two empty texts, or counts them as wrong.
 NEEDS_TEXT = {"chaii": "answer_text", "tweet_sentiment": "selected_text"}
 
@@ -65,7 +72,8 @@ def on_test(task, splits):
 def test_own_labels_score_best_and_make_a_valid_submission(task_id, data_dir):
     task, root = mlebench_hub.get_task(task_id), data_dir / task_id
     name = task.code.split(".")[1]
-    unpack(CASES / task_id / "case.tar.zst", root, lambda path: path.startswith("prepared/"))
+    wanted = r"prepared/.*\.csv" if name == "ai4code" else "prepared/"  # it has many notebooks
+    unpack(CASES / task_id / "case.tar.zst", root, re.compile(wanted).match)
     private = (root / "prepared" / "private").rename(root / "elsewhere")
     splits = dict(mlebench_hub.load(task_id, data_dir=data_dir, edition="v1"))
     test = splits["test"] = splits["test"].shuffle(seed=0)
@@ -82,7 +90,7 @@ def test_own_labels_score_best_and_make_a_valid_submission(task_id, data_dir):
         if name == "billion_word":
             with pytest.raises(UsageError, match="cannot be evaluated: its train split has whole"):
                 mlebench_hub.evaluate(task_id, labelled, labelled["sentence"], **options)
-        elif (name, edition) not in (("champs_coupling", "v1"), ("vinbigdata", "v1")):  # quirks
+        elif (name, edition) not in NO_BEST_SCORE:
             score = mlebench_hub.evaluate(task_id, labelled, own_labels(task, labelled), **options)
             assert score == BEST.get(name, 0 if task.lower_is_better else 1)
 
