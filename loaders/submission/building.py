@@ -28,7 +28,7 @@ def build_submission(
     rows = Rows(task, public, split, edition)
     layout = _layout_of(rows)
     table = layout.submission(rows, _items_for(rows, layout, predictions))
-    if task.custom or not rows.sample:
+    if (task.custom and not task.fork) or not rows.sample:
         return table
     inputs = {name: rows.series(name) for name in layout.repeated if rows.has(name)}
     table = table.assign(**inputs).filter(rows.header)
@@ -47,7 +47,7 @@ def evaluate_split(
 
 def _layout_of(rows: Rows) -> Layout:
     if rows.task.custom:
-        return custom_layout(rows.task.custom.config, rows).completed(rows)
+        return custom_layout(rows.task.custom, rows).completed(rows)
     layout: Layout = getattr(tasks, rows.task.code.partition(".")[2].upper(), Layout())
     return layout.completed(rows)
 
@@ -86,7 +86,7 @@ def _in_sample_order(table: pd.DataFrame, sample: pa.Table) -> pd.DataFrame:
     own_order, sample_order = pc.sort_indices(own, by_key), pc.sort_indices(sample, by_key)
     if not own.take(own_order).equals(sample.take(sample_order)):
         return table
-    return table.iloc[own_order.to_numpy()[np.argsort(sample_order)]].reset_index(drop=True)
+    return table.take(own_order.to_numpy()[np.argsort(sample_order)]).reset_index(drop=True)
 
 
 def _as_text(table: pa.Table) -> pa.Table:

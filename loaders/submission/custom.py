@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mlebench_hub.catalog.config import SHAPE_COLUMN, Config
+from mlebench_hub.catalog.config import SHAPE_COLUMN
+from mlebench_hub.catalog.custom import CustomTask
 from mlebench_hub.loaders.columns import TEXT
 from mlebench_hub.loaders.submission import predictions as read
 from mlebench_hub.loaders.submission.layout import Cells, Layout, Masks
@@ -14,7 +15,8 @@ from mlebench_hub.loaders.submission.rows import Rows
 from mlebench_hub.loaders.submission.shapes import Size
 
 
-def custom_layout(config: Config, rows: Rows) -> Layout:
+def custom_layout(task: CustomTask, rows: Rows) -> Layout:
+    config = rows.task.fork.with_columns(rows.header) if rows.task.fork else task.config
     if config.kind == "survival":
         return _Risks(labels=config.targets)
     if config.kind == "mask":

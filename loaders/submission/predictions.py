@@ -39,6 +39,8 @@ def plain(value: Any) -> Any:
         value = value.detach().cpu()
         value = value.float() if "bfloat" in str(value.dtype) else value
         value = value.numpy()
+    if hasattr(value, "toarray"):  # SciPy's sparse matrices
+        value = value.toarray()
     if hasattr(value, "__array__"):
         array = np.asarray(value)
         if array.ndim == 0:

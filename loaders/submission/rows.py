@@ -52,6 +52,12 @@ class Rows:
             return [self.task.custom.config.id_column, *self.task.custom.config.predicted]
         if self.sample:
             return list(next(Csv(self.sample)(self._folder, "test")).column_names)
+        if self.task.fork:
+            raise UsageError(
+                f"The columns of a submission to {self.task.id} are unknown, as its sample "
+                "submission is not public.",
+                hint="Write the submission as the task's description says.",
+            )
         grader = declared_in("mlebench_hub.graders.tasks", self.task)
         return [grader.id, *grader.targets]
 

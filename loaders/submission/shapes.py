@@ -53,7 +53,7 @@ def _box(box: Any, fields: Sequence[str]) -> Box:
     if not isinstance(box, dict):
         size = len(box) if isinstance(box, list | np.ndarray) else 1
         raise ValueError(f"has a box of {pluralize(size, 'value')}")
-    corners = box.get("boxes")  # as torchvision's detectors give them
+    corners = box.get("boxes", ())  # as torchvision's detectors give them
     found = dict(zip(CORNERS, corners, strict=True)) if np.shape(corners) == (4,) else {}
     found |= {name: box[other] for other, name in _OTHER_NAMES.items() if other in box} | box
     if missing := [name for name in needed if name not in found]:

@@ -139,5 +139,6 @@ def _as_file(submission: "PathLike | pd.DataFrame") -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="mlebench-hub-submission-") as folder:
         path = Path(folder, "submission.csv")
         # Text that is not valid Unicode is then refused like any file that is not UTF-8.
-        submission.to_csv(path, index=False, errors="surrogatepass")
+        with path.open("w", encoding="utf-8", errors="surrogatepass", newline="") as stream:
+            submission.to_csv(stream, index=False)
         yield path

@@ -15,7 +15,7 @@ import pytest
 import mlebench_hub
 from support.recipes import prepare_case
 
-SPLITTERS = ["holdout_groups", "holdout_patients", "holdout_sorted_groups"]
+SPLITTERS = ["holdout_batches", "holdout_groups", "holdout_patients"]
 CORNERS = ["x_min", "y_min", "x_max", "y_max"]
 
 
@@ -39,7 +39,7 @@ def both_ways(case, tmp_path, monkeypatch):
 
 
 def noisy(random, *labels):
-    return np.clip(0.4 + 0.1 * np.array(labels) + random.normal(0, 0.2, len(labels)), 0.01, 0.99)
+    return np.clip(0.4 + 0.05 * np.array(labels) - random.normal(0, 0.2, len(labels)), 0.01, 0.99)
 
 
 def of_labels(*names):

@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from PIL import Image
+from scipy.sparse import csr_matrix
 from sklearn.metrics import roc_auc_score
 
 import mlebench_hub
@@ -65,6 +66,7 @@ def test_a_probability_comes_in_any_container(task):
     forms = [
         *(values, values.tolist(), tuple(values), iter(values), values[:, None], both),
         *(values.astype(object), values[:, None].tolist(), list(both), {"target": values}),
+        csr_matrix(both),
         pd.Series(values, index=range(len(train), 0, -1)),
         pd.Series(values, index=pd.Index(train["image_name"], name="image_name")),
         pd.Series(values, dtype="Float32"),
