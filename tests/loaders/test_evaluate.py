@@ -15,7 +15,7 @@ import pytest
 import mlebench_hub
 from support.recipes import prepare_case
 
-SPLITTERS = ["holdout_batches", "holdout_groups", "holdout_patients"]
+SPLITTERS = ["holdout_batches", "holdout_groups", "holdout_patients", "holdout_sorted_groups"]
 CORNERS = ["x_min", "y_min", "x_max", "y_max"]
 
 
