@@ -84,12 +84,12 @@ def find_header(content: bytes, wanted: Collection[str], separators: str = SEPAR
         with suppress(csv.Error):
             cells = next(csv.reader([line[0].decode()], delimiter=separator, skipinitialspace=True))
             found = len(names.intersection(map(folded, cells)))
+            if found == len(names):
+                return Header(line.start(), separator, cells)
             # Below the first line, one name alone may be the value of a cell.
             merit = (found, 0) if found > 1 else (0, len(cells) * (number == 0))
             if merit > most:
                 best, most = Header(line.start(), separator, cells), merit
-            if found == len(names) > 1:
-                break
     return best
 
 
