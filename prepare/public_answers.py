@@ -1,9 +1,12 @@
 """Finding a task's answers among the files that its recipe made public."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache, partial
+from itertools import chain, islice
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from mlebench_hub.catalog.config import Config
@@ -14,20 +17,35 @@ from mlebench_hub.errors import DataError
 from mlebench_hub.store.packing import NewSide
 
 BATCH_ROWS = 200_000
+MAX_TABLES = 200
+MAX_CHANCE = 1e-3  # that some column of another name equals a target by coincidence
+
+_NUMBERS = {"True": "1", "False": "0"}
 
 
 def check_no_public_answers(config: Config, answers: LazyFile, public: LazyFolder) -> None:
-    """Refuse a top-level table in which every test id has its true value of some target."""
-    names = sorted(name for name in public.names_in("") if name.endswith(".csv"))
-    for target in config.targets:
-        pairs = _pairs(answers, config.id_column, target)
-        if len({value for _, value in pairs}) < 2:  # a constant sample would match by chance
+    """Refuse a table in which every test id has its true value of some target, in any column."""
+    key, truth = config.id_column, pd.concat(list(_chunks(answers)) or [pd.DataFrame()])
+    # A constant sample would match a constant target by chance.
+    targets = [name for name in config.targets if name in truth and truth[name].nunique() > 1]
+    if not targets or key not in truth:
+        return
+    ids, pairs = set(truth[key]), {name: _pairs(truth, key, name) for name in targets}
+    for table in islice(_tables(public), MAX_TABLES):
+        if not ids <= set().union(*(ids.intersection(part[key]) for part in _chunks(table, [key]))):
             continue
-        for table in filter(None, map(public.get, names)):
-            if _pairs(table, config.id_column, target, among=pairs) == pairs:
+        rows = pd.concat([part[part[key].isin(ids)] for part in _chunks(table)] or [truth[[key]]])
+        max_chance = MAX_CHANCE / len(rows.columns) / len(targets)
+        distinctive = [name for name in targets if _chance_of(truth[name]) < max_chance]
+        for column in rows.columns.drop(key) if distinctive else rows.columns.intersection(targets):
+            found = _pairs(rows, key, column)
+            copied = [name for name in distinctive if pairs[name] == found]
+            if column in targets and pairs[column] <= found:
+                copied = [column]
+            if copied:
                 raise DataError(
-                    f"public/{table.path} holds the true {quote(target)} of every test row.",
-                    hint="Have the recipe drop that column, or leave the test rows out.",
+                    f"public/{table.path} holds the true {quote(copied[0])} of every test row.",
+                    hint=f"Drop its column {quote(column)}, or leave the test rows out.",
                 )
 
 
@@ -40,18 +58,34 @@ def check_no_copy_of_answers(answers: Path, public: NewSide) -> None:
             raise DataError(message, hint="Fix the recipe that wrote it.")
 
 
-def _pairs(
-    table: LazyFile, key: str, target: str, among: set[tuple[str, str]] | None = None
-) -> set[tuple[str, str]]:
-    """The result is empty if the file is not a table with these two columns."""
-    found: set[tuple[str, str]] = set()
+def _tables(public: LazyFolder) -> Iterator[LazyFile]:
+    """Those at the top, and then those one folder down."""
+    top = sorted(public.names_in(""))
+    folders = (name for name in top if "." not in name)
+    below = (f"{folder}/{name}" for folder in folders for name in sorted(public.names_in(folder)))
+    paths = (path for path in chain(top, below) if path.endswith((".csv", ".tsv")))
+    return filter(None, map(public.get, paths))
+
+
+def _chunks(table: LazyFile, columns: list[str] | None = None) -> Iterator[pd.DataFrame]:
+    """There are none if the file is not a table with these columns."""
+    sep = "\t" if table.path.endswith(".tsv") else ","
     with (
         suppress(ValueError),
         pd.read_csv(
-            table.open(), usecols=[key, target], dtype=str, na_filter=False, chunksize=BATCH_ROWS
+            table.open(), sep=sep, usecols=columns, dtype=str, na_filter=False, chunksize=BATCH_ROWS
         ) as chunks,
     ):
-        for chunk in chunks:
-            pairs = zip(chunk[key], chunk[target], strict=True)
-            found.update(pairs if among is None else among.intersection(pairs))
-    return found
+        yield from chunks
+
+
+def _pairs(rows: pd.DataFrame, key: str, column: str) -> set[tuple[str, str]]:
+    """`1`, `1.0` and `True` are one value."""
+    values = (cell.removesuffix(".0") for cell in rows[column].tolist())
+    return set(zip(rows[key].tolist(), (_NUMBERS.get(one, one) for one in values), strict=True))
+
+
+def _chance_of(cells: pd.Series) -> float:
+    """How likely a column with the same shares of values is to equal this one."""
+    counts = cells.value_counts().to_numpy()
+    return float(np.exp(counts @ np.log(counts / len(cells))))

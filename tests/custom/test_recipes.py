@@ -62,6 +62,8 @@ def test_a_table_from_a_spreadsheet_gives_the_clean_one_s_files(text, tmp_path):
         (TABLE, "malignant=0.5", "score=0.5", "sample_submission.csv gets no score. The header"),
         (TABLE, 'test[["image_id"]]', 'train[["image_id"]]', "and 15 are needed"),
         (TABLE, '"image_id", "malignant"]', '"image_id"]', "private/test.csv lacks 'malignant'"),
+        (TABLE.assign(biopsy=TABLE.malignant + ".0"), "", "", "Drop its column 'biopsy'"),
+        (TABLE, '"train.csv", train', '"more/all.tsv", table, sep="\\t"', "more/all.tsv holds"),
     ],
     ids=lambda value: value[:30] if isinstance(value, str) else "",
 )

@@ -3,6 +3,7 @@
 import io
 import random
 
+import nibabel
 import numpy as np
 import pandas as pd
 import pytest
@@ -17,6 +18,7 @@ from mlebench_hub.catalog.metrics import NAMED_METRICS
 from mlebench_hub.formats.run_lengths import Runs
 from mlebench_hub.graders.blind.validator import BlindValidator
 from mlebench_hub.graders.custom import BY_NAME
+from mlebench_hub.loaders.decoding import read_nifti
 from mlebench_hub.prepare.from_table.masks import read_mask
 from support.table_tasks import TableTask, lesions, pictures, png
 
@@ -128,8 +130,7 @@ def test_masks_load_for_train_and_are_hidden_for_test(tmp_path):
         assert {name for name in public if key in name} == {f"public/all/{key}.png"}
 
 
-def make_volume_task(parent):
-    nibabel = pytest.importorskip("nibabel")
+def make_volume_task(parent, files_key):
     rng, files = np.random.RandomState(0), {}
     turned = np.array([[0, -1, 0, 0], [0, 0, 2, 0], [1, 0, 0, 0], [0, 0, 0, 1.0]])
     for key in range(10):
@@ -137,16 +138,30 @@ def make_volume_task(parent):
             volume = nibabel.Nifti1Image(np.uint8(rng.rand(3, 4, 5) < 0.4), turned)
             files[f"cases/{key}/{name}.nii"] = volume.to_bytes()
     config = 'targets = "tumour"\nmetric = "dice"\n[data]\ntable = "labels.csv"\n'
-    config += 'files = "cases/{id}"\nmasks = "cases/{id}/seg.nii"'
+    config += f'files = "{files_key}"\nmasks = "cases/{{id}}/seg.nii"'
     return TableTask(parent, pd.DataFrame({"id": range(10)}), config, files).prepare()
 
 
 def test_a_mask_among_a_row_s_files_is_not_copied_with_them(tmp_path):
-    task = make_volume_task(tmp_path)
+    task = make_volume_task(tmp_path, "cases/{id}")
     row = mlebench_hub.load("skin", **task.places)["test"][0]
     assert [path[-6:] for path in row["image"]] == ["t1.nii", "t2.nii"]
     assert (row["tumour"], row["mask_shape"]) == (None, "3x5x4")
     assert not any("seg" in name for name in task.files())
+
+
+def test_a_volume_s_runs_are_in_the_order_of_the_decoded_array(tmp_path):
+    task = make_volume_task(tmp_path, "cases/{id}/t1.nii")
+    data = mlebench_hub.load("skin", decode=True, **task.places)
+    raw = [task.folder / f"raw/cases/{key}/seg.nii" for key in data["test"]["id"]]
+
+    submission = mlebench_hub.make_submission(
+        "skin", data["test"], list(map(read_nifti, raw)), **task.places
+    )
+    assert task.grade(submission).score == 1
+    masks = [row["tumour"] for row in data["train"]]
+    assert mlebench_hub.evaluate("skin", data["train"], masks, **task.places) == 1
+    assert data["train"][0]["image"].shape == masks[0].shape
 
 
 @pytest.mark.parametrize(

@@ -60,6 +60,13 @@ def test_a_colleague_pulls_runs_and_reports_without_the_folder(task, cli, tmp_pa
     assert "roc_auc" in cli("info", "skin").stdout
 
 
+def test_a_task_that_is_prepared_straight_into_a_repo_defines_itself_too(task):
+    task.repo = task.repo.with_name("other")
+    task.prepare(force=True, push=task.repo, clean=True)
+    pull(task, "skin", packed=True)
+    assert grade_there(task).medal == "gold"
+
+
 def test_the_labels_alone_are_enough_to_grade(task):
     pull(task, subsets="derm", side="private")
     assert grade_there(task).medal == "gold"
@@ -67,7 +74,7 @@ def test_the_labels_alone_are_enough_to_grade(task):
 
 
 def test_the_data_alone_loads_with_pictures_and_keeps_patients_apart(task):
-    data = mlebench_hub.load("Skin", repo=task.repo, data_dir=task.theirs, validation=0.25)
+    data = mlebench_hub.load("Skin", repo=task.repo, data_dir=task.theirs, validation=0.25, folds=3)
 
     assert not (task.theirs / "skin/prepared/private").exists()
     patients = [set(split["patient_id"]) for split in data.values()]
@@ -75,6 +82,8 @@ def test_the_data_alone_loads_with_pictures_and_keeps_patients_apart(task):
     for split in data.values():
         row = split[0]
         assert row["image"].getpixel((0, 0)) == int(row["image_id"]) - 1
+    folds = set(zip(data["train"]["patient_id"], data["train"]["fold"], strict=True))
+    assert len(folds) == len(patients[0]) and {fold for _, fold in folds} == {0, 1, 2}
     assert data["train"].features["malignant"].names == ["0", "1"]
 
 
