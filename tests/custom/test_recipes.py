@@ -110,4 +110,4 @@ def test_it_loads_with_pictures_and_keeps_patients_apart(recipe, tmp_path):
     for row in (row for split in data.values() for row in split):
         assert row["image"].getpixel((0, 0)) == int(row["image_id"]) - 1
     row = data["validation"][0]
-    assert f"/train/{row['malignant']}/" not in row["image"].filename
+    assert f"/train/{row['malignant']}/" not in data["validation"].data["image"][0]["path"].as_py()
