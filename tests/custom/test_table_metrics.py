@@ -195,3 +195,18 @@ def test_a_mask_may_be_saved_in_any_mode(mode, kind):
     mask[3:9, 5:14] = True
     Image.fromarray(np.uint8(255 * mask)).convert(mode).save(stream := io.BytesIO(), kind)
     assert np.array_equal(read_mask("mask", stream.getvalue()) != 0, mask)
+
+
+def test_the_baseline_learns_a_risk(tmp_path):
+    rng = np.random.RandomState(0)
+    risks, limits = 2 * rng.randn(200), rng.exponential(3, 200)
+    times = rng.exponential(np.exp(-risks))
+    table = pd.DataFrame(
+        {"id": range(200), "x": risks, "t": times.clip(max=limits), "e": times < limits}
+    )
+    config = 'targets = ["t", "e"]\nmetric = "C-index"\n[data]\ntable = "labels.csv"'
+    task = TableTask(tmp_path, table, config).prepare()
+
+    mlebench_hub.run_agent("baseline", sandbox="process", run_dir=tmp_path / "runs", **task.places)
+
+    assert mlebench_hub.build_report(tmp_path / "runs").tasks[0].runs[0].score > 0.75

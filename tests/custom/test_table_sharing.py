@@ -49,14 +49,14 @@ def test_a_colleague_pulls_runs_and_reports_without_the_folder(task, cli, tmp_pa
     for command in (
         ["pull", "--task", "skin", "--repo", task.repo],
         ["verify"],
-        ["run", "--agent", "baseline", "--task", "skin", "--sandbox", "process"],
+        ["run", "--agent", "dummy", "--task", "skin", "--sandbox", "process"],
         ["validate", task.theirs / "skin/prepared/public/sample_submission.csv", "skin"],
     ):
         done = cli(*command)
         assert done.returncode == 0, done.stderr
 
     [row] = mlebench_hub.build_report(tmp_path / "runs").tasks
-    assert (row.metric, row.runs[0].medal) == ("roc_auc", "gold")
+    assert (row.metric, row.thresholds.gold, row.runs[0].score) == ("roc_auc", 0.9, 0.5)
     assert "roc_auc" in cli("info", "skin").stdout
 
 

@@ -53,6 +53,8 @@ def find_targets(
 ) -> list[Target]:
     names = [name for name in wanted if name not in given]
     labels = train.drop(columns=given, errors="ignore")
+    if names == ["risk"] and len(labels.columns) == 2:  # a time, and whether it ended in an event
+        return [Target("number", names, _excess_events(labels))]
     if names and set(names) <= set(labels.columns):
         numbers = labels[names].apply(as_numbers)
         if len(names) > 1 and numbers.isin([0, 1]).all(axis=None) and all(numbers.sum(axis=1) == 1):
@@ -69,6 +71,15 @@ def find_targets(
         _target(name, labels[source], None if sample is None else sample[name], hint)
         for name, source in zip(names, sources, strict=True)
     ]
+
+
+def _excess_events(labels: pd.DataFrame) -> pd.Series:
+    """Each row's event, less what an average row has by that time: its martingale residual."""
+    times, events = (as_numbers(cells) for _, cells in labels.items())
+    if times.isna().any() or not events.isin([0, 1]).all():
+        raise UnsupportedTask("the training table has no time and event to learn a risk from")
+    at_risk = times.rank(method="max", ascending=False)
+    return events - times.map((events / at_risk).groupby(times).sum().cumsum())
 
 
 def _target(name: str, cells: pd.Series, example: pd.Series | None, hint: Kind | None) -> Target:
