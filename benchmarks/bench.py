@@ -175,7 +175,8 @@ def main() -> int:
             show(name, result, "NOT CHECKED: nothing is recorded at this scale")
         if other:
             ratios = compare(result, other, other.wall_s / result.wall_s)
-            show("  --against", other, f"measured speed-up over this: {ratios}")
+            cpu = f"CPU time {result.cpu_s / other.cpu_s:.2f}x"
+            show("  --against", other, f"measured speed-up over this: {ratios}; {cpu}")
             failed |= result.outcome != other.outcome
     return int(failed)
 

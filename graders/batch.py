@@ -20,7 +20,7 @@ from mlebench_hub.graders.judge import Judge
 from mlebench_hub.graders.records import Grade, GradingReport, NotGraded
 
 EXAMPLE_LINE = '{"competition_id": "...", "submission_path": "..."}'
-MIN_BYTES_FOR_THREADS = 5_000_000  # smaller files keep mostly Python busy, not NumPy or Arrow
+MIN_BYTES_FOR_THREADS = 2_000_000  # smaller files keep mostly Python busy, not NumPy or Arrow
 MAX_CONCURRENT_BYTES = 200_000_000  # of submissions, which take several times their size in memory
 
 Results = dict[int, Grade | NotGraded]  # by line number

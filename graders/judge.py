@@ -1,6 +1,7 @@
 """Grading one task's submissions, from its labels alone."""
 
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
@@ -17,7 +18,7 @@ from mlebench_hub.datadir.presence import require_open_labels
 from mlebench_hub.datadir.stamps import read_stamp, stamped_version
 from mlebench_hub.datadir.versions import require_pair
 from mlebench_hub.errors import DataError
-from mlebench_hub.graders.plain import PlainScorer
+from mlebench_hub.graders.plain.scorer import PlainScorer
 from mlebench_hub.graders.records import Grade, RepairStatus, score_fields
 from mlebench_hub.graders.repaired import find_repair, has_repair
 from mlebench_hub.graders.rounding import rounded
@@ -73,13 +74,17 @@ class Judge:
             require_edition(task, tree, V1)
         require_pair(task, tree)
         require_same_definition(task, tree)
-        self._labels_sha256 = checked_labels_digest(task, tree)
         self._has_second = self._has_reference and has_repair(task) and not only_result
         self._answers, self._loading = path, threading.Lock()
         self._scorers: EditionScorers | None = None
-        self._plain = PlainScorer.load(task, path)
-        if not self._plain:  # or else only a file that is not plain needs them
-            self._all_scorers()
+        with ThreadPoolExecutor(1) as pool:
+            digest = pool.submit(checked_labels_digest, task, tree)
+            try:
+                self._plain = PlainScorer.load(task, path)
+                if not self._plain:  # or else only a file that is not plain needs them
+                    self._all_scorers()
+            finally:  # if the labels were changed, that is the cause of any other error
+                self._labels_sha256 = digest.result()
 
     def grade(
         self, path: Path | None, *, raise_on_crash: bool = False, resamples: int | None = None

@@ -3,12 +3,12 @@
 import re
 from dataclasses import dataclass
 from itertools import islice
-from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from mlebench_hub.catalog import Task
 from mlebench_hub.common.wording import format_size
 from mlebench_hub.errors import InvalidSubmission
+from mlebench_hub.formats.content import Content, count_byte
 
 if TYPE_CHECKING:
     from mlebench_hub.graders.scorer import Scorer
@@ -38,6 +38,7 @@ LARGE_TASKS = (
 )
 
 _ROW = re.compile(rb'(?=[^ \t\r\n])(?:"[^"]*+"|[^"\r\n]++|")++')
+_ENDS = (b"\n", b"\r")
 _QUOTED = re.compile(rb'"[^"]*+"')
 _SIZE_HINT = "Write only the rows and columns of the sample submission."
 
@@ -75,22 +76,13 @@ class SubmissionLimits:
             cells=20 * MILLION + 10 * custom_rows * (1 + targets),
         )
 
-    def read(self, path: Path) -> bytes:
-        """A file's content. Raises `InvalidSubmission` if it is past a limit."""
-        self.check_size(path.stat().st_size)
-        with path.open("rb", buffering=0) as file:
-            file.seek(0)  # on macOS, /dev/fd/N goes on where the last reader stopped
-            content = file.readall()
-        self.check_content(content)
-        return content
-
     def check_size(self, size: int) -> None:
         if size > self.size:
             found, limit = format_size(size), format_size(self.size)
             message = f"The file is {found}, over this task's limit of {limit}."
             raise InvalidSubmission(message, hint=_SIZE_HINT)
 
-    def check_content(self, content: bytes, separator: str = ",") -> None:
+    def check_content(self, content: Content, separator: str = ",") -> None:
         self._check_line_lengths(content)
         columns = count_columns(content, separator.encode())
         if columns > MAX_COLUMNS:
@@ -100,18 +92,18 @@ class SubmissionLimits:
             )
         # pandas pads short rows, so a small file with a wide header can make a huge table.
         max_lines = min(self.lines, self.cells // columns)
-        if len(content) > max_lines and max(map(content.count, (b"\n", b"\r"))) > max_lines:
+        if len(content) > max_lines and any(count_byte(content, end) > max_lines for end in _ENDS):
             message = f"The file is over this task's limit of {max_lines:,} lines of this width."
             raise InvalidSubmission(message, hint=_SIZE_HINT)
 
-    def _check_line_lengths(self, content: bytes) -> None:
+    def _check_line_lengths(self, content: Content) -> None:
         start = 0
         while (reach := start + self.line_length + 1) <= len(content):
             last_break = content.rfind(b"\n", start, reach)
             if last_break < 0:
                 last_break = content.rfind(b"\r", start, reach)
             if last_break < 0:
-                line = content.count(b"\n", 0, start) + 1
+                line = content[:start].count(b"\n") + 1
                 raise InvalidSubmission(
                     f"Line {line:,} is over this task's limit of {format_size(self.line_length)}.",
                     hint="Write each row of the sample submission on a line of its own.",
@@ -119,7 +111,7 @@ class SubmissionLimits:
             start = last_break + 1
 
 
-def count_columns(content: bytes, separator: bytes = b",") -> int:
+def count_columns(content: Content, separator: bytes = b",") -> int:
     """The header or the first row sets the table's width. A later, wider row is an error."""
     rows = islice(_ROW.finditer(content), 2)
     return max((_QUOTED.sub(b"", row[0]).count(separator) for row in rows), default=0) + 1

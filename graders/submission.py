@@ -49,7 +49,8 @@ class Submission:
 
     def __init__(self, path: Path, limits: SubmissionLimits) -> None:
         self._path, self._limits = path, limits
-        self._content: bytes | None = limits.read(path)
+        self._content: bytes | None = None
+        self._content = self._read()
         self._width = count_columns(self._content)
         self._table: pd.DataFrame | None = None
         self.refusal: ScoreResult | None = None  # why `score_leniently` had to try tidying the file
@@ -90,7 +91,14 @@ class Submission:
         return score(table)
 
     def _read(self) -> bytes:
-        return self._limits.read(self._path) if self._content is None else self._content
+        if self._content is not None:
+            return self._content
+        self._limits.check_size(self._path.stat().st_size)
+        with self._path.open("rb", buffering=0) as file:
+            file.seek(0)  # on macOS, /dev/fd/N goes on where the last reader stopped
+            content = file.readall()
+        self._limits.check_content(content)
+        return content
 
 
 def _required_columns(score: Score) -> Sequence[str]:

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
+from itertools import zip_longest
 from typing import TYPE_CHECKING
 
 import typer
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from mlebench_hub.catalog.batch import Outcome
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+_SIMPLE_CELL = re.compile(r"(?! )[ -~]*(?<! )")
 _PIPE_WIDTH = 1000  # so that nothing is wrapped or cut in a log or for grep
 
 
@@ -40,6 +42,30 @@ def print_table(
     header: Sequence[str] | None, rows: Iterable[Sequence[object]], right: Sequence[str] = ()
 ) -> None:
     """Print rows under a header, or without one. The columns named in `right` hold numbers."""
+    cells = [["-" if cell is None else plain(cell) for cell in row] for row in rows]
+    lines = None if sys.stdout.isatty() or not header else _padded_lines(header, cells, right)
+    typer.echo("\n".join(line.rstrip() for line in lines or _rich_lines(header, cells, right)))
+
+
+def _padded_lines(
+    header: Sequence[str], rows: list[list[str]], right: Sequence[str]
+) -> list[str] | None:
+    """What rich gives for a table that needs no wrapping, without the time of its import."""
+    columns = list(zip_longest(header, *rows, fillvalue=""))
+    widths = [max(map(len, column)) for column in columns]
+    is_simple = all(_SIMPLE_CELL.fullmatch(cell) for column in columns for cell in column)
+    if not is_simple or min(widths) == 0 or sum(widths) + 2 * len(widths) > _PIPE_WIDTH:
+        return None
+    padded = [
+        [cell.rjust(width) if column[0] in right else cell.ljust(width) for cell in column]
+        for column, width in zip(columns, widths, strict=True)
+    ]
+    return ["  ".join(row) for row in zip(*padded, strict=True)]
+
+
+def _rich_lines(
+    header: Sequence[str] | None, rows: list[list[str]], right: Sequence[str]
+) -> list[str]:
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
@@ -48,11 +74,11 @@ def print_table(
     for name in header or ("", ""):
         table.add_column(name, justify="right" if name in right else "left", overflow="fold")
     for row in rows:
-        table.add_row(*(Text("-" if cell is None else plain(cell)) for cell in row))
+        table.add_row(*map(Text, row))
     console = Console(width=None if sys.stdout.isatty() else _PIPE_WIDTH)
     with console.capture() as captured:
         console.print(table)
-    typer.echo("\n".join(line.rstrip() for line in captured.get().splitlines()))
+    return captured.get().splitlines()
 
 
 def finish_batch(outcomes: "Sequence[Outcome]", as_json: bool) -> None:

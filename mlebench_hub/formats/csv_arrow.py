@@ -9,6 +9,7 @@ Reading a plain file does not import pandas. Arrow does that as soon as it conve
 import csv
 import re
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -19,6 +20,7 @@ import pyarrow.csv
 from numpy.typing import NDArray
 
 from mlebench_hub.common.parallel import thread_map
+from mlebench_hub.formats.content import Content, count_byte
 from mlebench_hub.formats.csv_long_rows import has_long_row, split_rows
 
 Column = Any  # a NumPy array, or Arrow's chunked strings
@@ -31,6 +33,7 @@ BLOCK_SIZE = 1 << 20
 SAMPLE_SIZE = 1 << 15
 
 _HEADER = re.compile(rb"(?:\xef\xbb\xbf)?([^\r\n]*)\r?\n")
+_LONE_RETURN = re.compile(rb"\r(?!\n)")
 _INTEGER_BYTES = b"0123456789-"
 _FLOAT_BYTES = b"0123456789-+.eE"
 # Wider than what pandas reads as a number or a boolean, so a cell that fails it is surely text.
@@ -44,7 +47,7 @@ class NeedsPandas(Exception):
 
 
 def read_plain_columns(
-    content: bytes,
+    content: Content,
     *,
     text: Collection[str] = (),
     columns: Collection[str] | None = None,
@@ -72,10 +75,10 @@ def read_plain_columns(
         return None
 
 
-def _read_header(content: bytes, sep: str) -> tuple[list[str], int]:
+def _read_header(content: Content, sep: str) -> tuple[list[str], int]:
     header = _HEADER.match(content)
-    has_lone_return = b"\r" in content and content.count(b"\r") != content.count(b"\r\n")
-    if not header or has_lone_return or b"\0" in content:
+    has_lone_return = content.find(b"\r") >= 0 and _LONE_RETURN.search(content)
+    if not header or has_lone_return or content.find(b"\0") >= 0:
         raise NeedsPandas
     cells = next(csv.reader([header[1].decode()], delimiter=sep, strict=True), [])
     names = [name or f"Unnamed: {position}" for position, name in enumerate(cells)]
@@ -83,7 +86,7 @@ def _read_header(content: bytes, sep: str) -> tuple[list[str], int]:
     if (
         len(names) < 2
         or len(set(names)) < len(names)
-        or content.startswith(b"\xef\xbb\xbf", header.end())
+        or content[header.end() : header.end() + 3] == b"\xef\xbb\xbf"
     ):
         raise NeedsPandas
     return names, header.end()
@@ -93,7 +96,7 @@ def _read_header(content: bytes, sep: str) -> tuple[list[str], int]:
 class _Body:
     """The rows of a file, which begin at `start`."""
 
-    content: bytes
+    content: Content
     start: int
     names: list[str]
     sep: str
@@ -104,35 +107,48 @@ class _Body:
         """The wanted columns: those in `numbers` in their type, and the others as strings."""
         has_quotes = self.content.find(b'"', self.start) >= 0
         last = self.names[-1]
-        types = dict.fromkeys(self.names, pa.large_string()) | dict(numbers)
-        table = pyarrow.csv.read_csv(
-            pa.BufferReader(pa.py_buffer(self.content).slice(self.start)),
-            pyarrow.csv.ReadOptions(
-                column_names=self.names,
-                block_size=_block_size(self.content, self.start) if has_quotes else BLOCK_SIZE,
-            ),
-            pyarrow.csv.ParseOptions(delimiter=self.sep, newlines_in_values=has_quotes),
-            pyarrow.csv.ConvertOptions(
-                column_types=types,
-                include_columns=list(dict.fromkeys([*wanted, last] if has_quotes else wanted)),
-                null_values=NA_VALUES,
-                strings_can_be_null=True,
-            ),
+        columns = pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(self.names, pa.large_string()) | dict(numbers),
+            include_columns=list(dict.fromkeys([*wanted, last] if has_quotes else wanted)),
+            null_values=NA_VALUES,
+            strings_can_be_null=True,
         )
+        table = self._read_quoted(columns) if has_quotes else self._read(columns, BLOCK_SIZE)
         if not table.num_rows or not all(_agrees_with_pandas(table[name]) for name in numbers):
             raise NeedsPandas
         if has_quotes and self._may_end_in_open_quote(table[last]):
             raise NeedsPandas
         return {name: table[name] for name in wanted}
 
+    def _read_quoted(self, columns: pyarrow.csv.ConvertOptions) -> pa.Table:
+        """Allowing line breaks in cells doubles Arrow's time, so first we try without them."""
+        with suppress(pa.ArrowInvalid):
+            table = self._read(columns, BLOCK_SIZE)
+            lines = count_byte(self.content, b"\n", self.start) + (self.content[-1:] != b"\n")
+            if table.num_rows == lines:
+                return table
+            del table
+        return self._read(columns, _block_size(self.content, self.start), has_breaks=True)
+
+    def _read(
+        self, columns: pyarrow.csv.ConvertOptions, block_size: int, has_breaks: bool = False
+    ) -> pa.Table:
+        return pyarrow.csv.read_csv(
+            pa.BufferReader(pa.py_buffer(self.content).slice(self.start)),
+            pyarrow.csv.ReadOptions(column_names=self.names, block_size=block_size),
+            pyarrow.csv.ParseOptions(delimiter=self.sep, newlines_in_values=has_breaks),
+            columns,
+        )
+
     def _may_end_in_open_quote(self, last_column: pa.ChunkedArray) -> bool:
         if last_column.type != pa.large_string():  # a number has no quote and no separator in it
             last_quote = self.content.rfind(b'"')
-            opens_cell = self.content.startswith(self.sep.encode(), last_quote - 1)
+            opens_cell = self.content[last_quote - 1 : last_quote] == self.sep.encode()
             return opens_cell and self.content.find(self.sep.encode(), last_quote) < 0
         cell = last_column[-1].as_py()
         texts = NA_VALUES if cell is None else [cell.replace('"', '""')]
-        return self.content.endswith(tuple(f'{self.sep}"{word}'.encode() for word in texts))
+        endings = (f'{self.sep}"{word}'.encode() for word in texts)
+        return any(self.content[-len(ending) :] == ending for ending in endings)
 
 
 def _parse(body: _Body, wanted: list[str], text: Collection[str]) -> dict[str, pa.ChunkedArray]:
@@ -161,16 +177,16 @@ def _guess_numbers(body: _Body, wanted: list[str], text: Collection[str]) -> dic
 
 def _may_have_hexadecimals(body: _Body) -> bool:
     return any(
-        body.content.find(letter, body.start) >= 0 and b"0" + letter in body.content
+        body.content.find(letter, body.start) >= 0 and body.content.find(b"0" + letter) >= 0
         for letter in (b"x", b"X")  # a single byte is found many times faster
     )
 
 
-def _block_size(content: bytes, start: int) -> int:
+def _block_size(content: Content, start: int) -> int:
     """A size at which no block ends inside a CRLF: Arrow would drop the LF, even within quotes."""
     for size in range(BLOCK_SIZE, BLOCK_SIZE + 1000):
         ends = range(start + size, len(content), size)
-        if not any(content.startswith(b"\r\n", end - 1) for end in ends):
+        if not any(content[end - 1 : end + 1] == b"\r\n" for end in ends):
             return size
     raise NeedsPandas
 
@@ -252,3 +268,9 @@ def to_numpy(numbers: pa.ChunkedArray) -> NDArray[Any]:
     if numbers.null_count or not numbers.num_chunks:
         return np.require(numbers.to_numpy(), requirements="W")
     return np.concatenate([np.from_dlpack(chunk) for chunk in numbers.chunks])
+
+
+def from_integers(numbers: NDArray[np.intp]) -> pa.Array:
+    """Like `pa.array`, which would import pandas."""
+    buffer = pa.py_buffer(np.ascontiguousarray(numbers, np.int64))
+    return pa.Array.from_buffers(pa.int64(), len(numbers), [None, buffer])

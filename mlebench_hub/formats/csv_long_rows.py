@@ -9,20 +9,22 @@ from collections.abc import Collection, Sequence
 import numpy as np
 import pyarrow as pa
 
+from mlebench_hub.formats.content import Content, count_byte
+
 MAX_CELLS = 1_000_000  # each takes a step in Python
 
 
-def has_long_row(content: bytes, length: int) -> bool:
+def has_long_row(content: Content, length: int) -> bool:
     """True if a line is twice this long, and False if all are shorter than this."""
     starts = range(0, len(content) - length + 1, length)
     return any(content.find(b"\n", start, start + length) < 0 for start in starts)
 
 
 def split_rows(
-    content: bytes, start: int, names: Sequence[str], sep: str, null_values: Collection[str]
+    content: Content, start: int, names: Sequence[str], sep: str, null_values: Collection[str]
 ) -> dict[str, pa.ChunkedArray] | None:
     """All columns as strings. None if a row is ragged, a cell holds a quote, or there are many."""
-    if content.count(b"\n") * len(names) > MAX_CELLS:
+    if count_byte(content, b"\n") * len(names) > MAX_CELLS:
         return None
     cell = rf'("[^"]*+"|[^"{re.escape(sep)}\r\n]*+)'
     row = re.compile(rf"{re.escape(sep).join([cell] * len(names))}(?:[\r\n]++|\Z)".encode())

@@ -12,6 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mlebench_hub.formats import csv_arrow, csv_quoting
+from mlebench_hub.formats.content import read_content
 from mlebench_hub.formats.csv_reader import (
     parse_legacy_float,
     read_csv,
@@ -65,6 +66,18 @@ def test_the_fast_path_gives_the_plain_paths_table_or_none(sample_size, monkeypa
     assert taken > 600
 
 
+def test_a_file_in_huge_pages_reads_as_its_bytes_do(tmp_path, monkeypatch):
+    monkeypatch.setattr("mlebench_hub.formats.content.MIN_BYTES_FOR_HUGE_PAGES", 1)
+    monkeypatch.setattr(csv_arrow, "SAMPLE_SIZE", 0)
+    rng = random.Random(1)
+    for _ in range(400):
+        (file := tmp_path / "table.csv").write_bytes(content := random_csv(rng))
+        expected, found = read_plain_csv(content), read_plain_csv(read_content(file))
+        assert (found is None) == (expected is None), content
+        if found is not None:
+            assert_same(found, expected, content)
+
+
 def test_long_rows_give_the_plain_paths_table_or_none(monkeypatch):
     monkeypatch.setattr(csv_arrow, "BLOCK_SIZE", 1)
     monkeypatch.setattr(csv_arrow, "thread_map", map)
@@ -84,6 +97,14 @@ def test_a_line_break_in_quotes_survives_the_edge_of_a_block(monkeypatch):
     for size in range(20, 40):
         monkeypatch.setattr(csv_arrow, "BLOCK_SIZE", size)
         assert set(read_plain_csv(content)["b"]) == {"x\r\ny"}
+
+
+def test_a_quoted_cell_that_looks_like_rows_is_one_cell_wherever_a_block_ends(monkeypatch):
+    for cell in ('"x\n2,y"', '"x\n2,"', '"\n2,""y"""', '"x"\n'):
+        content = ("a,b\n" + "1,z\n" * 9 + f"1,{cell}\n" + "1,z\n" * 9).encode()
+        for size in range(16, 60):
+            monkeypatch.setattr(csv_arrow, "BLOCK_SIZE", size)
+            assert_same(read_plain_csv(content), read_with_pandas(content), content)
 
 
 @pytest.mark.parametrize(("numbers", "is_mixed"), [(2**18 - 1, False), (2**18, True)])

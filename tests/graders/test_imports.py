@@ -18,7 +18,7 @@ ONLY_FOR_HELP = ("audit.options", "report.views", "runner.sandboxes")
 SLOW = {
     *("PIL", "datasets", "docker", "fsspec", "httpx2", "huggingface_hub", "jinja2", "kaggle"),
     *("matplotlib", "pandas", "rapidfuzz", "requests", "scipy", "shapely", "sklearn", "torch"),
-    *("yaml", "zstandard"),
+    *("rich", "yaml", "zstandard"),
 }
 
 
@@ -47,7 +47,7 @@ def test_grading_a_plain_file_imports_little(command, data_dir, tmp_path):
     modules = modules_after(main, command, *given, "--data-dir", data_dir)
 
     assert not libraries(modules) & SLOW
-    assert command == "grade" or not libraries(modules) & {"filelock", "psutil", "rich"}
+    assert command == "grade" or not libraries(modules) & {"filelock", "psutil"}
     ours = {name.removeprefix("mlebench_hub.") for name in modules if "mlebench_hub." in name}
     in_layers = {name for name in ours if name.partition(".")[0] in LAYERS and "." in name}
     assert {name for name in in_layers if not name.startswith(ONLY_FOR_HELP)} <= set(OURS)

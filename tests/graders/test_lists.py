@@ -55,7 +55,7 @@ def test_a_crash_in_a_thread_is_checked_again_alone(
         return 0.5
 
     monkeypatch.setattr(graders, "CASSAVA", replace(graders.CASSAVA, metric=fails_in_threads))
-    monkeypatch.setattr("mlebench_hub.graders.plain.PLAIN", {})
+    monkeypatch.setattr("mlebench_hub.graders.plain.scorer.PLAIN", {})
     monkeypatch.setattr(batch, "_thread_count", lambda _: 2)
     task = mlebench_hub.get_task("cassava-leaf-disease-classification")
     answers = data_dir / task.id / "prepared" / task.answers

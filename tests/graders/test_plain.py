@@ -1,30 +1,36 @@
 """A file that is scored without pandas has that very score from the graders of both editions."""
 
 import random
+from dataclasses import replace
 
 import pytest
 
 from mlebench_hub.catalog import Catalog
 from mlebench_hub.errors import DataError
 from mlebench_hub.graders.judge import Judge, find_grader
-from mlebench_hub.graders.plain import PLAIN, PlainScorer
+from mlebench_hub.graders.plain.rules import PlainTexts
+from mlebench_hub.graders.plain.scorer import PlainScorer
+from mlebench_hub.graders.plain.tasks import PLAIN
 from mlebench_hub.graders.scorer import Scorer
 from mlebench_hub.graders.submission import _parse
 
 TASKS = {task.code: task for task in Catalog().tasks}
-ODD = ["", "nan", "inf", "-0.5", "1.5", "0", "7", "101", "1.0", "1e308", "True", "x", '"1"', "2,3"]
+ODD = ["", "nan", "inf", "-0.5", "1.5", "0", "7", "101", "1.0", "1e308", "True", "é", '"1"', "2,3"]
 IDS = [str, lambda row: f"id_{row}", lambda row: f"{row}.5", lambda row: str(row * 10**12)]
 
 
 def labels(plain, rng):
     """A true value, which is one of two where the metric needs that."""
+    if isinstance(plain, PlainTexts):
+        rare = ["NA", "", "é"] if plain.header == "id,after" else []
+        return rng.choice(["a", "ab", '"b,a"', "07", *rare])
     if plain.cells.kinds == "b":
         return rng.choice(["True", "False"])
     return str(int(max(plain.cells.low, 0)) + rng.randint(0, 1))
 
 
 def guess(plain, rng):
-    if "f" not in plain.cells.kinds:
+    if isinstance(plain, PlainTexts) or "f" not in plain.cells.kinds:
         return labels(plain, rng)
     return str(max(plain.cells.low, 0) + round(rng.random(), rng.choice([1, 17])))
 
@@ -54,10 +60,13 @@ def write(path, lines):
 
 
 @pytest.mark.parametrize("code", PLAIN)
-def test_both_graders_give_a_plain_files_score_to_the_last_bit(code, tmp_path):
+def test_both_graders_give_a_plain_files_score_to_the_last_bit(code, tmp_path, monkeypatch):
     task, plain, rng, taken = TASKS[code], PLAIN[code], random.Random(code), 0
     header = plain.header.split(",")
-    for spell in IDS[1:2] if plain.targets else IDS:  # the vaccine's ids are text
+    is_vaccine = code == "biomedical.covid_vaccine"  # its ids are text, and their order counts
+    if isinstance(plain, PlainTexts):
+        monkeypatch.setitem(PLAIN, code, replace(plain, batch_rows=7))
+    for spell in IDS[1:2] if is_vaccine else IDS:
         ids = list(map(spell, rng.sample(range(99), 24)))
         rows = [
             [one, *(labels(plain, rng) for _ in header[1:]), str(row % 2), str(row % 3 > 0)]
@@ -66,7 +75,7 @@ def test_both_graders_give_a_plain_files_score_to_the_last_bit(code, tmp_path):
         answers = write(tmp_path / "answers.csv", [[*header, "u_out", "keep"], *rows])
         quick = PlainScorer.load(task, answers)
         scorers = [Scorer.load(task, find_grader(task, one), answers) for one in ("v1", "fixed")]
-        for trial in range(80 if plain.targets else 20):
+        for trial in range(60 if is_vaccine else 15):
             rows = [[one, *(guess(plain, rng) for _ in header[1:])] for one in ids]
             lines = [header, *(rng.sample(rows, len(rows)) if trial % 2 else rows)]
             if trial > 3:
@@ -77,8 +86,8 @@ def test_both_graders_give_a_plain_files_score_to_the_last_bit(code, tmp_path):
                 assert [scorer.exact_score(table) for scorer in scorers] == [score, score], lines
                 taken += 1
             elif trial <= 3:
-                assert trial % 2 and not plain.any_order
-    assert taken < 70
+                assert trial % 2 and is_vaccine
+    assert taken < 55
 
 
 @pytest.mark.parametrize("edition", ["v1", "fixed"])

@@ -21,7 +21,7 @@ LABELS = "image_id,label\na,0\nb,1\nc,2\nd,3\n"
 
 @pytest.fixture
 def judge(data_dir, monkeypatch):
-    monkeypatch.setattr("mlebench_hub.graders.plain.PLAIN", {})  # so that the graders see each file
+    monkeypatch.setattr("mlebench_hub.graders.plain.scorer.PLAIN", {})  # the graders see each file
 
     def with_answers(name, text, edition="v1"):
         task = Catalog(()).get(name)

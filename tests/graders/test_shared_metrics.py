@@ -11,6 +11,7 @@ from sklearn import metrics
 
 from mlebench_hub.errors import InvalidSubmission
 from mlebench_hub.formats.text import TEXT
+from mlebench_hub.graders import id_lookup
 from mlebench_hub.graders.metrics import classification, regression
 from mlebench_hub.graders.metrics.edit_distance import mean_edit_distance
 from mlebench_hub.graders.metrics.text import mean_average_precision, micro_f1
@@ -96,3 +97,18 @@ def test_every_join_finds_each_ids_first_row(ids, wanted, kind):
 
     by_search = [ids.index(one) if one in ids else -1 for one in wanted]
     assert positions_in(column(ids), column(wanted)).tolist() == by_search
+
+
+texts = st.none() | st.text("aé", max_size=10) | st.text("ab", max_size=2).map(("x" * 63).__add__)
+
+
+@given(st.lists(texts, min_size=1, max_size=8), st.data())
+def test_sorting_finds_texts_where_a_search_does(ids, data):
+    wanted = data.draw(st.permutations(ids) | st.lists(texts, min_size=len(ids), max_size=len(ids)))
+    columns = (pd.Series(["skipped", *cells], dtype=TEXT)[1:] for cells in (ids, wanted))
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(id_lookup, "MIN_IDS_FOR_SORTING", 0)
+        found = positions_in(*columns)
+
+    assert found.tolist() == [ids.index(one) if one in ids else -1 for one in wanted]

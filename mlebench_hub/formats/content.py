@@ -1,0 +1,37 @@
+"""Reading and scanning the content of a large file."""
+
+import mmap
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+Content = bytes | mmap.mmap  # both have `find`, `rfind` and slices, and suit `re`
+
+MIN_BYTES_FOR_HUGE_PAGES = 4 << 20
+_STEP = 1 << 18  # it fits the CPU's cache
+
+
+def read_content(path: Path) -> Content:
+    """Linux can give memory in huge pages, which halves the time to read a cached file.
+
+    The file itself is not mapped, because the process would die if someone cut it short.
+    """
+    size = path.stat().st_size
+    if size < MIN_BYTES_FOR_HUGE_PAGES or not hasattr(mmap, "MADV_HUGEPAGE"):
+        return path.read_bytes()
+    memory = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE)
+    with suppress(OSError):  # the kernel was built without them
+        memory.madvise(mmap.MADV_HUGEPAGE)
+    with path.open("rb") as file:
+        is_whole = file.readinto(memory) == size and not file.read(1)
+    return memory if is_whole else path.read_bytes()
+
+
+def count_byte(content: Content, byte: bytes, start: int = 0) -> int:
+    """Like `bytes.count`, but several times quicker, and other threads run meanwhile."""
+    if (first := content.find(byte, start)) < 0:
+        return 0
+    values = np.frombuffer(content, np.uint8)
+    blocks = (values[at : at + _STEP] for at in range(first, len(values), _STEP))
+    return sum(int(np.count_nonzero(block == ord(byte))) for block in blocks)
