@@ -17,6 +17,8 @@ from mlebench_hub.graders.grader import OTHER_SEPARATORS
 
 MAX_HEADER_LINE, MAX_HEADER_OFFSET = 100, 1_000_000
 
+_Bytes = bytes | memoryview
+
 _LINE = re.compile(rb"[^\r\n]+")
 _NUMBER = r"\s*[-+]?[\d.,]*\d(?:[eE][-+]?\d+)?\s*"
 
@@ -41,12 +43,13 @@ def tidy(content: bytes, names: Sequence[str]) -> tuple[bytes, str] | None:
     header = max(_first_lines(content), key=matches, default=None)
     if not header or not matches(header):
         return None
-    separator, rows = header.separator, content[header.end :]
+    separator, view = header.separator, memoryview(content)  # the file may be large
+    rows: _Bytes = view[header.end :]
     cells = _renamed(header.cells, names)
     above = b"\n" * content.count(b"\n", 0, header.start)
     empty_row = rf'(?<=[\r\n])(?:[ \t{separator}]|"")++(?![^\r\n])'
     rows = _without(empty_row, rows, edges=separator)
-    if _is_padded(content[header.start :], separator) and _is_padded(rows, separator):
+    if _is_padded(view[header.start :], separator) and _is_padded(rows, separator):
         edge = rf"[{separator}\r\n]"
         rows = _without(rf"(?<={edge}) ++|(?<! ) ++(?={edge}|\Z)", rows, edges=f"{separator} ")
     line = io.StringIO()
@@ -94,14 +97,14 @@ def _renamed(cells: list[str], names: Sequence[str]) -> list[str]:
     return cells
 
 
-def _is_padded(text: bytes, separator: str) -> bool:
+def _is_padded(text: _Bytes, separator: str) -> bool:
     """Whether the first line has a space around a cell, as in `id, label`."""
     line = _LINE.search(text)
     bare = re.sub(rb'"[^"]*+"', b"x", line[0]) if line else b""
     return any(cell != cell.strip(b" ") for cell in bare.split(separator.encode()))
 
 
-def _without(pattern: str, rows: bytes, edges: str) -> bytes:
+def _without(pattern: str, rows: _Bytes, edges: str) -> _Bytes:
     """Remove what matches, except within a quoted cell, which starts a line or follows `edges`."""
     if not re.search(pattern.encode(), rows):
         return rows

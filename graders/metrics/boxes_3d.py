@@ -13,11 +13,11 @@ from mlebench_hub.graders.metrics.footprints import estimated_shared_areas, exac
 
 IOU_THRESHOLDS = np.arange(10, 20) / 20  # 0.5 to 0.95
 RIGHT_ANGLE_TOLERANCE = 1e-8
-PAIRS_AT_ONCE = 2_000  # so few stay in the CPU's cache
+PAIRS_AT_ONCE = 4_000  # so few stay in the CPU's cache
 
 # The corners in turn, as steps along a box and across it.
-_ALONG = np.array([[1], [1], [-1], [-1]])
-_ACROSS = np.array([[-1], [1], [1], [-1]])
+_ALONG = np.array([1, 1, -1, -1])[:, None, None]
+_ACROSS = np.array([-1, 1, 1, -1])[:, None, None]
 
 
 @dataclass(frozen=True)
@@ -36,18 +36,17 @@ class Boxes:
 
     @cached_property
     def corners(self) -> Floats:
-        """The corners of each footprint, as (boxes, 4, 2)."""
+        """The corners of each footprint, as (4, 2, boxes). NumPy is quickest along the last axis."""
         cos, sin = np.cos(self.yaws), np.sin(self.yaws)
-        along = self.sizes[:, [1]] / 2 * np.column_stack([cos, sin])
-        across = self.sizes[:, [0]] / 2 * np.column_stack([-sin, cos])
-        centres = self.centres[:, None, :2]
-        return np.asarray(centres + _ALONG * along[:, None] + _ACROSS * across[:, None])
+        half_widths, half_lengths = self.sizes[:, 0] / 2, self.sizes[:, 1] / 2
+        along, across = half_lengths * np.stack([cos, sin]), half_widths * np.stack([-sin, cos])
+        return np.asarray(self.centres[:, :2].T.copy() + _ALONG * along + _ACROSS * across)
 
     def are_valid(self) -> Flags:
         """Which have a positive size, and a footprint that is still a rectangle after rounding."""
-        edges = np.roll(self.corners, 1, axis=1) - self.corners
-        skews = np.abs((edges * np.roll(edges, 1, axis=1)).sum(axis=2))
-        is_rectangle = (skews <= RIGHT_ANGLE_TOLERANCE).all(axis=1)
+        edges = np.roll(self.corners, 1, axis=0) - self.corners
+        skews = np.abs((edges * np.roll(edges, 1, axis=0)).sum(axis=1))
+        is_rectangle = (skews <= RIGHT_ANGLE_TOLERANCE).all(axis=0)
         has_volume = (self.sizes > 0).all(axis=1)
         return np.asarray(is_rectangle & has_volume & ~np.isnan(self.centres[:, 2]))
 
@@ -112,7 +111,7 @@ def average_precisions(matches: Matches) -> Floats:
         above = np.flatnonzero(levels > level)
         hits = np.sort(above[np.unique(targets[above], return_index=True)[1]])  # each box's first
         places = _places(groups[hits])
-        precisions = np.zeros((len(true_counts), true_counts.max()))
+        precisions = np.zeros((len(true_counts), places.max(initial=0) + 1))
         precisions[groups[hits], places] = (places + 1) / ranks[hits]
         best_from_here = np.maximum.accumulate(precisions[:, ::-1], axis=1)[:, ::-1]
         by_group[:, level] = best_from_here.sum(axis=1) / true_counts

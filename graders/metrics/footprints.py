@@ -1,4 +1,4 @@
-"""The area that two rectangles share. Each is four corners in turn, so arrays are (pairs, 4, 2)."""
+"""The area that two rectangles share. Each is four corners in turn, so arrays are (4, 2, pairs)."""
 
 import numpy as np
 
@@ -13,7 +13,8 @@ def exact_shared_areas(first: Floats, second: Floats) -> Floats:
     """By shapely, as in the reference. Its last bits decide an IoU that lies on a threshold."""
     import shapely
 
-    return np.asarray(shapely.area(shapely.intersection(*shapely.polygons([first, second]))))
+    polygons = shapely.polygons(np.moveaxis(np.stack([first, second]), -1, 1))
+    return np.asarray(shapely.area(shapely.intersection(*polygons)))
 
 
 def estimated_shared_areas(first: Floats, second: Floats) -> tuple[Floats, Floats]:
@@ -24,15 +25,15 @@ def estimated_shared_areas(first: Floats, second: Floats) -> tuple[Floats, Float
     length, plus a disc.
     """
     # In the frame of `second`, that rectangle reaches from -half to half along both axes.
-    sides = np.stack([second[:, 1] - second[:, 0], second[:, 3] - second[:, 0]], axis=1)
-    halves = np.linalg.norm(sides, axis=2)[:, None] / 2
-    corners = (first - second.mean(axis=1, keepdims=True)) @ sides.swapaxes(1, 2) / (2 * halves)
+    sides = second[[1, 3]] - second[0]
+    halves = np.sqrt((sides**2).sum(axis=1)) / 2
+    corners = ((first - second.mean(axis=0))[:, None] * sides).sum(axis=2) / (2 * halves)
 
-    shift = MAX_SHIFT * np.maximum(np.abs(first), np.abs(second)).max(axis=(1, 2))
-    margins = shift * 4 * halves.sum(axis=(1, 2)) + np.pi * shift**2
+    shift = MAX_SHIFT * np.maximum(np.abs(first), np.abs(second)).max(axis=(0, 1))
+    margins = shift * 4 * halves.sum(axis=0) + np.pi * shift**2
     # Where outlines touch but for rounding, GEOS may err by more, and we must err with it.
-    touches = (np.abs(np.abs(corners) - halves) < shift[:, None, None]).any(axis=(1, 2))
-    margins[touches & (first != second).any(axis=(1, 2))] = np.inf
+    touches = (np.abs(np.abs(corners) - halves) < shift).any(axis=(0, 1))
+    margins[touches & (first != second).any(axis=(0, 1))] = np.inf
     return _area_within(corners, halves), margins
 
 
@@ -41,16 +42,15 @@ def _area_within(corners: Floats, halves: Floats) -> Floats:
 
     A pressed edge bends only where it crosses the line of one of the box's sides.
     """
-    edges = np.roll(corners, -1, axis=1) - corners
+    edges = np.roll(corners, -1, axis=0) - corners
     with np.errstate(divide="ignore", invalid="ignore"):  # a parallel edge never crosses
-        crossings = np.concatenate([(side - corners) / edges for side in (-halves, halves)], axis=2)
-    bends = np.zeros((len(corners), 4, 5))  # each edge's start, and then its crossings in order
-    bends[:, :, 1:] = np.sort(np.fmin(np.fmax(crossings, 0), 1), axis=2)
-
-    def pressed(axis: int) -> Floats:
-        start, edge, half = (values[:, :, axis, None] for values in (corners, edges, halves))
-        return np.asarray(np.clip(start + bends * edge, -half, half)).reshape(-1, 20)
-
-    x, y = pressed(0), pressed(1)
-    doubled = np.einsum("ij,ij->i", x, np.roll(y, -1, axis=1) - np.roll(y, 1, axis=1))
-    return np.asarray(np.abs(doubled) / 2)
+        crossings = [np.fmin(np.fmax((side - corners) / edges, 0), 1) for side in (-halves, halves)]
+    # Each edge enters and leaves the box's range of x and of y. These are the four in order.
+    enters, leaves = np.minimum(*crossings), np.maximum(*crossings)
+    middle = enters.max(axis=1), leaves.min(axis=1)
+    bends = [enters.min(axis=1), np.minimum(*middle), np.maximum(*middle), leaves.max(axis=1)]
+    steps = np.stack([np.zeros_like(bends[0]), *bends], axis=1)[:, :, None]
+    points = np.minimum(np.maximum(corners[:, None] + steps * edges[:, None], -halves), halves)
+    x, y = points.reshape(20, 2, -1).swapaxes(0, 1)
+    rises = np.roll(y, -1, axis=0) - np.roll(y, 1, axis=0)
+    return np.asarray(np.abs((x * rises).sum(axis=0)) / 2)

@@ -1,4 +1,5 @@
 import math
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -112,6 +113,25 @@ def test_no_ink_must_be_blank_and_not_empty(grade):
 
     assert grade(VESUVIUS, answers, 'Id,Predicted\na," "').score == 0
     assert "is empty" in grade(VESUVIUS, answers, "Id,Predicted\na,").error
+
+
+@pytest.mark.parametrize("edition", ["v1", "fixed"])
+@pytest.mark.parametrize("ending", ["", " 7"], ids=["valid", "invalid"])
+def test_a_huge_mask_takes_little_more_memory_than_its_text(
+    grade, data_dir, tmp_path, edition, ending
+):
+    answers, runs = "Id,Predicted,width,height\na,1 4000000,9000,9000", 1_000_000
+    grade(VESUVIUS, answers, "Id,Predicted\na,1 1")  # for its imports
+    mask = " 1 ".join(map(str, range(1, 4 * runs, 4)))
+    (file := tmp_path / "huge.csv").write_text(f'Id,Predicted\na,"{mask} 1{ending}"\n')
+
+    tracemalloc.start()
+    graded = mlebench_hub.grade_submission(file, VESUVIUS, data_dir=data_dir, edition=edition)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+
+    assert graded.score == (None if ending else 0.625)
+    assert peak < 3.5 * file.stat().st_size
 
 
 def test_matthews_on_a_worked_example():
