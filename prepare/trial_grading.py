@@ -10,7 +10,8 @@ from mlebench_hub.errors import DataError, InvalidSubmission
 from mlebench_hub.formats.csv_reader import read_csv
 from mlebench_hub.graders.cells import is_numeric
 from mlebench_hub.graders.judge import find_grader
-from mlebench_hub.graders.scorer import MetricFailed, Scorer, UndefinedScore
+from mlebench_hub.graders.score_result import MetricFailed
+from mlebench_hub.graders.scorer import Scorer, UndefinedScore
 
 
 def check_grading(task: Task, custom: CustomTask, answers: bytes, sample: bytes) -> tuple[str, ...]:

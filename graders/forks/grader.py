@@ -13,7 +13,7 @@ from mlebench_hub.formats.text import is_text
 from mlebench_hub.graders.forks.helpers import InvalidSubmissionError
 from mlebench_hub.graders.forks.imports import Importer
 from mlebench_hub.graders.grader import read_answers, require_columns
-from mlebench_hub.graders.scorer import MetricFailed
+from mlebench_hub.graders.score_result import MetricFailed
 
 log = logging.getLogger(__name__)
 

@@ -23,10 +23,11 @@ def roc_auc(truth: Floats, predicted: Floats) -> float:
     low, high = truth.min(), truth.max()
     if ((truth != low) & (truth != high)).any() or low % 1 or high % 1:
         raise ValueError("The truth is not two classes.")
-    columns, scores = (side.reshape(len(side), -1).T for side in (truth == high, predicted))
-    if len(columns) > 1 and (low, high) not in ((0, 1), (-1, 1)):
+    columns, scores = (truth == high).reshape(len(truth), -1), predicted.reshape(len(predicted), -1)
+    if columns.shape[1] > 1 and (low, high) not in ((0, 1), (-1, 1)):
         raise ValueError("In several columns, the classes must be 0 and 1, or -1 and 1.")
-    return float(np.mean([area_under_roc(*pair) for pair in zip(columns, scores, strict=True)]))
+    pairs = zip(columns.T, scores.T, strict=True)
+    return float(np.mean([area_under_roc(is_positive, column) for is_positive, column in pairs]))
 
 
 def log_loss(truth: Floats, predicted: Floats) -> float:

@@ -29,16 +29,12 @@ class Volume:
             for mask in masks
             if len(mask.starts)
         ]
-        voxels = _covered(masks, times=1)
-        # All of a file's volumes are kept, so they take the smallest type that holds their voxels.
-        kind = np.min_scalar_type(len(slices) * width * height)
-        voxels = Runs(voxels.starts.astype(kind), voxels.stops.astype(kind))
-        return cls((len(slices), width, height), voxels)
+        return cls((len(slices), width, height), _covered(masks, times=1))
 
     def along_rows(self) -> "Volume":
         """The same runs counted along each row. The result is transposed, which keeps distances."""
         slices, width, height = self.shape
-        return self if width == height else Volume((slices, height, width), self.voxels)
+        return Volume((slices, height, width), self.voxels)
 
 
 def hausdorff_distance(truth: Volume, predicted: Volume) -> float:
@@ -97,7 +93,7 @@ def _outlying(runs: Runs, tree: Any, extent: Floats, farthest: float) -> tuple[R
 def _on_grid(volume: Volume) -> Runs:
     """The volume's runs on the common grid, cut so that each stays within one column."""
     _, width, height = volume.shape
-    starts, stops = volume.voxels.starts.astype(np.int64), volume.voxels.stops.astype(np.int64)
+    starts, stops = volume.voxels.starts, volume.voxels.stops
     spans = Runs(starts // height, (stops - 1) // height + 1)
     columns, counts = _voxels(spans), spans.stops - spans.starts
     tops = (columns // width * _SIDE + columns % width) * _SIDE

@@ -74,10 +74,12 @@ def _score_organs(submission: pd.DataFrame, answers: gi_tract.Segmentation) -> f
     return gi_tract.score_masks(submission, answers, _distance_along_rows)
 
 
-def _distance_along_rows(truth: Volume, predicted: Volume) -> float:
-    if not truth.voxels.area or not predicted.voxels.area:
+def _distance_along_rows(truth: Volume, predicted: gi_tract.PredictedScan) -> float:
+    if not truth.voxels.area or not predicted.area:
         return 1.0
-    return gi_tract.scaled_distance(truth.along_rows(), predicted.along_rows())
+    # Between square scans the direction makes no difference, so the reference's result is reused.
+    are_square = predicted.is_square and truth.shape[1] == truth.shape[2]
+    return gi_tract.scaled_distance(truth, predicted, not are_square)
 
 
 def _score_findings(submission: pd.DataFrame, answers: Findings) -> float:

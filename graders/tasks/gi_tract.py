@@ -1,8 +1,9 @@
 """Grading masks of organs, slice by slice with Dice and scan by scan with Hausdorff."""
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -34,6 +35,26 @@ class Segmentation:
     scans: dict[str, Volume]  # in the order of their ids
 
 
+@dataclass(frozen=True)
+class PredictedScan:
+    """Its masks are read again when needed, as all of them take twice the memory of the file."""
+
+    area: int
+    is_square: bool
+    volume: Callable[[], Volume]
+
+
+@dataclass(frozen=True)
+class _ScanRows:
+    width: int
+    height: int
+    slices: dict[str, list[int]]  # the rows of each slice, in the order of their ids
+
+    def stack(self, read_mask: Callable[[int], Runs]) -> Volume:
+        masks = [list(map(read_mask, rows)) for rows in self.slices.values()]
+        return Volume.stack(masks, self.width, self.height)
+
+
 class OrganMaskGrader:
     """Pairs rows, and then scans, by position alone, as far as both sides have them."""
 
@@ -41,7 +62,7 @@ class OrganMaskGrader:
         answers = read_answers(path, ANSWER_COLUMNS)
         ids, sizes = cells.text(answers["id"]).tolist(), answers[SIZE_COLUMNS].to_numpy(np.int64)
         masks = list(map(_mask_reader(answers, sizes), range(len(ids))))
-        scans = _stack_scans(ids, masks.__getitem__, sizes)
+        scans = {name: rows.stack(masks.__getitem__) for name, rows in _scans(ids, sizes).items()}
         return Segmentation(sizes, masks, list(map(_scan_id, ids)), scans)
 
     def score(self, submission: pd.DataFrame, answers: Segmentation) -> float:
@@ -49,13 +70,15 @@ class OrganMaskGrader:
 
 
 def score_masks(
-    submission: pd.DataFrame, answers: Segmentation, distance: Callable[[Volume, Volume], float]
+    submission: pd.DataFrame,
+    answers: Segmentation,
+    distance: Callable[[Volume, PredictedScan], float],
 ) -> float:
     dices, scans = _compare_rows(submission, answers)
     distances = {
         name: distance(true, scan)
         for (name, true), scan in zip(answers.scans.items(), scans, strict=False)
-        if true.voxels.area or scan.voxels.area
+        if true.voxels.area or scan.area
     }
     if not dices or not distances:
         raise InvalidSubmission("The file's rows leave nothing to score.", hint=_ORDER_HINT)
@@ -80,35 +103,39 @@ def _weighted_score(dices: Sequence[float], distances: Sequence[float]) -> float
 
 
 @scoped_cache
-def scaled_distance(truth: Volume, predicted: Volume) -> float:
+def scaled_distance(truth: Volume, scan: PredictedScan, along_rows: bool) -> float:
+    predicted = scan.volume()
+    if along_rows:
+        truth, predicted = truth.along_rows(), predicted.along_rows()
     return float(hausdorff_distance(truth, predicted) / np.sqrt(3))
 
 
 @scoped_cache
 def _compare_rows(
     submission: pd.DataFrame, answers: Segmentation
-) -> tuple[dict[int, float], list[Volume]]:
+) -> tuple[dict[int, float], list[PredictedScan]]:
     """The Dice of each row that has a mask on either side, and the submission's scans."""
     require_columns(submission, ["id", "class", "predicted"])
     if submission.empty:
         raise InvalidSubmission("The file has a header and no rows.", hint=_ORDER_HINT)
     rows = submission.head(len(answers.masks))
     ids, sizes = cells.text(rows["id"]).tolist(), answers.sizes[: len(rows)]
-    # Each mask is read twice, because all of them together take twice the memory of the file.
-    read_mask = _mask_reader(rows, sizes)
-    masks = map(read_mask, range(len(rows)))
-    dices = {
-        row: 2 * true.overlap(mask) / (true.area + mask.area)
-        for row, (true, mask) in enumerate(zip(answers.masks, masks, strict=False))
-        if len(true.starts) or len(mask.starts)
-    }
-    return dices, list(_stack_scans(ids, read_mask, sizes).values())
+    read_mask, dices, scans = _mask_reader(rows, sizes), {}, []
+    for scan in _scans(ids, sizes).values():
+        masks = {row: read_mask(row) for row in chain(*scan.slices.values())}
+        for row, mask in masks.items():
+            true = answers.masks[row]
+            if len(true.starts) or len(mask.starts):
+                dices[row] = 2 * true.overlap(mask) / (true.area + mask.area)
+        area = scan.stack(masks.__getitem__).voxels.area
+        scans.append(PredictedScan(area, scan.width == scan.height, partial(scan.stack, read_mask)))
+    return dict(sorted(dices.items())), scans
 
 
-def _reference_distance(truth: Volume, predicted: Volume) -> float:
-    if not 0 < predicted.voxels.area <= MAX_SIZE_RATIO * truth.voxels.area:
+def _reference_distance(truth: Volume, predicted: PredictedScan) -> float:
+    if not 0 < predicted.area <= MAX_SIZE_RATIO * truth.voxels.area:
         return 1.0
-    return scaled_distance(truth, predicted)
+    return scaled_distance(truth, predicted, False)
 
 
 def _mask_reader(rows: pd.DataFrame, sizes: Integers) -> Callable[[int], Runs]:
@@ -120,20 +147,15 @@ def _scan_id(slice_id: str) -> str:
     return slice_id.partition("_slice_")[0]
 
 
-def _stack_scans(
-    ids: list[str], read_mask: Callable[[int], Runs], sizes: Integers
-) -> dict[str, Volume]:
-    slices: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
-    scan_sizes: dict[str, list[int]] = {}
+def _scans(ids: list[str], sizes: Integers) -> dict[str, _ScanRows]:
+    scans: dict[str, _ScanRows] = {}
     for slice_id, row, size in sorted(zip(ids, range(len(ids)), sizes.tolist(), strict=True)):
-        scan = _scan_id(slice_id)
-        if scan_sizes.setdefault(scan, size) != size:
+        name = _scan_id(slice_id)
+        scan = scans.setdefault(name, _ScanRows(size[0], size[1], {}))
+        if [scan.width, scan.height] != size:
             raise InvalidSubmission(
-                f"The rows of {quote(scan)} are paired with slices of different sizes.",
+                f"The rows of {quote(name)} are paired with slices of different sizes.",
                 hint=_ORDER_HINT,
             )
-        slices[scan][slice_id].append(row)
-    return {
-        scan: Volume.stack([list(map(read_mask, rows)) for rows in slices[scan].values()], *size)
-        for scan, size in scan_sizes.items()
-    }
+        scan.slices.setdefault(slice_id, []).append(row)
+    return scans

@@ -266,7 +266,7 @@ def _floats(cells: pa.ChunkedArray) -> Any:
 def to_numpy(numbers: pa.ChunkedArray) -> NDArray[Any]:
     """A copy that can be written to, with NaN for a missing number."""
     if numbers.null_count or not numbers.num_chunks:
-        return np.require(numbers.to_numpy(), requirements="W")
+        return np.array(numbers.to_numpy())
     return np.concatenate([np.from_dlpack(chunk) for chunk in numbers.chunks])
 
 

@@ -34,7 +34,7 @@ def split_rows(
             return None
         for number, column in enumerate(columns, start=1):
             text = view[slice(*found.span(number))]
-            column.append(text[1:-1] if text[:1] == b'"' else text)
+            column.append(text[1:-1] if bytes(text[:1]) == b'"' else text)
         start = found.end()
     return {name: column.finish() for name, column in zip(names, columns, strict=True)}
 
