@@ -55,7 +55,12 @@ def test_a_table_from_a_spreadsheet_gives_the_clean_one_s_files(text, tmp_path):
         (TABLE, "raw.read_csv", "open", "recipe.py, line 4: FileNotFoundError"),
         (TABLE, "out):", "out)", "recipe.py, line 3: SyntaxError: expected ':'"),
         (TABLE, "from mlebench_hub.", "from nowhere.", "recipe.py, line 1: ModuleNotFoundError"),
-        (TABLE, "    table =", "    exit(3)\n    table =", "recipe.py, line 4: SystemExit: 3"),
+        (
+            TABLE,
+            "    table =",
+            "    raise SystemExit(3)\n    table =",
+            "recipe.py, line 4: SystemExit: 3",
+        ),
         (TABLE, "(raw, out)", "(raw)", "recipe.py: TypeError: prepare() takes 1"),
         (TABLE.replace({"malignant": {"0": "benign", "1": "bad"}}), "", "", "1 for the positive"),
         (TABLE.assign(malignant=0), "", "", "labels that differ"),
