@@ -25,6 +25,7 @@ from mlebench_hub.prepare.texts import TextLibrary
 from mlebench_hub.prepare.verification import tasks_on_disk, verify
 from mlebench_hub.runner.executors import choose_placement, executor_of
 from mlebench_hub.settings import PathLike
+from mlebench_hub.store.copies import refuse_copy
 from mlebench_hub.store.plan import parse_size
 from mlebench_hub.store.push import Pusher
 from mlebench_hub.store.push_side import PushOptions
@@ -97,6 +98,7 @@ def prepare_tasks(
     if push is not None:
         if not edition:
             refuse_leaks(chosen, root, edition)
+        refuse_copy(push, None, None, root)
         target = _open_target(push, root, clean, size, force, edition)
         target.pusher.open_repos(dry_run)
     raw_data = RawData(verify=not skip_verification, keep_raw=keep_raw, form=form)

@@ -143,6 +143,8 @@ def test_nothing_is_pushed_to_a_copy(copy):
     for repos in ({}, {"public_repo": copy.repo, "private_repo": f"{copy.repo}-labels"}):
         with pytest.raises(MLEBenchHubError, match="one-repo copy"):
             copy.push(**repos)
+    with pytest.raises(MLEBenchHubError, match="one-repo copy"):
+        mlebench_hub.prepare_tasks(TASK, data_dir=copy.source, push=copy.repo)
 
     assert not list(copy.source.parent.rglob("*-Public"))
 

@@ -199,9 +199,6 @@ def test_every_command_knows_a_partial_tree(in_folder, cli, tmp_path):
     assert "is partial" in in_folder.push(data_dir=in_folder.target, repo=tmp_path / "new").message
     with pytest.raises(MLEBenchHubError, match="is partial"):
         mlebench_hub.load(TASK, data_dir=in_folder.target)
-    assert mlebench_hub.prepare_tasks(TASK, data_dir=in_folder.target, dry_run=True)[0].status == (
-        "planned"
-    )
     assert "partial public, private" in cli("info", TASK, *where).stdout
     [listed] = json.loads(cli("tasks", "-t", TASK, "--json", *where).stdout)
     assert (listed["on_disk"], listed["partial"]) == (["private"], True)
@@ -215,6 +212,21 @@ def test_every_command_knows_a_partial_tree(in_folder, cli, tmp_path):
     assert not mlebench_hub.verify_tasks(TASK, data_dir=in_folder.target, skip_published=True)[0].ok
     with pytest.raises(MLEBenchHubError, match="Upgrade"):  # as the first release reads it
         Stamp.parse((tree / "public.stamp.json").read_bytes(), "It", "")
+
+
+def test_prepare_replaces_a_part_of_what_it_pushed_by_the_whole(in_folder, case):
+    recorded, options = case(TASK), {"skip_verification": True}
+    for data_dir in (in_folder.source, in_folder.target):
+        recorded.put_zip(data_dir)
+    mlebench_hub.prepare_tasks(TASK, data_dir=in_folder.source, push=in_folder.repo, **options)
+    assert "at most" not in in_folder.pull(include="*.csv", dry_run=True).message
+    pull_as_planned(in_folder, include="train.csv")
+
+    [outcome] = mlebench_hub.prepare_tasks(TASK, data_dir=in_folder.target, **options)
+
+    assert outcome.status == "done"
+    assert not (in_folder.target / TASK / "prepared/public.partial").exists()
+    assert in_folder.pull().status == "skipped"
 
 
 def test_a_dry_run_warns_of_a_full_disk(in_folder, monkeypatch, caplog):
