@@ -30,7 +30,7 @@ def score_tables(
         except InvalidSubmission as error:
             hint = error.hint
             if error.message.startswith("The score is not a finite number"):
-                hint = "Give rows whose labels differ, and predictions that are not all the same."
+                hint = "Look for labels or predictions that are all the same, or for empty texts."
             message = f"The submission of these predictions has no score. {error.message}"
             raise UsageError(message, hint=hint) from None
 

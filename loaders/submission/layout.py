@@ -70,7 +70,8 @@ class Layout:
             columns = self._column_per_class(rows, items)
         else:
             columns = self._column_per_label(rows, items)
-        if _WANTS_DISTRIBUTION.search(rows.task.metric):
+        has_own_metric = rows.task.custom and not rows.task.custom.config.kind
+        if _WANTS_DISTRIBUTION.search(rows.task.metric) and not has_own_metric:
             sums = np.sum(columns, axis=0)
             columns = list(columns / np.where(abs(sums - 1) <= read.SUM_TOLERANCE, sums, 1))
         return dict(zip(self.targets, columns, strict=True))
@@ -78,10 +79,8 @@ class Layout:
     def _column_per_class(self, rows: Rows, items: Items) -> list[Any]:
         """The label's classes are the sample's columns, in that order."""
         label = rows.loader.classes.get(self.labels[0])
-        given, classes = (
-            read.pick(items, self.targets, self.labels),
-            Vocabulary(self.targets, False),
-        )
+        given = read.pick(items, self.targets, self.labels)
+        classes = Vocabulary(self.targets, numbered=False)
         return list(read.class_scores(given, classes, label.separator if label else None).T)
 
     def _column_per_label(self, rows: Rows, items: Items) -> list[Any]:

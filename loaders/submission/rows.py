@@ -91,8 +91,11 @@ class Rows:
         return list((pc.struct_field(cells, "path") if is_picture else cells).to_pylist())
 
     def ids(self, name: str) -> pd.Series:
-        """Labelled rows are numbered, since their own ids may repeat or be hidden."""
-        if self.is_evaluated or self.column(name).null_count == len(self):
+        """Labelled rows are numbered, since their own ids may repeat or be hidden.
+
+        A fork's grader gets the real ones, because it may read more from them than the pairing.
+        """
+        if (self.is_evaluated and not self.task.fork) or self.column(name).null_count == len(self):
             return pd.Series(np.arange(len(self)))
         return self.series(name)
 

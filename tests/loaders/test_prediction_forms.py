@@ -315,7 +315,7 @@ def test_a_split_that_cannot_serve_is_refused_in_words(task):
     benign = train.filter(lambda target: target == 0, input_columns="target")
     for function, split, item, message in [
         (melanoma.evaluate, test, 0.5, "The split has no labels in 'target'"),
-        (melanoma.evaluate, benign, 0.5, "auc-roc is undefined here. Give rows whose labels"),
+        (melanoma.evaluate, benign, 0.5, "auc-roc is undefined here. Look for labels"),
         (melanoma.evaluate, train, 1.5, "Each cell must be a number from 0 to 1"),
         (melanoma.submit, {"test": test}, 0.5, "must be one split of a loaded task, not a dict"),
         (melanoma.submit, test.select([]), 0.5, "The split has no rows"),

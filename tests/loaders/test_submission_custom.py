@@ -117,6 +117,16 @@ def test_a_recipe_whose_label_names_the_columns(prepare, tmp_path):
     assert grade(np.eye(2)[np.array(test["x"]) % 2]) == 0
 
 
+def test_rows_are_not_scaled_for_a_function_whatever_its_name(prepare, tmp_path):
+    folder = table_task(tmp_path, "metric.py:log_loss", y=NUMBERS % 2, z=NUMBERS % 3)
+    config = folder / "task.toml"
+    config.write_text(f"lower_is_better = true\n{config.read_text()}")
+    (folder / "metric.py").write_text("def log_loss(truth, found):\n    return found.max()")
+    train, _, evaluate, _ = prepare(folder)
+
+    assert evaluate([[0.5, 0.51]] * len(train)) == 0.51
+
+
 def test_a_metric_of_ones_own(prepare, tmp_path):
     files = {"metric.py": "def worst(truth, predicted):\n    return abs(truth - predicted).max()"}
     folder = make_task(tmp_path, files, metric="metric.py:worst", lower_is_better=True)
