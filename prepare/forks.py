@@ -35,6 +35,7 @@ class ForkRecipe:
         self._task = task
         self._importer = Importer(task, on_print=print)
         self._prepare = self._importer.function(task.config.recipe)
+        self._importer.function(task.config.metric)  # so that a missing package is named at once
 
     def __call__(self, raw: Source, out: Output) -> None:
         work = TaskDir(raw.new_scratch(), "task")
@@ -62,7 +63,7 @@ class ForkRecipe:
                     side.mkdir(path)
 
     def _check_labels(self, tree: Tree) -> list[str]:
-        """Refuse the answers in a test table. Some tasks publish them in another, on purpose."""
+        """Refuse public answers, unless the task has no split, as for cross-validation."""
         sample = read_head(self._task.config.sample_submission, opener_in(tree.root), SAMPLE_ROWS)
         answers = DiskFolder(tree.root).get(self._task.config.answers)
         if not sample or not answers:
@@ -75,7 +76,9 @@ class ForkRecipe:
             config = self._task.with_columns([key[0], *targets])
             check_no_public_answers(config, answers, DiskFolder(tree.side("public")))
         except DataError as error:
-            if error.message.startswith(("public/test", self._task.config.sample_submission)):
+            names = os.listdir(tree.side("public"))
+            is_split = any(name.lower().startswith(("train", "test")) for name in names)
+            if is_split or error.message.startswith(self._task.config.sample_submission):
                 raise
             return [f"{error.message} An agent can read it there, so its score may mean little."]
         return []

@@ -6,7 +6,7 @@ from mlebench_hub.catalog import Task
 from mlebench_hub.catalog.config import RISK
 from mlebench_hub.catalog.custom import CustomTask
 from mlebench_hub.common.wording import quote, quoted
-from mlebench_hub.errors import DataError, InvalidSubmission
+from mlebench_hub.errors import DataError, InvalidSubmission, UsageError
 from mlebench_hub.formats.csv_reader import read_csv
 from mlebench_hub.graders.cells import is_numeric
 from mlebench_hub.graders.judge import find_grader
@@ -27,7 +27,10 @@ def check_grading(task: Task, custom: CustomTask, answers: bytes, sample: bytes)
     scorer, perfect = Scorer(task, find_grader(task, task.edition), truth), truth
     if config.kind == "survival" and is_numeric(times := truth[config.targets[0]]):
         perfect = truth.assign(**{RISK: -times})
-    of_answers = _refusal(scorer, perfect)
+    try:
+        of_answers = _refusal(scorer, perfect)
+    except UsageError as error:  # a fork's grader may need a package or a server
+        return (f"Its grader does not run on this machine. {error}",)
     if of_answers and config.kind:
         raise _bad_answers(task, custom, truth, of_answers)
     if not (of_sample := _refusal(scorer, example)):

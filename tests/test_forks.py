@@ -161,6 +161,7 @@ def test_the_validator_needs_and_leaks_no_label(needs, prepare, places, submit, 
         ({"raw/all.csv": None}, "tumours/raw/all.csv'. The task has no raw data"),
         ({"prepare.py": "def prepare(*folders): pass"}, "did not write private/answers.csv"),
         ({"prepare.py": PREPARE.replace(".drop(columns=TARGET)", "")}, "holds the true 'size'"),
+        ({"prepare.py": PREPARE.replace("rows[:12]", "rows")}, "train.csv holds the true 'size'"),
         ({"checksums.yaml": "public:\n  train.csv: abc\n"}, "do not match 'public/train.csv'"),
     ],
 )
@@ -170,9 +171,23 @@ def test_a_fault_is_named_and_leaves_no_tree(files, words, prepare, data_dir):
     assert not (data_dir / TASK / "prepared").exists()
 
 
-def test_labels_that_are_public_on_purpose_get_a_warning(prepare):
-    outcome = prepare({"prepare.py": PREPARE + '    rows.to_csv(public / "data.csv")\n'})
+def test_a_task_without_a_split_may_publish_its_labels_with_a_warning(prepare):
+    recipe = PREPARE.replace('train.to_csv(public / "train', 'rows.to_csv(public / "data')
+    outcome = prepare({"prepare.py": recipe.replace('"test.csv"', '"ids.csv"')})
     assert outcome.ok and "public/data.csv holds the true 'size'" in outcome.warnings[0]
+
+
+def test_a_grader_that_cannot_run_here_gives_no_verdict(prepare, places, submit):
+    outcome = prepare({"grade.py": GRADE.replace("print(answers)", "import no_such_package")})
+    assert outcome.ok and "does not run on this machine" in outcome.warnings[0]
+    with pytest.raises(MLEBenchHubError, match=r"grade\.py, line 5: ModuleNotFoundError"):
+        mlebench_hub.grade_submission(submit(), TASK, **places)
+
+
+def test_it_prepares_straight_into_shards(prepare, places, cli):
+    assert prepare(packed=True).ok and mlebench_hub.verify_tasks(**places)[0].ok
+    shown = cli("info", TASK, "--task-dir", places["task_dirs"]).stdout
+    assert "train.csv: case, age, size" in shown and "c12,0.0" in shown
 
 
 def test_checksums_are_verified_and_skipping_them_is_recorded(prepare, places, submit):

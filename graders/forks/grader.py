@@ -43,9 +43,10 @@ class ForkGrader:
             raise InvalidSubmission(f"{reason or 'The grader refuses it'}.", hint=_HINT) from None
         except MemoryError:
             raise
-        except (ImportError, OSError) as error:  # the machine's fault, and no verdict on the file
-            raise self._importer.explain(error) from error
-        except (Exception, SystemExit) as error:  # its message may quote labels
+        except (Exception, SystemExit) as error:
+            if _is_the_machines_fault(error):  # so it is no verdict on the file
+                raise self._importer.explain(error) from error
+            # The error's own text is left out, as it may quote labels.
             place = self._task.place_of(error) or self._task.config.metric
             message = f"The metric failed on this file with {type(error).__name__}, at {place}."
             raise MetricFailed(message, hint=_HINT) from error
@@ -55,6 +56,13 @@ def fork_grader(task: Task, fork: ForkTask) -> ForkGrader:
     if fork.why_no_medals:
         log.warning("%s gets scores, but no medals. %s", task.id, fork.why_no_medals)
     return ForkGrader(fork)
+
+
+def _is_the_machines_fault(error: BaseException | None) -> bool:
+    """A package or a file is missing, or a server is out of reach. Clients wrap such errors."""
+    if error is None:
+        return False
+    return isinstance(error, ImportError | OSError) or _is_the_machines_fault(error.__cause__)
 
 
 def _as_the_fork_reads(table: pd.DataFrame) -> pd.DataFrame:
