@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from mlebench_hub.cards.table_heads import opener_in, read_head
+from mlebench_hub.cards.table_heads import Head, opener_in, read_head
 from mlebench_hub.catalog.forks import ForkTask
 from mlebench_hub.common.files import link_or_copy, walk
 from mlebench_hub.common.lazy_files import DiskFolder
@@ -64,21 +64,18 @@ class ForkRecipe:
 
     def _check_labels(self, tree: Tree) -> list[str]:
         """Refuse public answers, unless the task has no split, as for cross-validation."""
-        sample = read_head(self._task.config.sample_submission, opener_in(tree.root), SAMPLE_ROWS)
-        answers = DiskFolder(tree.root).get(self._task.config.answers)
-        if not sample or not answers:
+        config, public = self._task.config, DiskFolder(tree.side("public"))
+        paths = config.sample_submission, config.answers
+        sample, head = (read_head(path, opener_in(tree.root), SAMPLE_ROWS) for path in paths)
+        if not (sample and head and (answers := DiskFolder(tree.root).get(config.answers))):
             return []  # the engine reports that
-        # A column of the sample that varies may be an input, unless it is the last.
-        key, *columns = zip(sample.columns, *sample.rows, strict=False)
-        constant = [name for name, *cells in columns if len(set(cells)) == 1]
-        targets = constant or [column[0] for column in columns[-1:]]
+        columns = [sample.columns[0], *_likely_targets(sample, head)]
         try:
-            config = self._task.with_columns([key[0], *targets])
-            check_no_public_answers(config, answers, DiskFolder(tree.side("public")))
+            check_no_public_answers(self._task.with_columns(columns), answers, public)
         except DataError as error:
-            names = os.listdir(tree.side("public"))
+            names = public.names_in("")
             is_split = any(name.lower().startswith(("train", "test")) for name in names)
-            if is_split or error.message.startswith(self._task.config.sample_submission):
+            if is_split or error.message.startswith(config.sample_submission):
                 raise
             return [f"{error.message} An agent can read it there, so its score may mean little."]
         return []
@@ -122,3 +119,11 @@ class ForkRecipe:
                 "<data dir>/<task>/raw, or a zip of them at <data dir>/<task>/<task>.zip."
             )
         return explained
+
+
+def _likely_targets(sample: Head, answers: Head) -> list[str]:
+    """Both files may also hold inputs. A column that is constant in the sample is none."""
+    if len(answers.columns) == 2:
+        return [name for name in answers.columns if name != sample.columns[0]]
+    _, *columns = zip(sample.columns, *sample.rows, strict=False)
+    return [name for name, *cells in columns if len(set(cells)) == 1] or sample.columns[1:][-1:]
