@@ -82,7 +82,7 @@ def _custom_example(task: Task, sample: Head | None) -> dict[str, str]:
     """A value of the sample is shown only if every row has it, as it then tells no row's label."""
     assert task.custom
     config = task.custom.config
-    example = {config.id_column: _FROM_SAMPLE} | {name: f"<{name}>" for name in config.targets}
+    example = {config.id_column: _FROM_SAMPLE} | {name: f"<{name}>" for name in config.predicted}
     if task.fork:  # its config names no columns, and the first is an id if no cell of it repeats
         firsts = [row[0] for row in sample.rows] if sample else []
         is_id = len(set(firsts)) == len(firsts)

@@ -11,7 +11,7 @@ import yaml
 
 from mlebench_hub.cards.sections import can_load, format_call, format_listing, literal, sections_of
 from mlebench_hub.catalog.builtin import builtin_tasks
-from mlebench_hub.catalog.task import FIXED, V1
+from mlebench_hub.catalog.task import FIXED
 from mlebench_hub.common.escapes import without_escapes
 from mlebench_hub.common.wording import format_size
 from mlebench_hub.datadir.contents import Contents
@@ -61,7 +61,7 @@ def render_card(manifests: list[Manifest], side: Side, pair: Pair) -> str:
     environment.filters.update(
         text=as_markdown_text, size=format_size, shell=shlex.quote, fence=_fence
     )
-    differing = _tasks_with_two_editions()
+    differing = {task.id for task in builtin_tasks() if task.fixed_data}
     editions = {one.task: one.version.edition for one in manifests if one.task in differing}
     configs = [config for manifest in manifests if (config := _config(manifest))]
     example = min(manifests, key=lambda manifest: (_needs_folder(manifest), manifest.size))
@@ -106,9 +106,7 @@ def _title(manifests: list[Manifest], side: Side) -> str:
 
 def _loading_code(manifest: Manifest, pair: Pair) -> str:
     task, about = manifest.task, manifest.about
-    is_v1 = manifest.version.edition == V1 and task in _tasks_with_two_editions()
     options = {"task_dirs": f"tasks/{task}" if _needs_folder(manifest) else None}
-    options["edition"] = V1 if is_v1 else None
     pull = {"public_repo": pair.public, "side": "public"} | options
     if not can_load(about.is_custom, manifest.contents or Contents()):
         pulling = format_call("pull_tasks", task, pull | {"data_dir": "data"})
@@ -131,10 +129,6 @@ def _loading_code(manifest: Manifest, pair: Pair) -> str:
 
 def _needs_folder(manifest: Manifest) -> bool:
     return manifest.about.is_custom and "metric" not in (manifest.version.definition or {})
-
-
-def _tasks_with_two_editions() -> set[str]:
-    return {task.id for task in builtin_tasks() if task.fixed_data}
 
 
 def _license(manifests: list[Manifest]) -> dict[str, str]:

@@ -171,3 +171,15 @@ def test_names_of_files_and_columns_stay_text(in_folder, tmp_path):
 
     assert "&lt;b&gt;Title" in page and "<b>" not in page and "<img" not in page
     assert "<h2>Extract by hand</h2>" in page
+
+
+def test_the_lines_for_leaking_data_load_it_without_the_leak(in_folder, case, monkeypatch):
+    task = "random-acts-of-pizza"
+    case(task).put_prepared(in_folder.source)
+    in_folder.push(task, edition="v1")
+    [code] = code_blocks(in_folder.files()["README.md"], "python")
+    monkeypatch.setenv("MLEBENCH_HUB_DATA_DIR", str(in_folder.target))
+
+    exec(code, names := {})
+
+    assert "giver_username_if_known" not in names["splits"]["test"].column_names
