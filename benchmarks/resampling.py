@@ -39,7 +39,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         file, data_dir = args.real or (write_inputs(Path(scratch)), Path(scratch))
         for label, resamples in (
-            ("start-up", None),
+            ("start-up", 1),
             ("plain", None),
             ("resampled", args.resamples),
         ):

@@ -36,7 +36,7 @@ class Boxes:
 
     @cached_property
     def corners(self) -> Floats:
-        """The corners of each footprint, as (4, 2, boxes). NumPy is quickest along the last axis."""
+        """The footprints' corners, as (4, 2, boxes): NumPy is quickest along the last axis."""
         cos, sin = np.cos(self.yaws), np.sin(self.yaws)
         half_widths, half_lengths = self.sizes[:, 0] / 2, self.sizes[:, 1] / 2
         along, across = half_lengths * np.stack([cos, sin]), half_widths * np.stack([-sin, cos])
