@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mlebench_hub.graders.cells import Floats, Indices
+from mlebench_hub.graders.metrics.arrays import Floats, Indices
 
 
 def concordance_index(truth: Floats, risks: Floats) -> float:
