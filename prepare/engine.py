@@ -206,7 +206,10 @@ class Preparer:
         location, verify = self.raw_data.obtain(task, folder), self.raw_data.verify
         texts = self.library.texts_of(task, folder.prepared)
         with scratch_in(folder) as scratch:
-            tree, raw = Tree(scratch / "prepared"), Source(location, scratch)
+            tree, raw = (
+                Tree(scratch / "prepared"),
+                Source(self.raw_data.open(location), scratch, str(location)),
+            )
             tree.root.mkdir()
             # If the task has no published MD5s of its files, only the zip's MD5 verifies it.
             is_checked = verify and (location.is_file() or bool(task.published.md5s))

@@ -121,8 +121,10 @@ class PackedSide(SideOutput):
         return iter(heapq.merge((one for one in copies if one[0] not in self._written), written))
 
     def with_size(self, is_wanted: Callable[[int], bool]) -> list[LazyFile]:
-        sizes = {*self._copy_sizes, *(file.size for file in self._written.values())}
-        return [file for file in self if is_wanted(file.size)] if any(map(is_wanted, sizes)) else []
+        found = [file for file in self._written.values() if is_wanted(file.size)]
+        if any(map(is_wanted, set(self._copy_sizes))):
+            found += (one for one in self if is_wanted(one.size) and one.path not in self._written)
+        return found
 
     @property
     def loose(self) -> list[LazyFile]:

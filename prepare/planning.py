@@ -45,8 +45,10 @@ class SpaceEstimate:
     form: Form = "tree"
 
     @classmethod
-    def from_raw(cls, task: Task, location: Path, keep_raw: bool) -> "SpaceEstimate":
-        storage, is_zip = open_storage(location, str(location)), location.is_file()
+    def from_raw(
+        cls, task: Task, location: Path, keep_raw: bool, storage: Storage | None = None
+    ) -> "SpaceEstimate":
+        storage, is_zip = storage or open_storage(location, str(location)), location.is_file()
         likely = scratch = train = Space()
         for use, numbers in _by_use(task, storage).items():
             files = Space.of_files(map(storage.size, numbers))

@@ -20,7 +20,7 @@ from mlebench_hub.datadir.staging import require_lock
 from mlebench_hub.errors import DataError, RepoError
 from mlebench_hub.prepare.planning import Form, SpaceEstimate
 from mlebench_hub.prepare.raw_files import ZipFiles, find_raw
-from mlebench_hub.prepare.storage import Storage
+from mlebench_hub.prepare.storage import Storage, open_storage
 from mlebench_hub.prepare.unpacking import space_to_unpack, unpack_zip
 
 if TYPE_CHECKING:
@@ -37,13 +37,16 @@ class RawData:
     keep_raw: bool
     form: Form = "tree"
     _plans: dict[tuple[Path, int], SpaceEstimate] = field(default_factory=dict)
+    _last_opened: dict[tuple[Path, int], Storage] = field(default_factory=dict)
 
     def plan(self, task: Task, folder: TaskDir) -> SpaceEstimate:
         """Estimate the space from the names and sizes of the files, without reading them."""
         if location := find_raw(task, folder, self.verify):
             key = (location, location.stat().st_mtime_ns)
             if key not in self._plans:  # a zip of millions of files takes seconds
-                self._plans[key] = SpaceEstimate.from_raw(task, location, self.keep_raw)
+                self._last_opened = {}  # only one index is in memory at a time
+                storage = self._last_opened[key] = open_storage(location, str(location))
+                self._plans[key] = SpaceEstimate.from_raw(task, location, self.keep_raw, storage)
             return self._plans[key].in_form(self.form, self.keep_raw)
         if task.custom:
             raise DataError(
@@ -67,6 +70,12 @@ class RawData:
                 "--skip-verification.",
             )
         return location
+
+    def open(self, location: Path) -> Storage:
+        """The index that the plan has just read, if it is still in memory."""
+        storage = self._last_opened.get((location, location.stat().st_mtime_ns))
+        self._last_opened = {}
+        return storage if storage and location.is_file() else open_storage(location, str(location))
 
     def with_unaccepted_rules(self, tasks: Sequence[Task]) -> list[Task]:
         """Ask Kaggle which tasks' rules are not accepted yet, and list them in one warning."""

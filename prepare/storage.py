@@ -25,11 +25,13 @@ _MAX_COMMENT_SIZE = 0xFFFF
 _DIRECTORY_ENTRY = struct.Struct("<4s4xHH4xIIIHHH8xI")
 _LOCAL_HEADER = struct.Struct("<4s22xHH")  # signature, name length, extra length
 _MAX_HEADER_SIZE = _LOCAL_HEADER.size + 4096  # no path on a disk is longer
+_MAX_SMALL_SIZE = 1 << 14  # packed; it cannot inflate to more than 17 MB
 _IN_ZIP64_FIELD = 0xFFFFFFFF
 _STORED, _DEFLATED = 0, 8
 _ENCRYPTED_FLAG, _UTF8_FLAG = 0x1, 0x800
 
 InflateError = cast(type[Exception], isal_zlib.error)  # its stub calls it an instance
+_UNREADABLE = (InflateError, struct.error, ValueError, OverflowError)
 
 
 class FolderStorage:
@@ -106,7 +108,22 @@ class ZipStorage:
         return size
 
     def blocks(self, number: int) -> Iterator[bytes]:
-        member = _Member._make(_MEMBER.unpack_from(self._members, self._starts[number]))
+        fields = _MEMBER.unpack_from(self._members, self._starts[number])
+        size, packed_size, offset, crc, method, name_crc = fields
+        if packed_size <= _MAX_SMALL_SIZE:  # in one step, which takes half the time
+            try:
+                start = self._read(_MAX_HEADER_SIZE + packed_size, offset)
+                header_size = _header_size(start, name_crc)
+                content = start[header_size : header_size + packed_size]
+                if method == _DEFLATED:
+                    content = isal_zlib.decompress(content, -15, min(size + 1, BLOCK))
+                if len(content) == size and isal_zlib.crc32(content) == crc:
+                    return iter((content,))
+            except _UNREADABLE:
+                pass  # the other way says what is wrong
+        return self._checked_blocks(number, _Member._make(fields))
+
+    def _checked_blocks(self, number: int, member: _Member) -> Iterator[bytes]:
         packed = self._packed_blocks(member)
         crc = size = 0
         try:
@@ -116,7 +133,7 @@ class ZipStorage:
                 if size > member.size:
                     break
                 yield block
-        except (InflateError, struct.error, ValueError, OverflowError):
+        except _UNREADABLE:
             raise self._damaged(f"{quote(self.paths[number])} cannot be unpacked") from None
         if (crc, size) != (member.crc, member.size):
             raise self._damaged(f"{quote(self.paths[number])} fails its CRC check")
@@ -125,7 +142,7 @@ class ZipStorage:
         """Unlike `blocks`, it may not check the CRC."""
         member = _Member._make(_MEMBER.unpack_from(self._members, self._starts[number]))
         try:
-            start = _header_size(member, self._read(_MAX_HEADER_SIZE, member.offset))
+            start = _header_size(self._read(_MAX_HEADER_SIZE, member.offset), member.name_crc)
             packed = self._source.part(member.offset + start, member.packed_size)
             return (
                 packed.inflated(member.size, member.crc) if member.method == _DEFLATED else packed
@@ -134,10 +151,10 @@ class ZipStorage:
             raise self._damaged(f"{quote(self.paths[number])} cannot be unpacked") from None
 
     def _packed_blocks(self, member: _Member) -> Iterator[bytes]:
-        # One read gives a small member whole. Every read releases the GIL, which is slow to regain.
+        # One read gives most members whole. Every read releases the GIL, which is slow to regain.
         length = _MAX_HEADER_SIZE + min(member.packed_size, BLOCK)
         start = self._read(length, member.offset)
-        header_size = _header_size(member, start)
+        header_size = _header_size(start, member.name_crc)
         yield (block := start[header_size : header_size + member.packed_size])
         position = member.offset + header_size + len(block)
         end = member.offset + header_size + member.packed_size
@@ -194,10 +211,10 @@ def open_storage(location: Path, label: str) -> Storage:
     return FolderStorage(location) if location.is_dir() else ZipStorage(location, label)
 
 
-def _header_size(member: _Member, start: bytes) -> int:
+def _header_size(start: bytes, name_crc: int) -> int:
     signature, name_length, extra_length = _LOCAL_HEADER.unpack_from(start)
     name = start[_LOCAL_HEADER.size : _LOCAL_HEADER.size + name_length]
-    if signature != b"PK\x03\x04" or isal_zlib.crc32(name) != member.name_crc:
+    if signature != b"PK\x03\x04" or isal_zlib.crc32(name) != name_crc:
         raise ValueError("not this member's local header")
     return int(_LOCAL_HEADER.size + name_length + extra_length)
 

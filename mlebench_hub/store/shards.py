@@ -30,9 +30,10 @@ from mlebench_hub.errors import DataError, RepoError
 from mlebench_hub.formats import tar
 from mlebench_hub.store.inventory import LocalFile
 
-LEVEL = 3
+LEVEL, QUICK_LEVEL = 3, 1
 LEVEL_FOR_COMPRESSED_DATA = -20  # little more than a copy, but tar's padding still shrinks
 SAMPLE_COUNT, SAMPLE_SIZE = 16, 1 << 16
+MAX_SAMPLE_COUNT = 256  # of small files
 _PATH_CONFLICTS = (NotADirectoryError, IsADirectoryError, FileExistsError)
 
 
@@ -71,7 +72,7 @@ def shard_blocks(
     on_packed: Callable[[Member, FileRecord], None] | None = None,
 ) -> Iterator[bytes]:
     """The same files give the same bytes. They are hashed only if there is an `on_packed`."""
-    level = LEVEL_FOR_COMPRESSED_DATA if _is_compressed(_sample(files, read)) else LEVEL
+    level = _level_for(_sample(files, read))
     # With one or more threads, zstd works in the background and always gives the same bytes.
     frame = zstandard.ZstdCompressor(level=level, write_checksum=True, threads=2).compressobj()
     waiting = bytearray()
@@ -114,14 +115,21 @@ def packed_size(root: Path, files: Sequence[LocalFile]) -> int:
     return round(sum(file.size for file in files) * min(ratio, 1))
 
 
-def _is_compressed(sample: bytes) -> bool:
-    """Names cannot tell: a DICOM may be either."""
-    return len(sample) >= SAMPLE_SIZE and len(zstandard.compress(sample, 1)) > 0.97 * len(sample)
+def _level_for(sample: bytes) -> int:
+    """The quickest level that packs nearly as well. Names cannot tell: a DICOM may be anything."""
+    if len(sample) < SAMPLE_SIZE:
+        return LEVEL
+    quick = len(zstandard.compress(sample, QUICK_LEVEL))
+    if quick > 0.97 * len(sample):
+        return LEVEL_FOR_COMPRESSED_DATA
+    return LEVEL if len(zstandard.compress(sample, LEVEL)) < 0.98 * quick else QUICK_LEVEL
 
 
 def _sample(files: Sequence[Member], read: Callable[[Member], Iterator[bytes]]) -> bytes:
     """Pieces that are spread evenly over the bytes, but each from a file's first MiB."""
-    stride = sum(file.size for file in files) // SAMPLE_COUNT + 1
+    total = sum(file.size for file in files)
+    count = min(MAX_SAMPLE_COUNT, SAMPLE_COUNT * SAMPLE_SIZE * len(files) // (total + 1))
+    stride = total // max(SAMPLE_COUNT, count) + 1
     samples, position = [], stride // 2
     for file in files:
         if position < file.size:
