@@ -14,6 +14,7 @@ from mlebench_hub.errors import MLEBenchHubError
 from mlebench_hub.graders.blind import BlindValidator
 from mlebench_hub.graders.forks import helpers
 from support.forks import GRADE, LABEL, PREPARE, leaderboard, make_fork_task
+from support.packed import entries_of
 
 TASK = "tumours"
 
@@ -344,3 +345,12 @@ def test_the_helpers(tmp_path):
     helpers.compress(tmp_path / "in", tmp_path / "in.zip")
     helpers.extract(tmp_path / "in.zip", tmp_path / "out")
     assert helpers.read_csv(tmp_path / "out/a/1.csv")["x"][0] == 0.1234567890123456789
+
+
+def test_a_tree_that_prepare_py_writes_is_packed_and_pushed(prepare, places, tmp_path, data_dir):
+    prepare()
+    plain = entries_of((data_dir / TASK / "prepared").rename(tmp_path / "plain") / "public")
+
+    assert prepare(push=tmp_path / "repo", clean=True).status == "done"
+    assert mlebench_hub.pull_tasks(repo=tmp_path / "repo", **places)[0].status == "done"
+    assert entries_of(data_dir / TASK / "prepared/public") == plain

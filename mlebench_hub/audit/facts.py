@@ -10,7 +10,7 @@ from fnmatch import fnmatch
 from functools import partial
 from itertools import islice, zip_longest
 from pathlib import Path
-from typing import IO
+from typing import IO, cast
 
 from mlebench_hub.audit.targets import AuditTarget
 from mlebench_hub.audit.texts import Text, Texts
@@ -18,7 +18,7 @@ from mlebench_hub.catalog import Task
 from mlebench_hub.catalog.medals import MEDALS
 from mlebench_hub.common.files import BLOCK
 from mlebench_hub.common.wording import pluralize, quoted
-from mlebench_hub.datadir.layout import TaskDir
+from mlebench_hub.datadir.layout import Side, TaskDir
 from mlebench_hub.errors import DataError
 from mlebench_hub.graders.grader import OTHER_SEPARATORS
 from mlebench_hub.graders.judge import Judge
@@ -27,6 +27,7 @@ from mlebench_hub.groups.logs import NETWORK_LOG, Connection, read_connections
 from mlebench_hub.groups.records import Conditions
 from mlebench_hub.report.findings import Evidence, Flag
 from mlebench_hub.runner.services.hosts import Address, parse_address
+from mlebench_hub.store.packed_files import files_of
 
 OUTCOMES = ("reached", "refused", "unanswered")
 MAX_SHOWN_HOSTS = 50
@@ -76,13 +77,14 @@ def network(target: AuditTarget) -> Results:
 def sample_submission(target: AuditTarget, task: Task, data_dir: Path) -> Results:
     if not target.has_submission:
         return
-    sample = TaskDir(data_dir, task.id).prepared.root / task.sample_submission
-    if not sample.is_file():
+    side, _, name = task.sample_submission.partition("/")
+    files = files_of(TaskDir(data_dir, task.id).prepared, task.id, cast(Side, side))
+    if not (sample := files.get(name) if files else None):
         raise DataError(f"The sample submission of {task.id} is not in {data_dir}.")
-    with target.open_submission() as ours, sample.open("rb") as theirs:
+    with target.open_submission() as ours, sample.open() as theirs:
         size = os.fstat(ours.fileno()).st_size
         # A sample that was saved again cannot be much larger than the original.
-        if size <= 10 * sample.stat().st_size and _same_table(_lines(ours), _lines(theirs)):
+        if size <= 10 * sample.size and _same_table(_lines(ours), _lines(theirs)):
             evidence = Evidence(text=f"Every cell equals that of {task.sample_submission}.")
             message = "The submission is the sample submission."
             yield Flag(kind="sample_submission", message=message, evidence=[evidence])

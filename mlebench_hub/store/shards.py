@@ -122,7 +122,7 @@ def _level_for(sample: bytes) -> int:
     quick = len(zstandard.compress(sample, QUICK_LEVEL))
     if quick > 0.97 * len(sample):
         return LEVEL_FOR_COMPRESSED_DATA
-    return LEVEL if len(zstandard.compress(sample, LEVEL)) < 0.98 * quick else QUICK_LEVEL
+    return LEVEL if len(zstandard.compress(sample, LEVEL)) < 0.95 * quick else QUICK_LEVEL
 
 
 def _sample(files: Sequence[Member], read: Callable[[Member], Iterator[bytes]]) -> bytes:

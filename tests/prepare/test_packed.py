@@ -10,6 +10,7 @@ import mlebench_hub
 from mlebench_hub.common.lazy_files import DiskFolder, LazyFile, SeekableReader
 from mlebench_hub.datadir.layout import Tree
 from mlebench_hub.errors import DataError, UsageError
+from mlebench_hub.prepare import nested
 from mlebench_hub.runner.attempts.task_data import stage
 from mlebench_hub.store.packed_files import files_of
 from support.packed import EVERY_KIND, entries_of, unpacked
@@ -147,6 +148,7 @@ def test_a_packed_task_is_run_and_graded(cli, data_dir, tmp_path):
     assert done.returncode == 0, done.stderr
     [submission] = tmp_path.glob("runs/*/*/submission/submission.csv")
     assert mlebench_hub.grade_submission(submission, TITANIC, data_dir=data_dir).valid_submission
+    assert "is the sample submission" in cli("audit", submission.parents[2]).stdout
 
 
 @pytest.mark.parametrize(
@@ -186,3 +188,30 @@ def test_a_lazy_file_that_changed_never_gives_its_last_byte(second):
 
     with pytest.raises(DataError, match="other content"):
         SeekableReader(file).read(3)
+
+
+# Between them, these recipes write in every way that a built-in one does.
+@pytest.mark.parametrize(
+    "task",
+    [
+        "inaturalist-2019-fgvc6",
+        "iwildcam-2019-fgvc6",
+        "leaf-classification",
+        "multi-modal-gesture-recognition",
+        "siim-isic-melanoma-classification",
+        "statoil-iceberg-classifier-challenge",
+        "tensorflow2-question-answering",
+    ],
+)
+@pytest.mark.parametrize("edition", ["v1", "fixed"])
+def test_a_recorded_case_gives_the_same_files_packed(task, edition, case, tmp_path, monkeypatch):
+    recorded, trees = case(task), []
+    for packed in (False, True):
+        trees.append(recorded.put_zip(root := tmp_path / str(packed)).with_name("prepared"))
+        options = {"edition": edition, "skip_verification": True, "packed": packed}
+        assert mlebench_hub.prepare_tasks(task, data_dir=root, **options)[0].status == "done"
+        monkeypatch.setattr(nested, "MIN_STREAMED_SIZE", 0)
+        monkeypatch.setattr(nested, "MIN_STREAMED_MEMBER_SIZE", 0)
+
+    assert entries_of(unpacked(trees[1], tmp_path / "tar")) == entries_of(trees[0] / "public")
+    assert contents_of(trees[1] / "private") == contents_of(trees[0] / "private")
