@@ -30,10 +30,7 @@ from mlebench_hub.datadir.staging import (
     scratch_in,
     updating,
 )
-from mlebench_hub.datadir.stamps import (
-    read_listing,
-    read_stamp,
-)
+from mlebench_hub.datadir.stamps import read_listing, read_stamp
 from mlebench_hub.errors import DataError, MLEBenchHubError
 from mlebench_hub.prepare.building import Build, find_recipe
 from mlebench_hub.prepare.planning import SpaceEstimate
@@ -126,8 +123,8 @@ class Preparer:
             return False
         integrity.require_current_recipe(task, tree)
         sides = sides_on_disk(task, tree)
-        if sides == SIDES:
-            return not self._can_pack_real_description(task, folder)
+        if sides == SIDES and not self._can_pack_real_description(task, folder):
+            return True
         if has_closed_labels(tree):  # they cannot be checked, and are never replaced
             return "public" in sides
         for side in SIDES:
@@ -160,9 +157,8 @@ class Preparer:
         elif task.fixed_data and task.edition == V1 and not self.edition:
             message = "Already prepared, in edition v1; --edition fixed --force replaces it."
         elif is_packed != (self.raw_data.form != "tree"):
-            message = (
-                f"Already prepared, {'but' if is_packed else 'not'} packed; --force replaces it."
-            )
+            form = "but packed" if is_packed else "not packed"
+            message = f"Already prepared, {form}; --force replaces it."
         return Outcome(task.id, "skipped", message, self._leak_warnings(task) + warnings)
 
     def _leak_warnings(self, task: Task) -> tuple[str, ...]:
@@ -206,11 +202,9 @@ class Preparer:
         location, verify = self.raw_data.obtain(task, folder), self.raw_data.verify
         texts = self.library.texts_of(task, folder.prepared)
         with scratch_in(folder) as scratch:
-            tree, raw = (
-                Tree(scratch / "prepared"),
-                Source(self.raw_data.open(location), scratch, str(location)),
-            )
+            tree = Tree(scratch / "prepared")
             tree.root.mkdir()
+            raw = Source(self.raw_data.open(location), scratch, str(location))
             # If the task has no published MD5s of its files, only the zip's MD5 verifies it.
             is_checked = verify and (location.is_file() or bool(task.published.md5s))
             has_checksums = not task.custom or bool(task.published.md5s)
@@ -228,16 +222,19 @@ class Preparer:
                 remove_side(folder, "public")
             install(tree, folder)
         warnings = self._leak_warnings(task) + texts.warnings + build.warnings + kept
+        return replace(self._done(build, folder, pushed), warnings=warnings)
+
+    def _done(self, build: Build, folder: TaskDir, pushed: Outcome | None) -> Outcome:
         if pushed and self.raw_data.form == "sent":
             message = f"{pushed.message} Its labels are also in {folder.prepared.root}."
-            return replace(pushed, status="done", message=message, warnings=warnings)
+            return replace(pushed, status="done", message=message)
         files = sum(side.files for side in build.totals.values())
         size = sum(side.size for side in build.totals.values())
         written = f"{pluralize(files, 'file')}, {format_size(size)}"
         packed = "" if self.raw_data.form == "tree" else "packed "
         message = f"Prepared {written}, {packed}in {folder.prepared.root}."
         message += f" {pushed.message}" if pushed else ""
-        return Outcome(task.id, "done", message, warnings, files, size)
+        return Outcome(folder.task_id, "done", message, (), files, size)
 
 
 def _set_aside_unknown_files(new: Tree, folder: TaskDir) -> tuple[str, ...]:

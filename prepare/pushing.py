@@ -67,21 +67,10 @@ class PushTarget:
         """Push a tree that is being built. The manifest is that of `public.packed`, if it stays."""
         stores, options = self.pusher.stores, self.pusher.options
         self.pusher.check_visibility()  # again, as the download can take all night
-        inventory = Inventory.of(tree, "private")
-        labels = TreePush(
-            task, "private", version, None, stores["private"], options, tree, inventory
-        )
-        data = PackingPush(
-            task,
-            "public",
-            version,
-            description,
-            stores["public"],
-            options,
-            tree,
-            public,
-            not self.clean,
-        )
+        for_labels = version, None, stores["private"], options, tree
+        labels = TreePush(task, "private", *for_labels, Inventory.of(tree, "private"))
+        for_data = version, description, stores["public"], options, tree
+        data = PackingPush(task, "public", *for_data, public, keep=not self.clean)
         outcome, manifest = self.pusher.send(labels, data, tree.root.parent)
         if self.clean:
             self._check_repos(task, manifest.version, manifest.content)
@@ -94,7 +83,7 @@ class PushTarget:
         with locked(folder):
             tree, files, notes = folder.prepared, ZipFiles(folder), []
             data, labels = (read_stamp(tree, side) for side in SIDES)
-            has_shards = tree.packed.is_dir() and data is not None and not data.origin
+            has_shards = data and not data.origin and not tree.side("public").exists()
             if not (labels and (has_shards or files.is_downloaded())):
                 return outcome
             content = data.content if data else None

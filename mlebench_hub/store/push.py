@@ -192,8 +192,8 @@ class Pusher:
     def _sides(self, task: Task, tree: Tree) -> tuple[SidePush, SidePush]:
         """Returns the labels and the data. Both pass every check before either is sent."""
         version, task = _version_of(task, tree), as_on_disk(task, tree)
-        loose_sides = ["private"] if tree.packed.is_dir() else SIDES
-        inventories = {side: self._inventory(tree, side) for side in SIDES if side in loose_sides}
+        in_folders = (side for side in SIDES if side == "private" or not tree.packed.is_dir())
+        inventories = {side: self._inventory(tree, side) for side in in_folders}
         require_no_answers_in_public(task, tree)
         if "public" in inventories:
             _check_no_secrets_in(inventories["public"], task)
@@ -202,8 +202,8 @@ class Pusher:
             require_unchanged(task, tree, side)
             description = stamp.description if (stamp := read_stamp(tree, side)) else None
             given = task, side, version, description, self.stores[side], self.options, tree
-            is_loose = side in inventories
-            pushes[side] = TreePush(*given, inventories[side]) if is_loose else PackedPush(*given)
+            inventory = inventories.get(side)
+            pushes[side] = TreePush(*given, inventory) if inventory else PackedPush(*given)
         require_current_recipe(task, tree)
         return pushes["private"], pushes["public"]
 
