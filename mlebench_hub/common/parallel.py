@@ -22,9 +22,12 @@ def core_count() -> int:
 
 
 def thread_map(
-    work: Callable[[Item], Result], items: Iterable[Item], workers: int | None = None
+    work: Callable[[Item], Result],
+    items: Iterable[Item],
+    workers: int | None = None,
+    ahead: int | None = None,
 ) -> Generator[Result, None, None]:
-    """Like `map`, but on threads, and never far ahead of the consumer."""
+    """Like `map`, but on threads, and at most `ahead` items ahead: two for each by default."""
     workers = workers or core_count()
     running: deque[Future[Result]] = deque()
     cancelled = threading.Event()
@@ -32,7 +35,7 @@ def thread_map(
     try:
         for item in items:
             running.append(pool.submit(work, item))
-            if len(running) > 2 * workers:
+            if len(running) > (ahead or 2 * workers):
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()

@@ -32,6 +32,7 @@ from mlebench_hub.store.shards import shard_blocks
 # Hub allows 10,000 files in a folder. They are packed twice instead: to be hashed, and to be sent.
 SMALL_SHARD_SIZE = 200_000_000
 MAX_SMALL_SHARDS = 64
+MAX_SHARD_FILES = 100_000  # the list of a shard's files is in memory
 SMALL_FILE_SIZE = 16_000
 
 
@@ -85,11 +86,12 @@ class Packer:
         files = sorted(map(self._store_loose, loose), key=lambda file: file.path)
         paths = {file.path for file in loose}
         rest = (file for file in self.side if file.path not in paths)
-        groups = split(rest, self.shard_size, self.earlier)
+        groups = split(rest, self.shard_size, self.earlier, MAX_SHARD_FILES)
         first = list(islice(groups, 2))
         store = partial(self._store_shard, is_only=len(first) == 1)
-        shards, numbered = [], enumerate(chain(first, groups))
-        with closing(thread_map(store, numbered, MAX_CONCURRENT_SHARDS)) as stored:
+        shards, workers = [], MAX_CONCURRENT_SHARDS
+        numbered = enumerate(chain((first.pop(0) for _ in range(len(first))), groups))
+        with closing(thread_map(store, numbered, workers, ahead=workers - 1)) as stored:
             for shard in stored:
                 shards.append(shard)
                 self._checkpoint()

@@ -86,7 +86,7 @@ def loose_files_of(earlier: Manifest | None, shard_size: int) -> set[str]:
 
 
 def split(
-    files: Iterable[Member], shard_size: int, earlier: Manifest | None
+    files: Iterable[Member], shard_size: int, earlier: Manifest | None, max_files: int | None = None
 ) -> Iterator[list[Member]]:
     """Fill shards in order. Cutting also where the last push did confines a change to its shard."""
     is_same_size = earlier is not None and earlier.shard_size == shard_size
@@ -95,7 +95,7 @@ def split(
     size = 0
     for file in files:
         added = tar_size(file.size)
-        if shard and (size + added > shard_size or file.path in cuts):
+        if shard and (size + added > shard_size or file.path in cuts or len(shard) == max_files):
             yield shard
             shard, size = [], 0
         shard.append(file)
