@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 
 import mlebench_hub
+from mlebench_hub.catalog.builtin import BIO8
 from mlebench_hub.demo.tasks import write_task_folders
 from mlebench_hub.runner.agents import find_agent
 from support.cases import SHARED, needs_shared
@@ -96,6 +97,30 @@ def test_the_baseline_reads_a_task_or_says_that_it_cannot(
     (case(task).put_prepared(data_dir) / "public/description.md").write_text(description)
 
     assert said in solve(task)[2]
+
+
+@pytest.mark.parametrize("task", BIO8, ids=lambda task: task[:14])
+def test_the_baseline_has_a_valid_submission_for_all_of_bio8(solve, case, data_dir, task):
+    case(task).put_prepared(data_dir)
+
+    assert "Submitted the" in solve(task)[2]
+
+
+def test_the_baseline_learns_each_base_of_an_rna_from_its_neighbours(solve, case, data_dir):
+    task = "stanford-covid-vaccine"
+    public = case(task).put_prepared(data_dir) / "public"
+    train, test = (pd.read_json(public / f"{name}.json", lines=True) for name in ("train", "test"))
+
+    def follows_a_g(sequence):
+        return [float(before == "G") for before in f"_{sequence[:-1]}"]
+
+    train["reactivity"] = [follows_a_g(sequence)[:68] for sequence in train["sequence"]]
+    train.to_json(public / "train.json", orient="records", lines=True)
+
+    _, table, _ = solve(task)
+
+    expected = [value for sequence in test["sequence"] for value in follows_a_g(sequence)]
+    assert table["reactivity"].tolist() == pytest.approx(expected, abs=0.2)
 
 
 def test_a_large_table_is_drawn_from_evenly_and_within_the_bound(solve, tmp_path):

@@ -1,4 +1,5 @@
 import os
+import tempfile
 import time
 import warnings
 from pathlib import Path
@@ -6,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from . import UnsupportedTask, tables
+from . import UnsupportedTask, positions, tables
 from .features import Features
 from .models import fit_best
 from .targets import find_targets, metric_kind
@@ -25,7 +26,8 @@ def main() -> None:
     if sample is not None:
         submit(sample, submission)  # so that even a run that is cut short has one
     try:
-        submit(solve(data, sample), submission)
+        with tempfile.TemporaryDirectory() as scratch:
+            submit(solve(positions.as_tables(data, sample, Path(scratch)), sample), submission)
         print("Submitted the model's predictions.")
     except UnsupportedTask as reason:
         print(f"This task is beyond the baseline: {reason}.")
