@@ -63,7 +63,7 @@ def test_every_imported_library_is_declared_with_its_lowest_version():
         Requirement(one) for name in extras.keys() - {"test", "lint"} for one in extras[name]
     ]
     declared = {canonicalize_name(one.name) for one in required + optional}
-    not_libraries = {"mlebench_hub", "_typeshed", "init_files", "baseline", "aide", "torch"}
+    not_libraries = {"mlebench_hub", "_typeshed", "init_files", "baseline", "aide"}
     modules = {name.partition(".")[0] for name in imported_modules()}
     providers = packages_distributions()
 

@@ -112,6 +112,7 @@ def test_a_broken_agent_is_in_nobody_elses_way(folder, caplog):
         "dummy",
         "mini-swe-agent",
         "openhands",
+        "vision",
     ]
     assert "broken/config.yaml, line 2" in caplog.text
     assert find_agent("solver/dev").id == "solver/dev"

@@ -29,8 +29,9 @@ class Requirements(BaseModel, frozen=True, extra="forbid"):
     # --model replaces these kwargs. As they have values of their own, it may then be left out.
     model_in_kwargs: list[str] = []
     program: str | None = Field(default=None, pattern=r"^\w[\w.+-]*$")
-    install: str | None = None  # the command that installs the program
+    install: str | None = None  # the command that installs the program or the module
     module: str | None = Field(default=None, pattern=r"^\w+$")  # for Python to import
+    library: bool = False  # its folder gets the part of mlebench_hub that loads and submits
 
 
 class Variant(BaseModel, frozen=True, coerce_numbers_to_str=True):

@@ -13,6 +13,7 @@ from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
 
+import mlebench_hub
 from mlebench_hub.common.files import digest_of, read_blocks, walk, write_atomically
 from mlebench_hub.common.secrets import (
     HIDDEN,
@@ -29,6 +30,8 @@ from mlebench_hub.runner.agents.folder import CONFIG_NAMES
 from mlebench_hub.runner.sandboxes import home
 
 MAX_SEARCHED_BYTES = 16 << 20  # nobody types a key into a larger file
+# No recipe is among them, so nothing tells how a test set was drawn.
+LIBRARY_PARTS = ("api", "catalog", "common", "datadir", "formats", "graders", "loaders", "prepare")
 
 
 def keep_agent(group: RunGroup, setup: Setup, hidden: Sequence[Path]) -> AgentCopy:
@@ -45,7 +48,23 @@ def keep_agent(group: RunGroup, setup: Setup, hidden: Sequence[Path]) -> AgentCo
     blanked = [name for name, path in _small_files(copy) if blanker.is_in(read_blocks(path))]
     for path in (copy / name for name in blanked):
         _rewrite(path, b"".join(blanker.blocks(read_blocks(path))))
+    if agent.variant.requires.library:
+        _copy_library(copy / mlebench_hub.__name__)
     return AgentCopy(digest=_digest(copy), files_with_keys=blanked)
+
+
+def _copy_library(into: Path) -> None:
+    """What `load`, `make_submission` and `evaluate` need, which no image has."""
+    package, unwanted = (
+        Path(mlebench_hub.__file__).parent,
+        shutil.ignore_patterns("__pycache__", "recipes"),
+    )
+    home.remove(into)  # an older copy, in a folder that was taken from a run group
+    into.mkdir()
+    for module in package.glob("*.py"):
+        shutil.copyfile(module, into / module.name)
+    for part in LIBRARY_PARTS:
+        shutil.copytree(package / part, into / part, ignore=unwanted)
 
 
 def kept_agent(group: RunGroup, setup: Setup, scratch: Path) -> Agent:

@@ -52,10 +52,12 @@ def check_module(agent: Agent, setup: Setup) -> None:
     if not module or setup.image or any(map(_CHOOSES_PYTHON.fullmatch, agent.variant.env_vars)):
         return
     if not (find_spec(module) or _IMAGES_PYTHON.is_dir()):
+        install = agent.variant.requires.install
+        first = f"Run `{install}`. Or build" if install else "Build"
         raise UsageError(
             f"{agent.id} needs the module {module}, which this Python lacks, and it has no image.",
-            hint="Build one with `mlebench-hub agent build` and pass --sandbox docker. Or install "
-            "it in another Python, and add --mount ENVIRONMENT "
+            hint=f"{first} an image with `mlebench-hub agent build` and pass --sandbox docker. "
+            "Or install it in another Python, and add --mount ENVIRONMENT "
             f"--set env_vars.{module.upper()}_PYTHON=ENVIRONMENT/bin/python.",
         )
 

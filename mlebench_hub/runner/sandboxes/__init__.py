@@ -1,6 +1,7 @@
 """The sandboxes that an agent can run in. One test suite checks them all."""
 
 from contextlib import suppress
+from importlib.util import find_spec
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
@@ -35,7 +36,9 @@ def default_engine(image: str | None, agent: "Agent") -> "Engine":
         with suppress(MLEBenchHubError):
             if engine.image_digest(engine.find_image(None, agent)):
                 return engine
-    return find_engine("docker" if agent.dockerfile else "bubblewrap")
+    module = agent.variant.requires.module
+    needs_image = agent.dockerfile and not (module and find_spec(module))
+    return find_engine("docker" if needs_image else "bubblewrap")
 
 
 def engine_for_trusted_agent() -> tuple[str, MLEBenchHubError | None]:
