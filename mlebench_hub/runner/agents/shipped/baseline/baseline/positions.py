@@ -24,10 +24,10 @@ def as_tables(data: Path, sample: pd.DataFrame | None, into: Path) -> Path:
     key, *targets = sample.columns
     # The sample's ids have the form SEQUENCE_POSITION.
     names = set(sample[key].str.rpartition("_")[0])
-    ids = [name for name in test if set(test[name].astype(str)) == names]
+    ids = [name for name in test.columns if set(test[name].astype(str)) == names]
     if not ids or not all(name in train and isinstance(train[name][0], list) for name in targets):
         return data
-    texts = [name for name in test if name not in ids and isinstance(test[name][0], str)]
+    texts = [name for name in test.columns if name not in ids and isinstance(test[name][0], str)]
 
     labelled = _rows(train, key, ids[0], texts, targets).dropna(subset=targets)
     low, high = (labelled[targets].quantile(share) for share in (OUTLIER_SHARE, 1 - OUTLIER_SHARE))

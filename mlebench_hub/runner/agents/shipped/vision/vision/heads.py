@@ -42,7 +42,7 @@ class Choice:
 
     def predict(self, outputs: Tensor, sizes: Tensor) -> list[Any]:
         if len(self.prior) > MAX_LISTED_CLASSES:
-            return outputs.argmax(1).tolist()
+            return list(outputs.argmax(1).numpy())
         probabilities = outputs.double().softmax(1).numpy()
         is_single = len(self.prior) == 2 and not self._is_alone
         return list(probabilities[:, 1] if is_single else probabilities)
@@ -115,7 +115,7 @@ class Boxes:
         corners = [(centres + way * halves).clamp(0, 1) * sizes[:, None] for way in (-1, 1)]
         classes = (torch.tensor(self._seen) // 2).expand(len(slots), -1)[..., None]
         fields = [classes] * self._has_classes + [slots[..., :1].sigmoid(), *corners]
-        return torch.cat(fields, 2).tolist()
+        return list(torch.cat(fields, 2).numpy())
 
 
 def _log_odds(flags: Tensor) -> Tensor:

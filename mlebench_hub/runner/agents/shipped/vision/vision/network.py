@@ -2,7 +2,6 @@
 
 import argparse
 import math
-from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -51,13 +50,10 @@ class Network(nn.Module):  # type: ignore[misc]
         rows, slices = pixels.shape[:2]
         squares = pixels.to(self.device).flatten(0, 1).permute(0, 3, 1, 2).float()
         squares = (self._resampled(squares, slices) - self._mean) / self._std
-        with self._autocast():
+        with torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32):
             features = self.backbone(squares.contiguous(memory_format=torch.channels_last))
         outputs: Tensor = self.head(features.float().view(rows, slices, -1).amax(1))
         return outputs
-
-    def _autocast(self) -> AbstractContextManager[Any]:
-        return torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32)
 
     def _resampled(self, squares: Tensor, slices: int) -> Tensor:
         """In training, each row is also shifted, zoomed and turned a little."""

@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
@@ -68,7 +68,7 @@ class Decoder:
 
     def stream(
         self, paths: pa.ChunkedArray, rows: Sequence[int], deadline: float
-    ) -> Iterator[Decoded]:
+    ) -> Generator[Decoded, None, None]:
         """The rows that can be read by the deadline."""
         step = self.rows_per_job
         jobs = deque(rows[start : start + step] for start in range(0, len(rows), step))
@@ -80,7 +80,7 @@ class Decoder:
 
     def _run(
         self, paths: pa.ChunkedArray, jobs: deque[Sequence[int]], deadline: float, workers: int
-    ) -> Any:
+    ) -> Generator[Decoded, None, list[int]]:
         """Yields rows, and returns those that were under way if a worker dies."""
         running: deque[tuple[Sequence[int], Future[list[Decoded | str]]]] = deque()
         pool = ProcessPoolExecutor(workers, get_context("fork"))

@@ -34,7 +34,7 @@ class Optimizer:
         self._scaler.step(self._adam)
         self._scaler.update()
         self._adam.zero_grad()
-        return loss.item()
+        return float(loss.item())
 
 
 def seconds_per_row(network: Network, side: int, batch: int, slices: int) -> float:
