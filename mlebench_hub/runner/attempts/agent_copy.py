@@ -30,7 +30,6 @@ from mlebench_hub.runner.agents.folder import CONFIG_NAMES
 from mlebench_hub.runner.sandboxes import home
 
 MAX_SEARCHED_BYTES = 16 << 20  # nobody types a key into a larger file
-# No recipe is among them, so nothing tells how a test set was drawn.
 LIBRARY_PARTS = ("api", "catalog", "common", "datadir", "formats", "graders", "loaders", "prepare")
 
 
@@ -55,10 +54,11 @@ def keep_agent(group: RunGroup, setup: Setup, hidden: Sequence[Path]) -> AgentCo
 
 def _copy_library(into: Path) -> None:
     """What `load`, `make_submission` and `evaluate` need, which no image has."""
-    package, unwanted = (
-        Path(mlebench_hub.__file__).parent,
-        shutil.ignore_patterns("__pycache__", "recipes"),
-    )
+    package = Path(mlebench_hub.__file__).parent
+    # The competitions' recipes stay out, as they tell how each test set was drawn.
+    unwanted = shutil.ignore_patterns("__pycache__", "recipes")
+    if into.is_symlink():
+        into.unlink()
     home.remove(into)  # an older copy, in a folder that was taken from a run group
     into.mkdir()
     for module in package.glob("*.py"):
