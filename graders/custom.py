@@ -1,6 +1,6 @@
 """The grader of a custom task, from its config."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -83,15 +83,35 @@ BY_NAME: dict[str, tuple[Metric, cells.CellReader]] = {
 }
 
 
+@dataclass(frozen=True, kw_only=True)
+class _TableLogLoss(TableGrader):
+    """One target may have become a column for each class, and only the answers name those."""
+
+    group: str | None
+
+    def score(self, submission: pd.DataFrame, answers: pd.DataFrame) -> float:
+        names = [name for name in answers if name == self.id or name != self.group]
+        return super().score(submission, answers[names])
+
+
+def _classes_sum_to_one(probabilities: pd.DataFrame) -> None:
+    if len(probabilities.columns) > 1:
+        rows_sum_to_one()(probabilities)
+
+
 def custom_grader(task: CustomTask) -> TableGrader:
     config = task.config
     metric, reader = BY_NAME.get(config.metric) or (_own_metric(task), _any_values)
-    grader = TableGrader(config.id_column, config.predicted, metric=metric, cells=reader)
+    key, checks = config.id_column, [_classes_sum_to_one] if config.metric == "log_loss" else []
+    if config.data and config.metric == "log_loss":
+        return _TableLogLoss(
+            key, None, metric=metric, cells=reader, checks=checks, group=config.group
+        )
+    grader = TableGrader(key, config.predicted, metric=metric, cells=reader, checks=checks)
     if config.kind == "survival":
         truth = partial(_times_and_events, config.targets)
         return replace(grader, truth=truth, answer_columns=config.targets)
-    is_multiclass = config.metric == "log_loss" and len(config.targets) > 1
-    return replace(grader, checks=[rows_sum_to_one()]) if is_multiclass else grader
+    return grader
 
 
 def _own_metric(task: CustomTask) -> Metric:

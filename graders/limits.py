@@ -58,8 +58,10 @@ class SubmissionLimits:
         task = scorer.task
         if not task.custom:
             return cls.of_builtin(task)
-        rows, targets = len(scorer.answers), len(task.custom.config.targets)  # as in a decoy
-        return cls._usual(rows, len(scorer.answers.columns) if task.fork else targets)
+        config, targets = task.custom.config, task.custom.config.targets
+        if task.fork or config.data:  # the config may not name them all
+            targets = [name for name in scorer.answers.columns if name != config.group]
+        return cls._usual(len(scorer.answers), len(targets))  # as in a decoy
 
     @classmethod
     def of_builtin(cls, task: Task) -> Self:

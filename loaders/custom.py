@@ -17,7 +17,7 @@ from mlebench_hub.formats.suffixes import PICTURES, suffix_of
 from mlebench_hub.loaders.columns import FLOAT
 from mlebench_hub.loaders.custom_layout import find_group, find_images
 from mlebench_hub.loaders.folder import Folder
-from mlebench_hub.loaders.labels import BINARY, Classes
+from mlebench_hub.loaders.labels import BINARY, Classes, sample_columns
 from mlebench_hub.loaders.loader import File, Files, Holdout, Image, Loader, Redaction, Redactions
 from mlebench_hub.loaders.readers import Csv, Reader
 from mlebench_hub.loaders.withholding import linked, renamed
@@ -56,9 +56,12 @@ def _table_loader(config: Config, folder: Folder, train: pa.Table) -> Loader:
         names += config.targets
     media = {name: _media(folder, name, train[name][0].as_py()) for name in names}
     masks = [name for name in config.targets if config.kind == "mask" and name not in media]
+    labels = _labels(config, config.targets)
+    if len(classes := sample_columns(folder)) > len(config.targets):
+        labels = {config.targets[0]: Classes(classes)}
     return Loader(
         text=[config.id_column, *filter(None, [config.group]), *masks],
-        labels=_labels(config, config.targets),
+        labels=labels,
         targets=config.targets,
         media=media,
         holdout=Holdout(config.group),

@@ -28,9 +28,10 @@ def custom_scorer(task: Task, custom: CustomTask, public: PublicData, decoy: Pat
                 return scorer
         # The metric accepts none of the decoys, so check only the columns, ids and empty cells.
         grader = replace(grader, metric=lambda truth, predicted: 0.0)
-    blanks = dict.fromkeys(config.targets, "" if config.kind == "mask" else 0)
-    answers = public.sample[[config.id_column]].assign(**blanks)
-    write_decoy(with_labels(answers, config.targets), decoy)
+    targets = config.targets if grader.targets else list(public.sample.columns[1:])
+    blanks = dict.fromkeys(targets, "" if config.kind == "mask" else 0)
+    answers = pd.DataFrame({config.id_column: public.sample[config.id_column], **blanks})
+    write_decoy(with_labels(answers, targets), decoy)
     return Scorer.load(task, grader, decoy)
 
 

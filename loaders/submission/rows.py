@@ -48,7 +48,7 @@ class Rows:
     @cached_property
     def header(self) -> list[str]:
         """The columns of a submission."""
-        if self.task.custom and not self.task.fork:
+        if self.task.custom and not (self.task.fork or self.task.custom.config.data):
             return [self.task.custom.config.id_column, *self.task.custom.config.predicted]
         if self.sample:
             return list(next(Csv(self.sample)(self._folder, "test")).column_names)

@@ -1,6 +1,6 @@
 """What an agent reads about a task that was made from a table."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
@@ -9,6 +9,7 @@ from mlebench_hub.catalog.metrics import NAMED_METRICS, TargetKind
 from mlebench_hub.common.wording import pluralize
 
 MAX_LISTED = 40
+ORIGINAL_IDS = "original_ids.csv"
 
 _PREDICTIONS = {
     "binary": "the probability of 1, as a number from 0 to 1",
@@ -26,11 +27,12 @@ def describe(
     config: Config,
     kinds: dict[str, TargetKind],
     lower_is_better: bool,
-    tables: Sequence[pd.DataFrame],
+    tables: Mapping[str, pd.DataFrame],
     file_column: str | None,
+    replaced: Sequence[str],
 ) -> str:
-    """`tables` are the public ones: train, test and the sample submission."""
-    train, test, sample = tables
+    """`tables` are the public ones, and `replaced` the columns whose values were made up."""
+    train, test, sample = tables["train"], tables["test"], tables["sample_submission"]
     lines = [
         "## Data\n",
         f"- `train.csv` has {pluralize(len(train), 'row')}, with {_listed(config.targets)}.",
@@ -41,6 +43,11 @@ def describe(
     ]
     if config.group:
         lines.append(f"- Rows with the same `{config.group}` are all in train, or all in test.")
+    if replaced:
+        lines.append(
+            f"- The values of {_listed(replaced)} are random. Whoever grades the task has the "
+            f"original ones, in `{ORIGINAL_IDS}`."
+        )
     if file_column:
         example = train[file_column].iloc[0]
         lines.append(f"- `{file_column}` is the path of the row's data, such as `{example}`.")
@@ -50,8 +57,9 @@ def describe(
         metric += ", averaged over the targets"
     direction = "lower" if lower_is_better else "higher"
     prediction = _PREDICTIONS[config.kind or kinds[config.targets[0]]]
-    if len(config.predicted) > 1 and config.metric == "log_loss":
-        prediction += ". The probabilities of a row sum to 1"
+    predicted = list(sample.columns[1:])
+    if len(predicted) > 1 and config.metric == "log_loss":
+        prediction = "the probability of that class. The probabilities of a row sum to 1"
     if SHAPE_COLUMN in test:
         prediction += ". Pixels are numbered row by row, as NumPy's `mask.ravel()` orders them"
     lines += [
@@ -59,7 +67,7 @@ def describe(
         f"Submissions are scored by {metric}; {direction} is better.",
         "\n## Submission\n",
         f"Write a CSV file with a row for each `{config.id_column}` of `test.csv`, in any order. "
-        f"In {_listed(config.predicted)}, give {prediction}.\n",
+        f"In {_listed(predicted)}, give {prediction}.\n",
         f"```\n{sample.head(2).to_csv(index=False, lineterminator=chr(10))}```\n",
     ]
     return "\n".join(lines)

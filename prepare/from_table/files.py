@@ -14,7 +14,7 @@ from mlebench_hub.formats.suffixes import DICOM, NIFTI, PICTURES, suffix_of
 from mlebench_hub.prepare.from_table.rows import Rows, loose_form, natural_order
 from mlebench_hub.prepare.source import File, Source
 
-_HIDDEN = re.compile(r"(^|/)(\.|__MACOSX/|Thumbs\.db$|desktop\.ini$)")
+_HIDDEN = re.compile(r"(^|/)(\.|__MACOSX/|Thumbs\.db$|desktop\.ini$|DICOMDIR$)")
 
 
 class FileFinder:
@@ -22,6 +22,7 @@ class FileFinder:
 
     def __init__(self, raw: Source, rows: Rows, template: str, never: Collection[str]) -> None:
         self._raw, self._rows, self._never = raw, rows, never
+        self.left_out: list[str] = []
         self._template = template if raw.glob("raw/**/*") else template.removeprefix("raw/")
         pieces = COLUMN_IN_PATH.split(self._template)
         self._literals, self._columns = pieces[::2], pieces[1::2]
@@ -48,10 +49,23 @@ class FileFinder:
             return [path]
         if "*" in self._template:
             return self._by_pattern.get(path, [])
-        if in_folder := self._raw.glob(f"{path}/*"):
-            return [file.path for file in in_folder if not _HIDDEN.search(file.name)]
+        if in_folder := self._raw.glob(f"{path}/**/*"):
+            paths = [file.path for file in in_folder if not _HIDDEN.search(file.path, len(path))]
+            return self._without_extras([one for one in paths if one not in self._never])
         alike = self._by_loose_form.get(loose_form(path), [])
         return alike if len(alike) == 1 and alike[0] not in named else []
+
+    def _without_extras(self, paths: list[str]) -> list[str]:
+        """A report or a preview beside the scans may show the label, and would not decode."""
+        suffixes = [suffix_of(path) or _unwritten_suffix(self._raw.file(path)) for path in paths]
+        kind = next((one for one in (DICOM, NIFTI, PICTURES) if set(one) & set(suffixes)), suffixes)
+        kept = [path for path, suffix in zip(paths, suffixes, strict=True) if suffix in kind]
+        if kind == DICOM and len(series := sorted(set(map(os.path.dirname, kept)))) > 1:
+            problem = f"has a row with several DICOM series: {quoted(series)}"
+            hint = 'They would decode as one volume. Name one, as in files = "scans/{id}/T1".'
+            raise self._rows.error(problem, hint)
+        self.left_out += sorted(set(paths).difference(kept))
+        return kept
 
     @cached_property
     def _by_pattern(self) -> dict[str, list[str]]:
@@ -89,8 +103,15 @@ class FileFinder:
         return self._rows.error(problem, hint)
 
 
+def _unwritten_suffix(file: File) -> str:
+    """Scanners save DICOM files without one."""
+    with file.open() as stream:
+        return ".dcm" if stream.read(132)[128:] == b"DICM" else ""
+
+
 def column_for(files: Sequence[Sequence[File]], taken: Collection[str]) -> str:
-    name = "image" if suffix_of(files[0][0].name) in (*PICTURES, *DICOM, *NIFTI) else "file"
+    suffix = suffix_of(files[0][0].name) or _unwritten_suffix(files[0][0])
+    name = "image" if suffix in (*PICTURES, *DICOM, *NIFTI) else "file"
     while name in taken:
         name += "_path"
     return name
@@ -103,8 +124,8 @@ def new_paths(
     first, _, rest = template.removeprefix("raw/").partition("/")
     is_plain = rest and re.fullmatch(r"[\w -]+", first) and first != "masks"
     folder, is_one_each = first if is_plain else "files", all(len(own) == 1 for own in files)
-    is_numbered = not is_one_each and leaks([own[0].name for own in files])
-    default = ".dcm" if next(files[0][0].blocks(), b"")[128:132] == b"DICM" else ""
+    is_numbered = not is_one_each and any(map(leaks, _summaries_of_names(files)))
+    default = _unwritten_suffix(files[0][0])
     by_source: dict[str, str] = {}  # rows may share their files
     copies: dict[str, File] = {}
     for key, own in zip(ids, files, strict=True):
@@ -126,9 +147,20 @@ def path_for(folder: str, key: str, suffix: str) -> str:
     return f"{folder}/{name}{'' if name.lower().endswith(suffix) else suffix}"
 
 
-def _names(files: Sequence[File], is_numbered: bool, default: str) -> Iterator[tuple[str, File]]:
+def _flat_names(files: Sequence[File]) -> list[str]:
     shared = os.path.commonpath([os.path.dirname(file.path) for file in files])
-    names = [os.path.relpath(file.path, shared or ".").replace("/", "_") for file in files]
+    return [file.path.removeprefix(f"{shared}/").replace("/", "_") for file in files]
+
+
+def _summaries_of_names(files: Sequence[Sequence[File]]) -> Iterator[list[str]]:
+    """Each row's first name, and then all the words in its names."""
+    names = list(map(_flat_names, files))
+    yield [own[0] for own in names]
+    yield [" ".join(sorted(set(re.findall(r"[^\W\d_]+", " ".join(own))))) for own in names]
+
+
+def _names(files: Sequence[File], is_numbered: bool, default: str) -> Iterator[tuple[str, File]]:
+    names = _flat_names(files)
     for number, place in enumerate(natural_order(names), start=1):
         suffix = suffix_of(names[place])
         name = f"{number:04}{suffix}" if is_numbered else names[place]

@@ -18,14 +18,21 @@ from mlebench_hub.formats.suffixes import NIFTI, suffix_of
 from mlebench_hub.formats.text import TEXT
 from mlebench_hub.formats.user_tables import UNNAMED
 from mlebench_hub.prepare.from_table import files, masks, targets
-from mlebench_hub.prepare.from_table.description import describe
+from mlebench_hub.prepare.from_table.description import ORIGINAL_IDS, describe
 from mlebench_hub.prepare.from_table.leaks import LeakFinder
 from mlebench_hub.prepare.from_table.rows import Codes, Rows, codes_of, natural_order
 from mlebench_hub.prepare.from_table.split import Flags, Shuffler, choose_test_rows
 from mlebench_hub.prepare.output import Output
 from mlebench_hub.prepare.source import File, Source
 
-ORIGINAL_IDS = "original_ids.csv"
+_COLUMN_NOTES = {
+    "unnamed": "Left out {}, as each has no name. `keep` under [data] keeps a column.",
+    "copy": "Left out {}, as each gives a target away. `keep` under [data] keeps a column.",
+    "suspect": (
+        "Kept {}, though each tells a target in every row. "
+        "Name it under [data]: in `drop` if it is a form of the label, and else in `keep`."
+    ),
+}
 
 
 class TableRecipe:
@@ -37,38 +44,51 @@ class TableRecipe:
         self._kinds = targets.kinds_of(rows)
         # The paths come first, since they spell the labels as the raw table does.
         self._masks = self._find_masks(raw)
-        never = {rows.table_path, *(mask.path for mask in self._masks)}
-        self._files = (
-            files.FileFinder(raw, rows, data.files, never).find_all() if data.files else []
-        )
+        self._files = self._find_files(raw, data.files) if data.files else []
         self._classes = self._read_targets()
         self._groups = codes_of(rows.table[config.group or config.id_column])
         self._shuffler = Shuffler(data.seed, rows.ids, self._classes)
         cells = (rows.table[name] for name in config.targets)
-        self._leaks = LeakFinder(zip(cells, self._classes, strict=True), self._groups)
+        named = (name for name, kind in self._kinds.items() if kind == "class")
+        labels = (cell for name in named for cell in set(rows[name]))
+        names = [*config.targets, str(data.positive_class or ""), *labels]
+        self._leaks = LeakFinder(zip(cells, self._classes, strict=True), self._groups, names)
 
     def write(self, introduction: str, lower_is_better: bool) -> None:
         config, rows, public = self._config, self._rows, self._out.public
         is_test = self._split()
         inputs = self._choose_inputs()
-        self._hide_names()
+        replaced = self._hide_names()
         file_column = self._copy_files(inputs) if self._data.files else None
         self._write_training_masks(is_test)
         order = natural_order(rows.ids)
         table = _as_pandas(rows.table.select([*inputs, *config.targets]).take(order))
         train, test = table[~is_test[order]], table[is_test[order]]
         self._check_ids_read_back(test[[config.id_column]])
-        sample = test[[config.id_column]].copy()
-        for name, target in zip(config.predicted, config.targets, strict=False):
-            labels = train[target].tolist()
-            sample[name] = targets.sample_cells(config.metric, self._kinds, labels, len(test))
+        sample, answers = self._sample_and_answers(train, test)
         tables = {"train": train, "test": test[inputs], "sample_submission": sample}
         for name, content in tables.items():
             public.write_csv(f"{name}.csv", content)
-        text = describe(config, self._kinds, lower_is_better, list(tables.values()), file_column)
+        text = describe(config, self._kinds, lower_is_better, tables, file_column, replaced)
         public.write_text(DESCRIPTION, f"{introduction.rstrip()}\n\n{text}")
-        answers = dict.fromkeys(filter(None, [config.id_column, *config.targets, config.group]))
-        self._out.private.write_csv("test.csv", test[list(answers)])
+        self._out.private.write_csv("test.csv", answers)
+
+    def _sample_and_answers(
+        self, train: pd.DataFrame, test: pd.DataFrame
+    ) -> tuple[pd.DataFrame, pd.DataFrame]:
+        config, kinds = self._config, self._kinds
+        if classes := targets.class_columns(self._rows, kinds):
+            guesses: dict[str, object] = dict.fromkeys(classes, str(1 / len(classes)))
+            truth = {name: (test[config.targets[0]] == name).astype(int) for name in classes}
+        else:
+            guesses = {
+                name: targets.sample_cells(config.metric, kinds, train[target].tolist(), len(test))
+                for name, target in zip(config.predicted, config.targets, strict=False)
+            }
+            truth = {name: test[name] for name in config.targets}
+        ids = {config.id_column: test[config.id_column]}
+        groups = {config.group: test[config.group]} if config.group else {}
+        return pd.DataFrame(ids | guesses), pd.DataFrame(ids | truth | groups)
 
     def _find_masks(self, raw: Source) -> list[File]:
         """Without `masks`, the target column holds either paths or run lengths."""
@@ -83,11 +103,25 @@ class TableRecipe:
             raise rows.error(problem, "Have `masks` in task.toml name one file for each row.")
         return [own[0] for own in found]
 
+    def _find_files(self, raw: Source, template: str) -> list[list[File]]:
+        never = {self._rows.table_path, *(mask.path for mask in self._masks)}
+        finder = files.FileFinder(raw, self._rows, template, never)
+        found = finder.find_all()
+        if finder.left_out:
+            self._out.warnings.append(
+                f"Left out the other files beside the rows' images: {quoted(finder.left_out)}. "
+                "To keep them, end `files` with /*."
+            )
+        return found
+
     def _read_targets(self) -> list[Codes]:
         rows, name = self._rows, self._config.targets[0]
         if self._config.kind != "mask":
             classes = [targets.read_target(rows, *target) for target in self._kinds.items()]
             targets.check_targets(rows)
+            if lone := targets.lone_classes(rows, self._kinds):
+                note = f"Some classes have only one row: {quoted(lone)}. Check their spelling."
+                self._out.warnings.append(note)
             return classes
         if self._masks:
             runs, shapes, have_labels = zip(*thread_map(_encoded, self._masks), strict=True)
@@ -132,30 +166,32 @@ class TableRecipe:
         kept |= {SHAPE_COLUMN} if self._masks else set()
         unwanted = {*config.targets, *data.drop, *set(self._rows.in_paths) - kept}
         names = [name for name in table.column_names if name not in unwanted]
-        unnamed = [name for name in names if name.startswith(UNNAMED) and name not in kept]
-        leaking = [
-            name
+        count = len(names) - 1 + bool(data.files)
+        found = {
+            name: "unnamed"
+            if name.startswith(UNNAMED)
+            else self._leaks.in_column(name, table[name], count)
             for name in names
-            if name not in kept and name not in unnamed
-            if self._leaks.is_in_column(table[name], len(names))
-        ]
-        reasons = {"has no name": unnamed, "gives a target away": leaking}
-        self._out.warnings += [
-            f"Left out {quoted(columns, 10)}, as each {reason}. `keep` under [data] keeps a column."
-            for reason, columns in reasons.items()
-            if columns
-        ]
-        left_out = {config.id_column, *unnamed, *leaking}
-        return [config.id_column, *(name for name in names if name not in left_out)]
+            if name not in kept
+        }
+        for finding, note in _COLUMN_NOTES.items():
+            if columns := [name for name in found if found[name] == finding]:
+                self._out.warnings.append(note.format(quoted(columns, 10)))
+        names.remove(config.id_column)
+        inputs = [name for name in names if found.get(name) in (None, "suspect")]
+        if not (inputs or data.files):
+            note = "An agent has only the ids to predict from. `files` under [data] adds files."
+            self._out.warnings.append(note)
+        return [config.id_column, *inputs]
 
-    def _hide_names(self) -> None:
-        """Replace the ids, and the groups' names, if they give a target away."""
+    def _hide_names(self) -> list[str]:
+        """Replace the ids and the groups' names that give a target away. Returns those columns."""
         config, rows = self._config, self._rows
         prefixes = {config.group: "group", config.id_column: "row"}
         names = [name for name in prefixes if name and name not in self._data.keep]
-        if not any(self._leaks.is_in_names(rows[name]) for name in names):
-            return
-        originals: dict[str, list[str]] = {}
+        if not (names := [name for name in names if self._leaks.is_in_names(rows[name])]):
+            return []
+        originals: dict[str, list[str]] = {config.id_column: rows.ids}
         for name in names:
             codes = codes_of(rows.table[name])
             numbers = self._shuffler.places(int(codes.max()) + 1, name)[codes] + 1
@@ -165,8 +201,10 @@ class TableRecipe:
         self._out.private.write_csv(ORIGINAL_IDS, pd.DataFrame(originals))
         self._out.warnings.append(
             f"The values of {quoted(names)} were replaced, as their text or their order gives a "
-            f"target away. private/{ORIGINAL_IDS} pairs them with the original ones."
+            f"target away. private/{ORIGINAL_IDS} pairs them with the original ones. "
+            "`keep` under [data] keeps a column as it is."
         )
+        return names
 
     def _copy_files(self, inputs: list[str]) -> str:
         """Add the column of their paths, as the last of the inputs."""

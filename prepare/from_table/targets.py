@@ -8,9 +8,10 @@ import numpy as np
 
 from mlebench_hub.catalog.metrics import TargetKind
 from mlebench_hub.common.wording import quote, quoted
-from mlebench_hub.prepare.from_table.rows import Codes, Rows, codes_of, loose_form
+from mlebench_hub.prepare.from_table.rows import Codes, Rows, codes_of, loose_form, natural_order
 
 NUMBER_CLASSES = 5  # quantiles, which stand in for the classes of a number
+MAX_CLASS_COLUMNS = 1000
 
 _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 _YES_OR_NO = {"0": "0", "1": "1", "false": "0", "true": "1", "no": "0", "yes": "1"}
@@ -23,6 +24,10 @@ def kinds_of(rows: Rows) -> dict[str, TargetKind]:
     config = rows.config
     if config.kind == "survival":
         return dict(zip(config.targets, ("number", "binary"), strict=True))
+    if config.metric == "log_loss" and len(config.targets) == 1:
+        count = len(set(map(loose_form, set(rows[config.targets[0]]))))
+        if 2 < count <= MAX_CLASS_COLUMNS and rows.data.positive_class is None:
+            return {config.targets[0]: "class"}
     if config.kind or rows.data.positive_class is not None:
         return dict.fromkeys(config.targets, config.kind or "binary")
     return {
@@ -50,6 +55,23 @@ def check_targets(rows: Rows) -> None:
         if len(bad := np.flatnonzero(counts != 1)):
             problem = f"has not exactly one 1 among the targets of {quote(rows.ids[bad[0]])}"
             raise rows.error(problem, "If a row can have several classes, use roc_auc.")
+
+
+def class_columns(rows: Rows, kinds: dict[str, TargetKind]) -> list[str]:
+    """The classes, if a submission has a column of probabilities for each."""
+    config, name = rows.config, rows.config.targets[0]
+    if (config.metric, kinds[name]) != ("log_loss", "class"):
+        return []
+    is_taken = {config.id_column, config.group}.__contains__
+    rows.refuse(name, is_taken, "a column's name, {}, as a class", "Give the class another name.")
+    classes = list(set(rows[name]))
+    return [classes[place] for place in natural_order(classes)]
+
+
+def lone_classes(rows: Rows, kinds: dict[str, TargetKind]) -> list[str]:
+    """Those with one row, which are often typing errors."""
+    counts = (Counter(rows[name]) for name, kind in kinds.items() if kind == "class")
+    return [cell for one in counts for cell, count in one.items() if count == 1]
 
 
 def sample_cells(
@@ -108,7 +130,9 @@ def _as_binary(rows: Rows, name: str) -> list[str]:
 def _why_not_binary(rows: Rows, found: str, classes: list[str]) -> tuple[str, str]:
     metric, positive = rows.config.metric, rows.data.positive_class
     if len(classes) != 2:
-        hint = "Correct the labels, or use accuracy or macro_f1, or a column of 0 and 1 per class."
+        hint = "Correct the labels. For more classes, use accuracy, macro_f1 or log_loss."
+        if metric == "log_loss":
+            hint = "Correct the labels, or `targets` or `positive_class` in task.toml."
         if rows.config.kind == "survival":
             hint = "In `targets`, name the time first, and then the event, which is 0 or 1."
         return f"{found}, and {metric} needs two classes", hint

@@ -210,3 +210,30 @@ def test_the_baseline_learns_a_risk(tmp_path):
     mlebench_hub.run_agent("baseline", sandbox="process", run_dir=tmp_path / "runs", **task.places)
 
     assert mlebench_hub.build_report(tmp_path / "runs").tasks[0].runs[0].score > 0.75
+
+
+@pytest.mark.parametrize("classes", [["bcc", "dx", "mel, in situ"], ["1", "2", "10"]])
+def test_log_loss_on_a_column_of_classes_takes_a_probability_for_each(classes, tmp_path):
+    table = lesions(20).assign(dx=random.Random(0).choices(classes, k=60))
+    config = 'targets = "dx"\nmetric = "log_loss"\nid_column = "image_id"\n[data]\n'
+    task = TableTask(tmp_path, table, f'{config}table = "labels.csv"\ngroup = "patient_id"')
+    sample = task.prepare().table("public/sample_submission")
+    assert list(sample) == ["image_id", *classes]
+    assert task.grade(sample).score == pytest.approx(np.log(3), abs=1e-5)
+
+    data = mlebench_hub.load("skin", validation=0.3, **task.places)
+    assert data["train"].features["dx"].names == classes
+    truth = table.set_index("image_id").dx.map(classes.index)
+    held, test = data["validation"], data["test"]
+    odds = {key: 0.1 + 0.7 * np.eye(3)[position] for key, position in truth.items()}
+    found = mlebench_hub.evaluate("skin", held, [odds[k] for k in held["image_id"]], **task.places)
+    predictions = [odds[key] for key in test["image_id"]]
+    submission = mlebench_hub.make_submission("skin", test, predictions, **task.places)
+    grade = task.grade(submission.iloc[::-1, ::-1], resamples=20)
+    assert [found, grade.score] == pytest.approx([-np.log(0.8)] * 2, abs=1e-5)
+    assert grade.resampled_by == "patient_id"
+
+    validator = BlindValidator(mlebench_hub.get_task("skin", **task.places), task.data_dir, "fixed")
+    assert validator.check(tmp_path / "submission.csv") is None
+    for bad in (sample.iloc[:, :-1], sample.assign(**{classes[0]: 0.9})):
+        assert not task.grade(bad).valid_submission and validator.check(tmp_path / "submission.csv")

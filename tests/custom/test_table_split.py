@@ -4,6 +4,7 @@ import hashlib
 import random
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 from hypothesis import given
@@ -93,7 +94,7 @@ def named(table, how):
     return table.assign(image_id=ids[how])
 
 
-@pytest.mark.parametrize("how", ["prefix", "suffix", "order", "patient"])
+@pytest.mark.parametrize("how", ["prefix", "suffix", "order"])
 def test_ids_that_give_the_class_away_are_replaced(how, tmp_path):
     table = named(lesions(), how)
     task = TableTask(tmp_path, table, files=pictures(table)).prepare()
@@ -134,12 +135,53 @@ def test_unrelated_ids_and_columns_are_left_alone(rows):
     rng = np.random.RandomState(0)
     for share in [0.05, 0.2, 0.5] * 10:
         labels = pa.chunked_array([(rng.rand(rows) < share).astype(str)])
-        target = LeakFinder([(labels, codes_of(labels))], np.arange(rows))
+        target = LeakFinder([(labels, codes_of(labels))], np.arange(rows), [])
         assert not target.is_in_names([f"ISIC_{n:05}_{rng.randint(3)}" for n in range(rows)])
         for count in (2, 5, rows):
-            assert not target.is_in_column(
-                pa.chunked_array([rng.randint(count, size=rows).astype(str)]), 10
-            )
+            cells = pa.chunked_array([rng.randint(count, size=rows).astype(str)])
+            assert not target.in_column("site", cells, 10)
+
+
+def small_task(parent, metric="roc_auc", **columns):
+    config = f'targets = "y"\nmetric = "{metric}"\n[data]\ntable = "labels.csv"'
+    return TableTask(parent, pd.DataFrame(columns), config).prepare()
+
+
+def test_a_marker_that_is_right_in_all_of_a_few_rows_stays(tmp_path):
+    labels = np.random.RandomState(0).permutation(30) % 2
+    markers = {
+        "smoker": np.where(labels, "yes", "no"),
+        "age": pd.Series(labels).rank(method="first"),
+    }
+    task = small_task(tmp_path, id=range(30), y=labels, **markers)
+
+    assert list(task.table("public/test")) == ["id", "smoker", "age"]
+    assert task.warnings.startswith("Kept 'smoker', 'age', though")
+
+
+def test_the_only_input_stays_even_if_the_target_is_its_multiple(tmp_path):
+    doses = np.random.RandomState(0).rand(30)
+    task = small_task(tmp_path, "rmse", id=range(30), dose=doses, y=2 * doses)
+    assert list(task.table("public/test")) == ["id", "dose"]
+
+
+def test_words_give_a_label_away_even_in_ten_rows(tmp_path):
+    words = ["benign", "malignant"] * 5
+    ids = [f"{word}_{row}" for row, word in enumerate(words)]
+    task = small_task(tmp_path, id=ids, finding=words, dx=["a", "b"] * 5, y=[0, 1] * 5)
+
+    assert list(task.table("public/test")) == ["id"] and "benign" not in public_text(task)
+    assert "only the ids to predict from" in task.warnings
+    assert b"`original_ids.csv`" in task.files()["public/description.md"]
+
+
+def test_ids_stay_if_only_the_groups_give_the_class_away(tmp_path):
+    table = named(lesions(), "patient")
+    task = TableTask(tmp_path, table, NO_FILES).prepare()
+    test, originals = task.table("public/test"), task.table("private/original_ids")
+
+    assert set(test.image_id) < set(table.image_id) and "benign" not in public_text(task)
+    assert originals.original_patient_id.tolist() == table.patient_id.tolist()
 
 
 def test_a_column_that_sorts_the_classes_into_kinds_is_left_out(tmp_path):
@@ -154,3 +196,19 @@ def test_a_table_of_patients_without_a_group_gets_a_warning(tmp_path):
     assert task.table("private/test").malignant.astype(int).sum() == round(
         0.2 * lesions().malignant.astype(int).sum()
     )
+
+
+def test_a_row_s_folder_gives_its_scans_at_any_depth_and_nothing_else(tmp_path):
+    table, scan = lesions(10), bytes(128) + b"DICM"
+    files = {}
+    for key, label in zip(table.image_id, table.malignant.map(WORDS), strict=True):
+        names = {"study/IM1": scan, f"study/z_{label}": scan, "DICOMDIR": scan, "report.txt": b""}
+        files |= {f"images/{key}/{name}": content for name, content in names.items()}
+    task = TableTask(tmp_path, table, CONFIG.replace(".png", ""), files).prepare()
+
+    folder = task.prepared / "public" / task.table("public/test").image[0]
+    assert sorted(path.name for path in folder.iterdir()) == ["0001.dcm", "0002.dcm"]
+    assert "'images/0001/report.txt'" in task.warnings
+
+    (task.folder / "raw/images/0001/scout").write_bytes(scan)
+    assert "several DICOM series" in task.try_to_prepare(force=True).message
