@@ -1,6 +1,8 @@
 """Reading a plain file, and pairing its rows with the answers."""
 
 import math
+import threading
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, Self
 
@@ -8,13 +10,15 @@ import numpy as np
 
 from mlebench_hub.catalog import Task
 from mlebench_hub.errors import InvalidSubmission
-from mlebench_hub.formats.content import Content, read_content
+from mlebench_hub.formats.content import read_content
 from mlebench_hub.formats.csv_arrow import Column, read_plain_columns
 from mlebench_hub.graders.id_lookup import find_numbers, find_texts
 from mlebench_hub.graders.limits import SubmissionLimits
-from mlebench_hub.graders.plain.rules import NotPlain, Rows
+from mlebench_hub.graders.plain.rules import Columns, NotPlain, Rows
 from mlebench_hub.graders.plain.tasks import PLAIN
 from mlebench_hub.graders.rounding import rounded
+
+MAX_BYTES_SIDE_BY_SIDE = 32_000_000  # parsing takes twice the memory of scoring, and all the cores
 
 
 class PlainScorer:
@@ -23,6 +27,7 @@ class PlainScorer:
     def __init__(self, task: Task, answers: Path) -> None:
         self._task, self._rule = task, PLAIN[task.code]
         self._header = self._rule.header.split(",")
+        self._parsing = threading.Lock()
         columns = read_plain_columns(read_content(answers), columns=self._rule.needed())
         if not columns or columns.keys() != self._rule.needed():
             raise NotPlain
@@ -42,7 +47,7 @@ class PlainScorer:
         if not path.is_file() or path.suffix != ".csv":
             return None
         try:
-            columns = read_plain_columns(self._read(path))
+            columns = self._read(path)
             if not columns or list(columns) != self._header:
                 return None
             rows = self._rows(columns.pop(self._header[0]))
@@ -52,11 +57,12 @@ class PlainScorer:
         except (NotPlain, InvalidSubmission, ValueError):
             return None
 
-    def _read(self, path: Path) -> Content:
-        limits = SubmissionLimits.of_builtin(self._task)
-        limits.check_size(path.stat().st_size)
-        limits.check_content(content := read_content(path))
-        return content
+    def _read(self, path: Path) -> Columns | None:
+        limits, size = SubmissionLimits.of_builtin(self._task), path.stat().st_size
+        limits.check_size(size)
+        with self._parsing if size > MAX_BYTES_SIDE_BY_SIDE else nullcontext():
+            limits.check_content(content := read_content(path))
+            return read_plain_columns(content)
 
     def _rows(self, ids: Column) -> Rows:
         if len(ids) != len(self._ids) or _type(ids) != _type(self._ids):
