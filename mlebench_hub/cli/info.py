@@ -1,7 +1,7 @@
 from textwrap import indent
+from typing import TYPE_CHECKING
 
 import mlebench_hub
-from mlebench_hub.catalog import Quirk
 from mlebench_hub.cli import options
 from mlebench_hub.cli.console import print_json, print_table, say
 from mlebench_hub.cli.tasks import (
@@ -12,6 +12,9 @@ from mlebench_hub.cli.tasks import (
     format_task_size,
     in_shown_edition,
 )
+
+if TYPE_CHECKING:
+    from mlebench_hub.catalog import Quirk
 
 
 def info(
@@ -58,7 +61,7 @@ def info(
         print_table(None, [(quirk.kind, _with_repair(quirk)) for quirk in task.quirks])
 
 
-def _with_repair(quirk: Quirk) -> str:
+def _with_repair(quirk: "Quirk") -> str:
     return (
         f"{quirk.full_text}\nIn edition fixed: {quirk.repair}" if quirk.repair else quirk.full_text
     )

@@ -11,7 +11,6 @@ import typer
 
 from mlebench_hub.cli.console import print_error
 from mlebench_hub.cli.options import shared
-from mlebench_hub.common.files import write_atomically
 from mlebench_hub.errors import UsageError
 
 if TYPE_CHECKING:
@@ -95,6 +94,7 @@ def show(
 
 
 def _write(result: "AnyResult", format: Format, path: Path) -> None:
+    from mlebench_hub.common.files import write_atomically
     from mlebench_hub.report.output import render_for_file
 
     if format is Format.TABLE:

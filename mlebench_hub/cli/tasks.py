@@ -7,17 +7,14 @@ import typer
 
 import mlebench_hub
 from mlebench_hub import settings
-from mlebench_hub.api.catalog import edition_on_disk
-from mlebench_hub.catalog import Catalog
-from mlebench_hub.catalog.editions import edition_name, in_edition
 from mlebench_hub.cli import options
 from mlebench_hub.cli.console import print_json, print_table, say
 from mlebench_hub.common.wording import format_size, pluralize
-from mlebench_hub.datadir.definitions import open_catalog
 from mlebench_hub.datadir.layout import TaskDir
 
 if TYPE_CHECKING:
     from mlebench_hub import RepoTask, Task
+    from mlebench_hub.catalog import Catalog
 
 _EDITION = "The edition to describe. Default: MLEBENCH_HUB_EDITION, the one on disk, or fixed."
 _REPO = "List what this repo holds: ORG/NAME on the Hub, or a folder (./x, /x)."
@@ -41,6 +38,9 @@ def tasks(
     as_json: options.Json = False,
 ) -> None:
     """List the tasks or what a repo holds, and what is on disk."""
+    from mlebench_hub.catalog import Catalog  # the catalog would slow down --help
+    from mlebench_hub.datadir.definitions import open_catalog
+
     if repo is not None or public_repo or private_repo or revision:
         stored = mlebench_hub.list_repo_tasks(**options.keywords(context, "edition", "data_dir"))
         _show_repo(stored, open_catalog(task_dirs or (), data_dir), data_dir, as_json)
@@ -73,7 +73,7 @@ def tasks(
 
 
 def _show_repo(
-    stored: list["RepoTask"], catalog: Catalog, data_dir: Path | None, as_json: bool
+    stored: list["RepoTask"], catalog: "Catalog", data_dir: Path | None, as_json: bool
 ) -> None:
     known = {task.id: task for task in catalog.tasks}
     if as_json:
@@ -118,13 +118,16 @@ def direction(task: "Task") -> str:
 
 
 def in_shown_edition(task: "Task", edition: str | None, data_dir: Path | None) -> "Task":
-    return in_edition(task, edition_name(edition) or edition_on_disk(task, data_dir=data_dir))
+    from mlebench_hub.catalog.editions import edition_name, in_edition
+
+    shown = edition_name(edition) or mlebench_hub.edition_on_disk(task, data_dir=data_dir)
+    return in_edition(task, shown)
 
 
 def format_on_disk(task: "Task", data_dir: Path | None) -> str | None:
     facts = _disk_facts(task, data_dir)
     sides = ["partial public", *facts["on_disk"]] if facts["partial"] else facts["on_disk"]
-    return _format_sides(sides, edition_on_disk(task, data_dir=data_dir))
+    return _format_sides(sides, mlebench_hub.edition_on_disk(task, data_dir=data_dir))
 
 
 def _format_sides(sides: Sequence[str], edition: str | None) -> str | None:
@@ -145,5 +148,9 @@ def as_dict(task: "Task", data_dir: Path | None) -> dict[str, Any]:
     disk = _disk_facts(task, data_dir)
     has_files = disk["on_disk"] or disk["partial"]
     # Files that are the same in both editions count as those of the edition that is shown.
-    edition = (edition_on_disk(task, data_dir=data_dir) or task.edition) if has_files else None
+    edition = (
+        (mlebench_hub.edition_on_disk(task, data_dir=data_dir) or task.edition)
+        if has_files
+        else None
+    )
     return facts | {"rules_url": task.rules_url, **disk, "edition_on_disk": edition}

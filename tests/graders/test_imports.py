@@ -11,8 +11,8 @@ from support.cases import CASES, unpack
 
 MELANOMA = "siim-isic-melanoma-classification"
 
-# Neither a task's graders nor anything of ours for run groups, reports or resampling.
-OURS = ("api.grading", "api.catalog", "groups.submissions", "groups.saving")
+# Of our upper layers, only these may load, and the few modules that other commands' options need.
+OURS = ("api.grading", "groups.submissions", "groups.saving")
 LAYERS = ("api", "groups", "report", "runner", "store", "loaders", "prepare", "cards", "audit")
 ONLY_FOR_HELP = ("audit.options", "report.views", "runner.sandboxes")
 SLOW = {
@@ -52,6 +52,11 @@ def test_grading_a_plain_file_imports_little(command, data_dir, tmp_path):
     in_layers = {name for name in ours if name.partition(".")[0] in LAYERS and "." in name}
     assert {name for name in in_layers if not name.startswith(ONLY_FOR_HELP)} <= set(OURS)
     assert not ours & {"graders.resampling", "graders.tasks", "graders.blind"}
+
+
+def test_help_loads_neither_the_catalog_nor_pydantic():
+    modules = modules_after("from mlebench_hub.cli import main; main()", "--help")
+    assert not modules & {*SLOW, "mlebench_hub.catalog", "numpy", "pydantic"}
 
 
 def test_bio8_and_lite_need_neither_scikit_learn_nor_scipy(data_dir, tmp_path):
