@@ -5,7 +5,7 @@ import pandas as pd
 from mlebench_hub.catalog import Task
 from mlebench_hub.catalog.config import RISK
 from mlebench_hub.catalog.custom import CustomTask
-from mlebench_hub.common.wording import quote, quoted
+from mlebench_hub.common.wording import quoted
 from mlebench_hub.errors import DataError, InvalidSubmission, UsageError
 from mlebench_hub.formats.csv_reader import read_csv
 from mlebench_hub.graders.cells import is_numeric
@@ -70,8 +70,7 @@ def _bad_answers(
     if isinstance(error, UndefinedScore):
         hint = "The test rows need labels that differ, and events for survival. Hold out more rows."
     elif config.kind == "binary" and words:
-        positive = quote(truth[words].dropna().iloc[0])
-        example = f"table[{words!r}] = (table[{words!r}] == {positive}).astype(int)"
+        example = f"table[{words!r}] = (table[{words!r}] == POSITIVE_CLASS).astype(int)"
         hint = f"Write 1 for the positive class and 0 for the other, as in `{example}`."
     elif config.kind == "survival":
         hint = "In `targets`, name the time first, and then the event, which is 0 or 1."
