@@ -103,7 +103,7 @@ def custom_grader(task: CustomTask) -> TableGrader:
     config = task.config
     metric, reader = BY_NAME.get(config.metric) or (_own_metric(task), _any_values)
     key, checks = config.id_column, [_classes_sum_to_one] if config.metric == "log_loss" else []
-    if config.data and config.metric == "log_loss":
+    if config.may_have_class_columns:
         return _TableLogLoss(
             key, None, metric=metric, cells=reader, checks=checks, group=config.group
         )

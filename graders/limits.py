@@ -59,7 +59,7 @@ class SubmissionLimits:
         if not task.custom:
             return cls.of_builtin(task)
         config, targets = task.custom.config, task.custom.config.targets
-        if task.fork or config.data:  # the config may not name them all
+        if task.fork or config.may_have_class_columns:  # the config may not name them all
             targets = [name for name in scorer.answers.columns if name != config.group]
         return cls._usual(len(scorer.answers), len(targets))  # as in a decoy
 

@@ -57,7 +57,7 @@ def _table_loader(config: Config, folder: Folder, train: pa.Table) -> Loader:
     media = {name: _media(folder, name, train[name][0].as_py()) for name in names}
     masks = [name for name in config.targets if config.kind == "mask" and name not in media]
     labels = _labels(config, config.targets)
-    if len(classes := sample_columns(folder)) > len(config.targets):
+    if config.may_have_class_columns and len(classes := sample_columns(folder)) > 1:
         labels = {config.targets[0]: Classes(classes)}
     return Loader(
         text=[config.id_column, *filter(None, [config.group]), *masks],

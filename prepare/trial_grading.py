@@ -18,7 +18,9 @@ def check_grading(task: Task, custom: CustomTask, answers: bytes, sample: bytes)
     """Refuse a task that cannot be graded. Returns a warning if only its sample has no score."""
     config = custom.config
     truth, example = _read(task.answers, answers), _read(task.sample_submission, sample)
-    needed = () if task.fork or config.data else (config.id_column, *config.targets)
+    needed = (
+        () if task.fork or config.may_have_class_columns else (config.id_column, *config.targets)
+    )
     if missing := [name for name in needed if name not in truth]:
         raise DataError(
             f"{task.answers} lacks {quoted(missing)}; it has {quoted(truth.columns, 8)}.",

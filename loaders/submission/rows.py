@@ -48,8 +48,9 @@ class Rows:
     @cached_property
     def header(self) -> list[str]:
         """The columns of a submission."""
-        if self.task.custom and not (self.task.fork or self.task.custom.config.data):
-            return [self.task.custom.config.id_column, *self.task.custom.config.predicted]
+        config = self.task.custom.config if self.task.custom else None
+        if config and not (self.task.fork or config.may_have_class_columns):
+            return [config.id_column, *config.predicted]
         if self.sample:
             return list(next(Csv(self.sample)(self._folder, "test")).column_names)
         if self.task.fork:

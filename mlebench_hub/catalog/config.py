@@ -115,6 +115,11 @@ class Config(_Section, frozen=True):
         """The columns of a submission, after the id."""
         return [RISK] if self.kind == "survival" else self.targets
 
+    @property
+    def may_have_class_columns(self) -> bool:
+        """If its one target has over two classes, a submission has a column for each instead."""
+        return bool(self.data and self.metric == "log_loss" and len(self.targets) == 1)
+
     @field_validator("metric")
     @classmethod
     def _named_or_function(cls, metric: str) -> str:

@@ -24,7 +24,7 @@ def kinds_of(rows: Rows) -> dict[str, TargetKind]:
     config = rows.config
     if config.kind == "survival":
         return dict(zip(config.targets, ("number", "binary"), strict=True))
-    if config.metric == "log_loss" and len(config.targets) == 1:
+    if config.may_have_class_columns:
         count = len(set(map(loose_form, set(rows[config.targets[0]]))))
         if 2 < count <= MAX_CLASS_COLUMNS and rows.data.positive_class is None:
             return {config.targets[0]: "class"}

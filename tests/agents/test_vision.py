@@ -159,12 +159,12 @@ def test_it_submits_the_sample_of_a_task_that_is_beyond_it(solve, case, data_dir
 
 
 def own_task(root, data_dir, metric, labels, files="images/{id}.png", draw=None):
-    """A lab's task, whose rows have stripes in turn. `labels` has each target's two values."""
+    """A lab's task, whose rows have stripes in turn. `labels` has each target's values."""
     folder, count = root / "own", 120
     table = pd.DataFrame({"id": [f"s{coin(n)}{n * 37 % count}" for n in range(count)]})
     table["patient"] = [f"p{number // 3}" for number in range(count)]
     for name, values in labels.items():
-        table[name] = list(values) * (count // 2)
+        table[name] = list(values) * (count // len(values))
     for number, name in enumerate(table["id"]):
         (draw or write)(folder / "raw" / files.format(id=name), picture(number % 2, number))
     table.to_csv(folder / "raw/labels.csv", index=False)
@@ -194,9 +194,10 @@ def write_deep(path, pixels):
         ("macro_f1", {"kind": ("benign", "malignant")}, {}, 1),
         ("roc_auc", {"left": (0, 1), "right": (1, 0)}, {"draw": write_deep}, 1),
         ("log_loss", {"cat": (0, 1), "dog": (1, 0)}, {}, 0),
+        ("log_loss", {"kind": ("nevus", "bcc", "nevus", "mel")}, {}, np.log(2) / 2),
         ("rmse", {"size": (1000.5, 1001.5)}, {"files": "scans/{id}", "draw": write_study}, 0),
     ],
-    ids=["class", "multi-label-16-bit", "one-hot", "number-from-studies"],
+    ids=["class", "multi-label-16-bit", "one-hot", "classes", "number-from-studies"],
 )
 def test_it_learns_a_labs_own_task(solve, tmp_path, data_dir, metric, labels, options, best):
     grade, _, said = solve(own_task(tmp_path, data_dir, metric, labels, **options), slices=2)

@@ -103,6 +103,8 @@ def _definition_of(data: Path, sample: Path) -> str:
         name, path = list(pd.read_csv(data / "test.csv", nrows=1, dtype=str).iloc[0].items())[-1]
         if "/" in str(path) and os.path.exists(data / str(path)) and name in train:
             settings |= {"data.table": "train.csv", "data.files": "{path}"}
+            if not set(targets) <= set(train.columns):  # they are the classes of its last column
+                settings["targets"] = [train.columns[-1]]
     lines = (f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in settings.items())
     return "\n".join(lines)
 
