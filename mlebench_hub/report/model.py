@@ -45,7 +45,10 @@ NoticeKind = Literal[
 # Whether two systems differ: on tasks like these, only on these very tasks, or not measurably.
 Conclusion = Literal["beyond_noise", "on_these_tasks", "within_noise", "too_little_data"]
 
-RESUME_HINT = "Remove the cause, then repeat the lost runs with `mlebench-hub run --resume GROUP`."
+RESUME_HINT = (
+    "Remove the cause, then repeat the lost runs with `mlebench-hub run --resume GROUP`, "
+    "or in Inspect with `inspect eval-retry LOG`."
+)
 REFUSAL_HINTS = {
     "lost": RESUME_HINT,
     "no_reports": "Check the paths, or choose another subset.",

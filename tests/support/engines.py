@@ -71,7 +71,8 @@ def root_filesystem():
     for name in subprocess.check_output(["busybox", "--list"], text=True).split():
         if not (root / "bin" / name).exists():
             (root / "bin" / name).symlink_to("busybox")
-    (root / "usr/bin/env").symlink_to("../../bin/busybox")
+    for name in ("env", "timeout"):
+        (root / "usr/bin" / name).symlink_to("../../bin/busybox")
     (root / "etc/passwd").write_text(
         f"root:x:0:0::/root:/bin/bash\nnonroot:x:{NONROOT}:{NONROOT}::/home/nonroot:/bin/bash\n"
     )
@@ -108,11 +109,14 @@ class Daemon:
 
 
 @cache
-def docker_daemon():
-    """Started at first use, with `IMAGE` in it, and stopped when the tests end."""
-    require(shutil.which("dockerd") and os.geteuid() == 0, "dockerd, and root to start it")
-    folder = _folder() / "docker"
-    folder.mkdir()
+def docker_daemon(path=None):
+    """Started at first use, with `IMAGE` in it, and stopped when the tests end.
+
+    `path` stands in for PATH, to choose another version.
+    """
+    path = path or os.environ["PATH"]
+    require(shutil.which("dockerd", path=path) and os.geteuid() == 0, "dockerd, and root for it")
+    folder = Path(tempfile.mkdtemp(prefix="docker-", dir=_folder()))
     (folder / "daemon.json").write_text("{}")
     host = f"unix://{folder}/docker.sock"
     with (folder / "log").open("w") as log:
@@ -123,6 +127,7 @@ def docker_daemon():
                 *("--pidfile", folder / "pid", "--bridge=none", "--ip-forward=false"),
                 *("--iptables=false", "--ip6tables=false"),
             ],
+            env={**os.environ, "PATH": path},
             stdout=log,
             stderr=log,
         )

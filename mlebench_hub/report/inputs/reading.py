@@ -18,6 +18,7 @@ from mlebench_hub.graders.records import FORMAT_VERSION, NotGraded
 from mlebench_hub.groups.folder import RunGroup, read_plan
 from mlebench_hub.groups.known_secrets import blanker_for
 from mlebench_hub.report.findings import AUDIT_FILE, Audit, AuditedRun
+from mlebench_hub.report.inputs import inspect_logs
 from mlebench_hub.report.inputs.flagging import attach_findings
 from mlebench_hub.report.inputs.runs import GradedRun, Ungraded, causes
 from mlebench_hub.report.inputs.search import INPUT_HINT, FileSearch
@@ -83,6 +84,9 @@ def load_runs(
         loaded.warn("passed_over", message)
     if not loaded.runs and not (may_all_be_lost and any(one.is_lost for one in loaded.ungraded)):
         raise _no_runs_error(loaded, paths)
+    # A retry in Inspect copies the finished samples into its own log.
+    copies = {(run.run_id and (run.run_id, run.created_at)) or id(run): run for run in loaded.runs}
+    loaded.runs = list(copies.values())
     distinct = _without_repeats(loaded.runs)
     if repeats := len(loaded.runs) - len(distinct):
         message = f"Each submission counts once: {pluralize(repeats, 'earlier grade')} left out."
@@ -109,13 +113,13 @@ def _read_files(
     audited: list[AuditedRun] = []
     not_graded: list[Ungraded] = []
     for file in files:
-        has_report_name = "grading_report" in file.name
+        has_report_name = "grading_report" in file.name or file.suffix == inspect_logs.SUFFIX
         try:
-            content = _parse_json(file, search.unsaved.get(file) or read_user_text(file))
+            content = _read_content(file, search.unsaved.get(file))
             if isinstance(content, dict) and content.get("kind") == "audit":
                 audited += Audit.read(file).runs
             elif not (reports := _reports_in(file, content)):
-                if file in named or has_report_name:
+                if file in named or "grading_report" in file.name:
                     raise DataError(f"{file} is not a grading report: {NO_ENTRY}.", hint=INPUT_HINT)
                 other_json.append(file.name)
             elif first := file_by_content.get(key := marshal.dumps(content, 2)):
@@ -147,6 +151,13 @@ def _audits_in_groups(loaded: LoadedRuns, read: Sequence[Path]) -> Iterator[Audi
             loaded.add_error(error, file, hides_runs=False)
 
 
+def _read_content(file: Path, unsaved: str | None) -> Any:
+    if file.suffix == inspect_logs.SUFFIX:
+        return inspect_logs.read_log(file)
+    content = _parse_json(file, unsaved or read_user_text(file))
+    return inspect_logs.read_log(file) if inspect_logs.is_json_log(content) else content
+
+
 def _parse_json(file: Path, text: str) -> Any:
     if text.startswith("version https://git-lfs"):
         raise DataError(f"{file} is only a Git LFS pointer.", hint="Run `git lfs pull` there.")
@@ -172,7 +183,7 @@ def _add_file(
     """Add a file's graded runs to `loaded`, and return those that it lists as not graded."""
     loaded.files.append(file := valid_utf8(path))
     entries = [entry for _, report in reports for entry in report["competition_reports"]]
-    added: dict[str, object] = {"file": file, "time_limit_seconds": None}
+    added: dict[str, object] = {"file": file}
     if group:
         setup = read_plan(group).setup
         added["time_limit_seconds"] = setup.limits.time_limit_seconds

@@ -24,7 +24,7 @@ from mlebench_hub.groups.folder import (
 from mlebench_hub.report.findings import AUDIT_FILE
 from mlebench_hub.settings import PathLike
 
-INPUT_HINT = "Give the JSON files that `grade` writes, a folder of them, or a run group."
+INPUT_HINT = "Give a run group, the JSON files that `grade` writes, or the logs of Inspect."
 OWN_FILES = (METADATA, PLAN, RECORD, AUDIT_FILE)  # of a run group, and never grading reports
 
 
@@ -118,7 +118,7 @@ def _is_json(name: str) -> bool:
     """Hidden files are editors' backups and macOS's `._` companions. Most JSON Lines are logs."""
     name = name.lower()
     is_results = name.endswith(".jsonl") and any(map(name.count, ("grad", "report", "result")))
-    return not name.startswith(".") and (name.endswith(".json") or is_results)
+    return not name.startswith(".") and (name.endswith((".json", ".eval")) or is_results)
 
 
 def _may_hold_grades(file: Path) -> bool:

@@ -92,7 +92,7 @@ class Launcher:
         scratch.mkdir(0o700, parents=True)
         agent = kept_agent(RunGroup(run.folder.parent), setup, scratch / "source")
         agent.require_runnable()
-        data = task_data.describe_data(task, setup)
+        data = task_data.describe_data(task, setup.data_dir, setup.data_edition(task.id))
         data_monitor = task_data.monitor(task, setup, data, self.engine.is_isolated)
         version, digest = self.engine.check(), checked_image_digest(setup)
         (scratch / "agent").mkdir()
@@ -127,7 +127,7 @@ class Launcher:
             texts=setup.obfuscated.for_task(task.id) if setup.obfuscated else None,
         )
         conditions = self._conditions(agent, spec, machine, data, version, digest)
-        spec = replace(spec, resources=describe_resources(conditions))
+        spec = replace(spec, resources=describe_resources(conditions.limits, conditions.hardware))
         completeness = CompletenessCheck(
             _line_ends(task, public), validator.max_upload_size, validate
         )

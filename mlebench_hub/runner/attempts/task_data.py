@@ -28,12 +28,11 @@ from mlebench_hub.store.packed import open_packed, unpack_packed
 MAX_HASHED_BYTES = 256 << 20
 
 
-def describe_data(task: Task, setup: Setup) -> DataUsed:
-    """Which version is there. Raises `DataError` unless an agent of this group may be given it.
+def describe_data(task: Task, data_dir: Path, edition: str) -> DataUsed:
+    """Which version is there. Raises `DataError` unless it may be given to an agent as `edition`.
 
     Running needs no labels, but those that are there must match the data.
     """
-    data_dir, edition = setup.data_dir, setup.data_edition(task.id)
     tree = TaskDir(data_dir, task.id).prepared
     require_whole(task, tree)
     if "public" not in (sides := sides_on_disk(task, tree)):

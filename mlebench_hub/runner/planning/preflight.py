@@ -158,7 +158,8 @@ def _check_data(plan: Plan) -> None:
         wait_for_update(folder := TaskDir(setup.data_dir, task.id))
         tree = folder.prepared
         try:
-            if describe_data(task, setup).has_stand_in_description:
+            data = describe_data(task, setup.data_dir, setup.data_edition(task.id))
+            if data.has_stand_in_description:
                 undescribed.append(task.id)
             if not has_side(task, tree, "private"):
                 unlabelled.append(task.id)

@@ -4,12 +4,11 @@ import math
 from collections import Counter
 
 from mlebench_hub.common.quantities import format_duration, format_memory
-from mlebench_hub.groups.records import Conditions
+from mlebench_hub.groups.plan import RunLimits
+from mlebench_hub.groups.records import Machine
 
 
-def describe_resources(conditions: Conditions) -> str:
-    """Take them from the run's record, so that the agent and the record cannot disagree."""
-    limits, machine = conditions.limits, conditions.hardware
+def describe_resources(limits: RunLimits, machine: Machine) -> str:
     seconds = limits.time_limit_seconds
     gpus = [f"{count} x {name}" for name, count in Counter(machine.gpu_names).items()]
     shared = "up to {}, which other programs may use too".format
