@@ -83,7 +83,7 @@ def runs_of(path):
 
 @uses_docker
 def test_the_command_pulls_runs_the_react_agent_and_is_reported(daemon, case, cli, tmp_path):
-    from inspect_ai.log import read_eval_log
+    from inspect_ai.log import read_eval_log, write_log_dir_manifest
 
     keeper = tmp_path / "keeper"
     case(TITANIC).put_zip(keeper)
@@ -131,6 +131,8 @@ def test_the_command_pulls_runs_the_react_agent_and_is_reported(daemon, case, cl
     assert len(rates) == 6 and rates.pop("valid_submission") == 1 and not any(rates.values())
     assert results.headline.score == "any_medal"
     shutil.copy(log, "other.eval")
+    write_log_dir_manifest("logs")  # as `inspect eval-set` does
+    assert runs_of("logs")[0]["inputs"]["files"] == [str(log.relative_to(tmp_path))]
     assert cli("compare", "logs", "other.eval").returncode == 0
     assert not daemon.containers()
 

@@ -9,7 +9,7 @@ from inspect_ai.agent import react
 from inspect_ai.dataset import Sample
 from inspect_ai.log import HeadlineMetric
 from inspect_ai.tool import bash
-from inspect_ai.util import ComposeConfig
+from inspect_ai.util import ComposeConfig, SandboxEnvironmentSpec
 
 import mlebench_hub
 from mlebench_hub import settings
@@ -119,7 +119,9 @@ def _sample(task: Task, data: SampleData, image: str, gpus: Sequence[str]) -> Sa
         id=task.id,
         input=read_user_text(description) if description.is_file() else task.summary,
         metadata=data.model_dump(mode="json"),
-        sandbox=("docker", _compose(real_path(tree.side("public")), image, gpus)),
+        sandbox=SandboxEnvironmentSpec(
+            "docker", _compose(real_path(tree.side("public")), image, gpus)
+        ),
     )
 
 

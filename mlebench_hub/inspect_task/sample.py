@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Awaitable, Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 import anyio
@@ -85,7 +85,13 @@ class MLEBenchRun(StoreModel):
 
     data: SampleData | None = None
     used: DataUsed | None = None
+    size_limit: int = 0  # of a submission, in bytes
     gpus: list[str] = []  # noqa: RUF012
+
+    def started(self) -> tuple[SampleData, DataUsed]:
+        if not (self.data and self.used):
+            raise EngineFault("The sample ended before its sandbox was set up.")
+        return self.data, self.used
 
 
 @solver
@@ -95,8 +101,9 @@ def mle_bench_setup() -> Solver:
     async def solve(state: TaskState, generate: Generate) -> TaskState:
         run, data = store_as(MLEBenchRun), SampleData.model_validate(state.metadata)
         await run_sync(wait_for_update, folder := TaskDir(data.data_dir, data.task))
-        await _start(_hold_data, folder, f"inspect-{state.uuid}")
-        run.data, run.used = data, await run_sync(data.describe)
+        await _start(partial(_hold_data, folder, f"inspect-{state.uuid}"))
+        used = await run_sync(data.describe)
+        run.size_limit = (await run_sync(_validator, data, used.content)).max_upload_size
         if not (await _shell("ls /home/data | head -n 1")):
             raise DataError(
                 f"The sandbox cannot read the data of {data.task} in /home/data.",
@@ -112,14 +119,15 @@ def mle_bench_setup() -> Solver:
             await _start(_serve_script)
         state.user_prompt.text = f"{instructions}\nTHE DESCRIPTION\n{state.user_prompt.text}"
         state.tools = [*state.tools, bash(), validate_submission()]
+        run.data, run.used = data, used
         return state
 
     return solve
 
 
-async def _start(function: Callable[..., Awaitable[None]], *arguments: object) -> None:
-    """Run it until the sample ends, and wait until it sets the event that is its last argument."""
-    background(function, *arguments, started := anyio.Event())
+async def _start(function: Callable[[anyio.Event], Awaitable[None]]) -> None:
+    """Run it until the sample ends, and wait until it says that it has started."""
+    background(function, started := anyio.Event())
     await started.wait()
 
 
@@ -159,32 +167,31 @@ def _instructions(gpus: list[str], has_script: bool) -> str:
 
 
 async def validate(path: str) -> str:
-    run = store_as(MLEBenchRun)
-    assert run.data and run.used
-    validator = await run_sync(_validator, run.data, run.used.content)
+    data, used = store_as(MLEBenchRun).started()
+    validator = await run_sync(_validator, data, used.content)
     with tempfile.TemporaryDirectory(prefix="mlebench-hub-") as folder:
         copy = Path(folder, "submission.csv")
         try:
-            await copy_out(path, copy, validator.max_upload_size)
+            await copy_out(path, copy)
         except EngineFault as error:
             return f"The file could not be checked. {error}"
         reason = await run_sync(validator.check, copy)
     return f"Submission invalid! {reason.replace(str(copy), path)}" if reason else VALID
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=2)
 def _validator(data: SampleData, content: str | None) -> BlindValidator:
     """`content` is only there so that changed data gets a new validator."""
     return BlindValidator(data.find_task(), data.data_dir, data.edition)
 
 
-async def copy_out(path: str, copy: Path, limit: int) -> None:
+async def copy_out(path: str, copy: Path) -> None:
     """Copy a plain file, if there is one. One that is too large is cut somewhat past the limit.
 
     Inspect reads a file whole and only up to 100 MiB, so it is read in parts.
     """
     part_size = min(MAX_PART_SIZE, SandboxEnvironmentLimits.MAX_READ_FILE_SIZE)
-    most = limit // part_size + 1
+    most = store_as(MLEBenchRun).size_limit // part_size + 1
     if not (listing := await _shell(SPLIT, path, str(most), str(part_size), user="root")):
         return
     folder, *parts = listing.splitlines()

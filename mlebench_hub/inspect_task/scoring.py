@@ -24,13 +24,13 @@ def mle_bench_grade() -> Scorer:
 
     async def score(state: TaskState, target: Target) -> Score:
         run = store_as(MLEBenchRun)
-        assert run.data and run.used
-        data, copy = run.data, kept / f"{run.data.task}_{state.uuid}.csv"
-        judge = await run_sync(Judge, data.find_task(), data.data_dir, data.edition)
+        data, used = run.started()
         kept.mkdir(parents=True, exist_ok=True)
-        await copy_out("/home/submission/submission.csv", copy, judge.max_size)
+        copy = kept / f"{data.task}_{state.uuid}.csv"
+        await copy_out("/home/submission/submission.csv", copy)
+        judge = await run_sync(Judge, data.find_task(), data.data_dir, data.edition)
         now = await run_sync(data.describe)
-        if (now.version, now.content) != (run.used.version, run.used.content):
+        if (now.version, now.content) != (used.version, used.content):
             raise DataError(f"The data of {data.task} was changed while the agent was running.")
         grade = await run_sync(judge.grade, copy)
         changes: dict[str, object] = {"isolated": True}

@@ -28,6 +28,11 @@ def is_json_log(content: object) -> bool:
     return isinstance(content, dict) and {"eval", "plan", "status"} <= content.keys()
 
 
+def is_list_of_logs(content: object) -> bool:
+    """`inspect eval-set` writes one beside its logs, and it repeats some of their grades."""
+    return isinstance(content, dict) and any(map(is_json_log, content.values()))
+
+
 def read_log(file: Path) -> dict[str, Any] | None:
     """None for a log of another task. Only the summaries are read, since transcripts are large."""
     if not find_spec("inspect_ai"):
@@ -53,12 +58,12 @@ def read_log(file: Path) -> dict[str, Any] | None:
             limit = {"time_limit_seconds": log.eval.config.time_limit}
             graded.append(grade | run | limit | {"facts": _facts(log, sample, status)})
             continue
-        error = last_lines(sample.error) if sample and sample.error else None
+        cause = last_lines(sample.error) if sample and sample.error else None
         lost.append(
             run
             | {"line": number, "competition_id": task, "submission_path": None, "is_lost": True}
-            | {"error": error or "The evaluation ended before this sample did."}
-            | {"facts": _facts(log, sample, "error" if error else "interrupted")}
+            | {"error": cause or "The evaluation ended before this sample did."}
+            | {"facts": _facts(log, sample, "error" if cause else "interrupted")}
         )
     return {"competition_reports": graded, "not_graded": lost, "methods": _methods(log, graded)}
 
@@ -105,13 +110,13 @@ def _facts(log: "EvalLog", sample: "EvalSampleSummary | None", status: str) -> d
 def _methods(log: "EvalLog", graded: list[dict[str, Any]]) -> str:
     spec, metadata = log.eval, log.eval.metadata or {}
     limit = format_duration(spec.config.time_limit) if spec.config.time_limit else "none"
-    gpus = {len(grade.get("gpus") or ()) for grade in graded} or {0}
-    sharing = "" if spec.config.max_samples in (None, 1) else ", which several runs shared"
+    gpus = max((len(grade.get("gpus") or ()) for grade in graded), default=0)
+    sharing = "" if spec.config.max_samples in (None, 1) else ", on a machine that several shared"
     return (
         f"We ran {_agent(log)} with {spec.model} on "
         f"{pluralize(len(spec.dataset.sample_ids or ()), 'task')} "
         f"(edition {metadata.get('edition')}) with {pluralize(spec.config.epochs or 1, 'seed')}, "
         f"using Inspect {spec.packages.get('inspect_ai')} and mlebench-hub {spec.task_version}. "
-        f"Each run had a time limit of {limit}, on a machine with {pluralize(max(gpus), 'GPU')}"
+        f"Each run had a time limit of {limit} and {pluralize(gpus, 'GPU') if gpus else 'no GPU'}"
         f"{sharing}. The agent ran in the image {metadata.get('image')}, and was graded outside it."
     )

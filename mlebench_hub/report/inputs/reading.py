@@ -155,7 +155,9 @@ def _read_content(file: Path, unsaved: str | None) -> Any:
     if file.suffix == inspect_logs.SUFFIX:
         return inspect_logs.read_log(file)
     content = _parse_json(file, unsaved or read_user_text(file))
-    return inspect_logs.read_log(file) if inspect_logs.is_json_log(content) else content
+    if inspect_logs.is_json_log(content):
+        return inspect_logs.read_log(file)
+    return None if inspect_logs.is_list_of_logs(content) else content
 
 
 def _parse_json(file: Path, text: str) -> Any:
