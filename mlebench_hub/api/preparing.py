@@ -98,8 +98,8 @@ def prepare_tasks(
     if push is not None:
         if not edition:
             refuse_leaks(chosen, root, edition)
-        refuse_copy(push, None, None, root)
         target = _open_target(push, root, clean, size, force, edition)
+        refuse_copy(push, None, None, root)
         target.pusher.open_repos(dry_run)
     raw_data = RawData(verify=not skip_verification, keep_raw=keep_raw, form=form)
     preparer = Preparer(root, raw_data, library, force, edition, size, target)
