@@ -1,5 +1,6 @@
 """The blind validator as its callers meet it: folders, limits, threads and custom tasks."""
 
+import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
@@ -16,7 +17,7 @@ from mlebench_hub.errors import DataError
 from mlebench_hub.graders.blind import BlindValidator
 from mlebench_hub.graders.judge import Judge
 from support.blind import lay_out_tables
-from support.custom_tasks import make_task
+from support.custom_tasks import RECIPE, make_task
 
 TITANIC = "spaceship-titanic"
 ODD_CELLS = ["", "0", "1", "-1", "0.5", "1e200", "inf", "x", "True", "1 1", "1 5 3 4"]
@@ -155,11 +156,11 @@ def custom(tmp_path, data_dir):
         for name in without:
             (prepared / "public" / name).unlink()
         validator = BlindValidator(Catalog([folder]).get("my-task"), data_dir, "fixed")
-        _, *rows = (prepared / "public" / "sample_submission.csv").read_text().splitlines()
+        header, *rows = (prepared / "public" / "sample_submission.csv").read_text().splitlines()
 
         def reply(*cells):
             lines = [f"{row.split(',')[0]},{cell}" for row, cell in zip(rows, cells, strict=False)]
-            (tmp_path / "mine.csv").write_text("\n".join(["id,y", *lines]))
+            (tmp_path / "mine.csv").write_text("\n".join([header, *lines]))
             return validator.check(tmp_path / "mine.csv")
 
         return reply
@@ -174,11 +175,21 @@ def own_metric(body):
 
 @pytest.mark.parametrize("metric", NAMED_METRICS)
 def test_a_custom_task_with_a_named_metric(metric, custom):
-    reply = custom(metric=metric)
+    no, yes = ("1 2", "5 3") if metric == "dice" else (0, 1)
+    rows = "".join(f"r{row},{row},{yes if row % 2 else no},{row + 1}\n" for row in range(20))
+    recipe, targets = RECIPE.replace("y=0", f"y={no!r}"), ["y"]
+    if metric == "concordance_index":
+        recipe = RECIPE.replace('"y"]', '"time", "y"]').replace("y=0", "risk=0")
+        targets = ["time", "y"]
+    files = {"raw/all.csv": f"id,x,y,time\n{rows}", "recipe.py": recipe}
+    reply = custom(files, metric=metric, targets=targets)
 
-    assert reply(0, 1, 1, 0) is None
-    assert "3 rows, and 4 are needed" in reply(0, 1, 1)
-    assert "Row 2 of column 'y' is empty" in reply(0, "", 1, 0)
+    assert reply(no, yes, yes, no) is None
+    assert "3 rows, and 4 are needed" in reply(no, yes, yes)
+    if metric == "dice":  # an empty cell is an empty mask
+        assert "two runs overlap" in reply(no, "", "1 5 2 5", no)
+    else:
+        assert re.search("Row 2 of column '(y|risk)' is empty", reply(no, "", yes, no))
 
 
 def test_an_own_metric_is_tried_on_training_labels(custom):
