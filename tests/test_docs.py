@@ -2,6 +2,7 @@
 
 import json
 import re
+import runpy
 import shlex
 import shutil
 from importlib.util import find_spec
@@ -62,6 +63,12 @@ def test_the_readme_lists_every_page_and_the_api_page_every_name():
     readme, api = PAGES["README.md"].read_text(), PAGES["python-api.md"].read_text()
     assert [page for page in PAGES if f"{page})" not in readme] == ["README.md"]
     assert [name for name in mlebench_hub.__all__ if f"`{name}`" not in api] == []
+
+
+def test_the_list_of_commands_is_current():
+    script = runpy.run_path(str(ROOT / "docs" / "make_commands_page.py"))
+    page = PAGES["commands.md"].read_text(encoding="utf-8")
+    assert page == script["render"](), "Run `python docs/make_commands_page.py`."
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if commands(page)])

@@ -30,15 +30,17 @@ def list_(agent_dir: options.AgentDirs = None, as_json: options.Json = False) ->
 @app.command()
 def build(
     context: typer.Context,
-    agent: str = argument("AGENT", "An id, a folder, or mlebench-env for the base alone."),
-    sandbox: str = option("NAME", "docker or apptainer.", default="docker"),
+    agent: str = argument("AGENT", "An agent's id or folder, or mlebench-env for the base image."),
+    sandbox: str = option("NAME", "Build for docker or for apptainer.", default="docker"),
     image: str | None = option(
-        "IMAGE", "The result: a name or a .sif. Default: the folder's name."
+        "IMAGE", "The name or .sif file of the result. Default: the folder's name."
     ),
-    slim: bool = flag("Use the base with fewer libraries.", "--slim"),
+    slim: bool = flag("Use the smaller base image, which has fewer libraries.", "--slim"),
     base: str | None = option("IMAGE", "Use this image in place of mlebench-env."),
     parent: str | None = option("IMAGE", "Build mlebench-env again, from this image.", "--from"),
-    build_arg: list[str] | None = option("NAME=VALUE", "A value for an ARG. Repeatable."),
+    build_arg: list[str] | None = option(
+        "NAME=VALUE", "A value for an ARG of the Dockerfile. Repeatable."
+    ),
     network: str | None = option("NAME", "Docker's network during the build, such as host."),
     agent_dirs: options.AgentDirs = None,
     as_json: options.Json = False,

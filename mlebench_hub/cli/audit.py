@@ -35,7 +35,8 @@ def audit(
     ),
     model: str | None = option("NAME", "Let this language model check the rules."),
     base_url: str | None = option(
-        "URL", "Its OpenAI-compatible address. Default: OPENAI_BASE_URL. Key: OPENAI_API_KEY."
+        "URL",
+        "An OpenAI-compatible server. Default: OPENAI_BASE_URL. The key is OPENAI_API_KEY.",
     ),
     piece_size: int = option(
         "N", "Maximum characters of logs or code per request.", default=AuditOptions.piece_size

@@ -9,7 +9,7 @@ from mlebench_hub.cli.status import print_status
 def cancel(
     group: Path = argument("GROUP...", "A run group's folder, or a run dir."),
     runs: list[str] | None = argument(
-        "[RUNS...]", "Ids, TASK[:SEED] or a status. Default: all.", default=None
+        "[RUNS...]", "Run ids, TASK[:SEED] or a status. Default: all runs.", default=None
     ),
     as_json: options.Json = False,
 ) -> None:

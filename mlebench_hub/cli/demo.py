@@ -5,7 +5,9 @@ from mlebench_hub.cli.options import option
 
 
 def demo(
-    folder: Path | None = option("DIR", "A new folder. Default: a temporary one.", "--dir"),
+    folder: Path | None = option(
+        "DIR", "Keep the demo's files in this new folder. Default: a temporary folder.", "--dir"
+    ),
 ) -> None:
     """Run the whole flow on three small tasks, offline."""
     mlebench_hub.run_demo(folder)

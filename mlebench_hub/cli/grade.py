@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from mlebench_hub import Grade, GradingReport
 
 Submission = Annotated[Path, typer.Argument(metavar="FILE", help="The submission's CSV file.")]
-_RESAMPLES = "Resample the test set N times, such as 1000, to see how much of a score is luck."
+_RESAMPLES = "Resample the test set N times, such as 1000, to give each score a 95% interval."
 Resamples = Annotated[int | None, options.shared("N", _RESAMPLES)]
 
 _UNVERIFIED = "is unverified: it was prepared without a check of the published checksums."
@@ -26,8 +26,12 @@ _BY_GRADER = {"Reference": ", by the reference's grader", "Repaired": ", by the 
 
 def grade(
     source: Path | None = argument("GROUP", "A run group, or a list of submissions.", default=None),
-    submission: Path | None = option("FILE", "JSON Lines with competition_id and submission_path."),
-    output_dir: Path | None = option("DIR", "Where the report goes. Default: the group, or ./"),
+    submission: Path | None = option(
+        "FILE", "A JSON Lines file with competition_id and submission_path."
+    ),
+    output_dir: Path | None = option(
+        "DIR", "Where the report goes. Default: the group, or the current folder."
+    ),
     resamples: Resamples = None,
     edition: options.Edition = None,
     data_dir: options.DataDir = None,

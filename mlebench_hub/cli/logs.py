@@ -13,8 +13,10 @@ MAX_LINE_BYTES = 1 << 16
 
 def logs(
     group: Path = argument("GROUP", "A run group's folder."),
-    run: str | None = argument("[RUN]", "An id, TASK[:SEED] or a status. Default: all.", None),
-    follow: bool = flag("Go on printing until the runs have ended.", "--follow", "-f"),
+    run: str | None = argument(
+        "[RUN]", "A run's id, TASK[:SEED] or a status. Default: all runs.", None
+    ),
+    follow: bool = flag("Keep printing until the runs have ended.", "--follow", "-f"),
 ) -> None:
     """Print what a run's agent printed. With several runs, each line starts with TASK:SEED."""
     from mlebench_hub.groups.folder import open_group  # pydantic would slow down --help

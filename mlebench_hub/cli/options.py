@@ -12,7 +12,8 @@ def shared(metavar: str, help: str, *flags: str) -> Any:
 
 
 Tasks = Annotated[
-    list[str] | None, shared("ID", "A task. Repeatable.", "--task", "-t", "--competition-id", "-c")
+    list[str] | None,
+    shared("ID", "A task's id. Repeatable.", "--task", "-t", "--competition-id", "-c"),
 ]
 Subsets = Annotated[
     list[str] | None, shared("NAME", "A subset, such as bio8. Repeatable.", "--subset", "-s")
@@ -21,19 +22,23 @@ TaskList = Annotated[
     Path | None,
     shared("FILE", "A file with one task id per line.", "--list", "-l", "--competition-set"),
 ]
-AllTasks = Annotated[bool, typer.Option("--all", "-a", help="All 82 tasks: --subset all.")]
-Lite = Annotated[bool, typer.Option("--lite", help="The 22 tasks of Lite: --subset lite.")]
+_ALL = "The same as --subset all: 82 tasks, or in report and compare the leaderboard's 75."
+AllTasks = Annotated[bool, typer.Option("--all", "-a", help=_ALL)]
+Lite = Annotated[bool, typer.Option("--lite", help="The same as --subset lite (22 tasks).")]
 TaskArgument = Annotated[str, typer.Argument(metavar="TASK", help="The task's id.")]
-_TASK_DIRS = "A custom task, or a folder of them. Repeatable. Also: MLEBENCH_HUB_TASK_DIR."
+_TASK_DIRS = "A custom task, or a folder of them. Repeatable. Adds to MLEBENCH_HUB_TASK_DIR."
 TaskDirs = Annotated[list[Path] | None, shared("DIR", _TASK_DIRS, "--task-dir")]
-_DATA_DIR = "Where the tasks are. Default: MLEBENCH_HUB_DATA_DIR, or <cache>/mle-bench/data."
+_DATA_DIR = "The folder of the tasks. Default: MLEBENCH_HUB_DATA_DIR, or <cache>/mle-bench/data."
 DataDir = Annotated[Path | None, shared("DIR", _DATA_DIR)]
 _REPO = "ORG/NAME on the Hub, or a folder (./x, /x). Default: MLEBENCH_HUB_REPO."
 Repo = Annotated[str | None, shared("REPO", _REPO)]
-PublicRepo = Annotated[str | None, shared("REPO", "The data repo, if not NAME-Public.")]
-PrivateRepo = Annotated[str | None, shared("REPO", "The labels repo, if not NAME-Private.")]
+PublicRepo = Annotated[str | None, shared("REPO", "The data repo. Default: NAME-Public.")]
+PrivateRepo = Annotated[str | None, shared("REPO", "The labels repo. Default: NAME-Private.")]
 Revision = Annotated[str | None, shared("REV", "A tag, branch or commit. Default: the newest.")]
-_EDITION = "v1 is as published; fixed repairs its faults. Default: MLEBENCH_HUB_EDITION, or fixed."
+_EDITION = (
+    "v1 is the published benchmark, and fixed repairs its faults. "
+    "Default: MLEBENCH_HUB_EDITION, or fixed."
+)
 Edition = Annotated[str | None, shared("v1|fixed", _EDITION)]
 AgentDirs = Annotated[
     list[Path] | None, shared("DIR", "A folder of agents. Repeatable.", "--agent-dir")

@@ -18,12 +18,18 @@ def prepare(
     edition: options.Edition = None,
     data_dir: options.DataDir = None,
     task_dirs: options.TaskDirs = None,
-    reference_dir: Path | None = option("DIR", "A checkout of mle-bench, for the descriptions."),
+    reference_dir: Path | None = option(
+        "DIR", "Take the descriptions from this checkout of openai/mle-bench."
+    ),
     skip_verification: bool = flag("Do not check the published MD5s.", "--skip-verification"),
-    keep_raw: bool = flag("Also unpack to raw/.", "--keep-raw"),
-    packed: bool = flag("Write the data as shards, to use few inodes.", "--packed"),
-    push: str | None = option("REPO", "Send each shard to ORG/NAME or a folder as it is finished."),
-    clean: bool = flag("With --push: delete sent shards, and the downloaded zip.", "--clean"),
+    keep_raw: bool = flag("Also unpack Kaggle's zip to raw/.", "--keep-raw"),
+    packed: bool = flag(
+        "Write the data as shards (tar.zst archives), to use fewer inodes.", "--packed"
+    ),
+    push: str | None = option("REPO", "Send each finished shard to ORG/NAME or to a folder."),
+    clean: bool = flag(
+        "With --push, delete each shard and the downloaded zip once they are not needed.", "--clean"
+    ),
     shard_size: str | None = option("SIZE", "A shard's size before compression."),
     force: bool = flag("Prepare finished tasks again.", "--force"),
     dry_run: options.DryRun = False,
@@ -39,5 +45,5 @@ def prepare(
     cluster_sbatch: slurm_options.Sbatch = None,
     as_json: options.Json = False,
 ) -> None:
-    """Download tasks from Kaggle and split them."""
+    """Download tasks from Kaggle, and split each into public data and private labels."""
     finish_batch(mlebench_hub.prepare_tasks(**keywords(context)), as_json)

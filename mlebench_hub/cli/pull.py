@@ -7,7 +7,7 @@ from mlebench_hub.cli import options, slurm_options
 from mlebench_hub.cli.console import finish_batch
 from mlebench_hub.cli.options import flag, keywords, option
 
-_INCLUDE = "Only the public files that match, such as '*.csv' or 'test/'. Repeatable."
+_INCLUDE = "Pull only the public files that match, such as '*.csv' or 'test/'. Repeatable."
 
 
 def pull(
@@ -18,7 +18,11 @@ def pull(
     all_tasks: options.AllTasks = False,
     lite: options.Lite = False,
     repo: options.Repo = None,
-    side: str = option("public|private|both", "The data, the labels, or both.", default="both"),
+    side: str = option(
+        "public|private|both",
+        "Pull the data (public), the labels (private), or both.",
+        default="both",
+    ),
     include: Annotated[list[str] | None, options.shared("GLOB", _INCLUDE)] = None,
     revision: options.Revision = None,
     packed: bool = flag("Keep the data as shards, to use fewer inodes.", "--packed"),
@@ -27,9 +31,9 @@ def pull(
     edition: options.Edition = None,
     data_dir: options.DataDir = None,
     task_dirs: options.TaskDirs = None,
-    force: bool = flag("Check every file, and replace a tree that differs.", "--force"),
+    force: bool = flag("Check every file, and replace local data that differs.", "--force"),
     skip_verification: bool = flag(
-        "Accept a one-repo copy without the published MD5s.", "--skip-verification"
+        "Accept a copy in a single repo even if it fails the published MD5s.", "--skip-verification"
     ),
     dry_run: options.DryRun = False,
     executor: slurm_options.Executor = None,

@@ -14,12 +14,18 @@ def push(
     all_tasks: options.AllTasks = False,
     lite: options.Lite = False,
     repo: options.Repo = None,
-    public: bool = flag("The data repo's visibility. Labels stay private.", "--public/--private"),
+    public: bool = flag(
+        "The data repo's visibility. Default: private. The labels are always private.",
+        "--public/--private",
+    ),
     i_have_redistribution_rights: bool = flag(
-        "Needed for --public.", "--i-have-redistribution-rights"
+        "Confirm that you may publish the data. --public needs this.",
+        "--i-have-redistribution-rights",
     ),
     layout: str = option(
-        "auto|loose|archive", "Plain files or tar.zst shards; auto chooses by size.", default="auto"
+        "auto|loose|archive",
+        "Store plain files (loose) or tar.zst shards (archive). Default: by size.",
+        default="auto",
     ),
     shard_size: str | None = option("SIZE", "A shard's size before compression. Default: 1GB."),
     tag: str | None = option("NAME", "Tag the result in both repos."),

@@ -39,13 +39,14 @@ FORMAT_OF_SUFFIX = {
     ".htm": Format.HTML,
 }
 
-_FORMAT = "Default: from the suffix of --output, or table."
+_FORMAT = f"One of {', '.join(Format)}. Default: from the suffix of --output, or table."
 FormatOption = Annotated[
-    Format | None, typer.Option("--format", "-f", case_sensitive=False, help=_FORMAT)
+    Format | None,
+    typer.Option("--format", "-f", metavar="NAME", case_sensitive=False, help=_FORMAT),
 ]
 Output = Annotated[Path | None, shared("FILE", "Write to a file.", "--output", "-o")]
 FigureDir = Annotated[Path | None, shared("DIR", "Save each plot as SVG and PDF.")]
-_PAD_MISSING = "Count a missing run as a failure, or keep only the seeds that every task has."
+_PAD_MISSING = "Count a missing run as a failure, or use only the seeds that every task has."
 PadMissing = Annotated[bool, typer.Option(help=_PAD_MISSING)]
 MaxSeeds = Annotated[int | None, shared("N", "Count only the first N seeds.")]
 

@@ -13,9 +13,9 @@ from mlebench_hub.runner.sandboxes import ENGINES
 def run(
     context: typer.Context,
     agent: list[str] | None = option(
-        "AGENT", "An id or a folder. Repeatable: each gets a run group.", "--agent", "--agent-id"
+        "AGENT", "An agent's id or folder. Repeat it to compare agents.", "--agent", "--agent-id"
     ),
-    sweep: Path | None = option("FILE", "Agents x models x settings in TOML: a group for each."),
+    sweep: Path | None = option("FILE", "A TOML file of agents, models and settings to compare."),
     name: str | None = option("LABEL", "A label for the run group, shown in reports.", "--name"),
     agent_dirs: options.AgentDirs = None,
     settings: list[str] | None = option(
@@ -27,43 +27,65 @@ def run(
         "To compare models, use --sweep.",
         "--model",
     ),
-    model_url: list[str] | None = option("URL", "The models' server. Default: the provider's."),
-    model_price: list[str] | None = option("INPUT,OUTPUT", "Dollars per million tokens."),
-    model_patience: str | None = option("TIME", "How long a model may fail. Default: 15m."),
-    max_cost: float | None = option("USD", "Stop a run whose requests cost more."),
-    max_tokens: int | None = option("N", "Stop a run that uses more tokens."),
+    model_url: list[str] | None = option(
+        "URL", "The address of the model server. Default: the provider's own."
+    ),
+    model_price: list[str] | None = option(
+        "INPUT,OUTPUT", "The model's price in dollars per million tokens."
+    ),
+    model_patience: str | None = option(
+        "TIME", "How long to wait for a model that is down. Default: 15m."
+    ),
+    max_cost: float | None = option("USD", "The budget of each run, in dollars."),
+    max_tokens: int | None = option("N", "The budget of each run, in input and output tokens."),
     tasks: options.Tasks = None,
     subsets: options.Subsets = None,
     task_list: options.TaskList = None,
     all_tasks: options.AllTasks = False,
     lite: options.Lite = False,
     n_seeds: int | None = option("N", "Number of runs per task. Default: 1."),
-    first_seed: int | None = option("N", "The first seed, to extend an earlier group."),
+    first_seed: int | None = option(
+        "N", "The first seed, to add seeds to earlier runs. Default: 1."
+    ),
     edition: options.Edition = None,
     data_dir: options.DataDir = None,
     task_dirs: options.TaskDirs = None,
     run_dir: Path | None = option("DIR", "Where the run group goes. Default: ./runs."),
     sandbox: str | None = option("NAME", f"One of {', '.join(ENGINES)}."),
-    image: str | None = option("NAME|FILE", "An image or a .sif. Default: the agent's."),
-    mounts: list[str] | None = option("DIR[:TARGET]", "A read-only folder. Repeatable.", "--mount"),
-    network: str | None = option("none|open", "The agent's network. Default: none."),
+    image: str | None = option("NAME|FILE", "A Docker image or a .sif file. Default: the agent's."),
+    mounts: list[str] | None = option(
+        "DIR[:TARGET]", "A folder that the agent may read. Repeatable.", "--mount"
+    ),
+    network: str | None = option(
+        "none|open", "With open, the agent can reach any host. Default: none."
+    ),
     allow_hosts: list[str] | None = option(
         "HOST[:PORT]", "A host that the agent may reach. Repeatable.", "--allow-host"
     ),
-    container_config: Path | None = option("FILE", "Docker's arguments, in JSON."),
-    obfuscated: Path | None = option("DIR", "Your obfuscated instructions and descriptions."),
-    retain: bool = flag("Keep containers and scratch folders.", "--retain"),
-    profile: str | None = option("standard", "36 CPUs, 440 GiB, one GPU and 24h."),
-    time_limit: str | None = option("TIME", "Such as 24h or 90m. Default: the agent's."),
-    gpus: str | None = option("LIST", "Such as 0,1,2,3 or all. On Slurm, the number per run."),
-    gpus_per_run: int | None = option("N", "Number of GPUs per run. Default: 1, if there are any."),
+    container_config: Path | None = option(
+        "FILE", "A JSON file with resource limits, as Docker takes them."
+    ),
+    obfuscated: Path | None = option(
+        "DIR", "A folder with your obfuscated instructions and descriptions."
+    ),
+    retain: bool = flag("Keep containers and scratch folders after each run.", "--retain"),
+    profile: str | None = option(
+        "standard", "Use the paper's limits: 36 CPUs, 440 GiB, one GPU and 24h."
+    ),
+    time_limit: str | None = option(
+        "TIME", "Time for each run, such as 90m. Default: the agent's own, or 24h."
+    ),
+    gpus: str | None = option(
+        "LIST", "The GPUs to use, such as 0,1 or all. On Slurm, the number per run."
+    ),
+    gpus_per_run: int | None = option("N", "Number of GPUs per run. Default: 1, with --gpus."),
     cpus: float | None = option("N", "CPUs for each run.", "--cpus", "--cpus-per-task"),
     memory: str | None = option("SIZE", "Memory for each run, such as 64G.", "--memory", "--mem"),
     disk_limit: str | None = option("SIZE", "The most that a run may write. Default: 4095G."),
     n_workers: int | None = option(
         "N", "Number of runs at a time. Default: one per GPU.", "--n-workers", "--max-jobs"
     ),
-    scratch_dir: str | None = option("DIR", "For unpacked data and the agent's /tmp."),
+    scratch_dir: str | None = option("DIR", "A folder for unpacked data and the agent's /tmp."),
     executor: slurm_options.Executor = None,
     slurm_config: slurm_options.Config = None,
     cluster_partition: slurm_options.Partition = None,
@@ -74,10 +96,11 @@ def run(
         "TIME", "Time that a Slurm job needs beyond the time limit.", "--staging-time"
     ),
     resume: list[Path] | None = option(
-        "GROUP", "Run the unfinished runs of a group, or of all in a run dir. Repeatable."
+        "GROUP", "Continue a run group, or all groups in a run dir. Repeatable."
     ),
     redo: list[str] | None = option(
-        "RUNS", "With --resume: an id, TASK[:SEED], a status or all. Repeatable."
+        "RUNS",
+        "With --resume, repeat these runs too: an id, TASK[:SEED], a status or all. Repeatable.",
     ),
     dry_run: options.DryRun = False,
     as_json: options.Json = False,

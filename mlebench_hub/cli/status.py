@@ -21,10 +21,12 @@ if TYPE_CHECKING:
 def status(
     groups: list[Path] | None = argument("[GROUP...]", "A run group's folder, or a run dir.", None),
     run_dir: Path | None = option("DIR", "Where the groups are. Default: ./runs."),
-    wait: bool = flag("Wait for the end; exit with 1 if a run has no result.", "--wait"),
+    wait: bool = flag(
+        "Wait until all runs have ended. Exit with 1 if a run has no result.", "--wait"
+    ),
     as_json: options.Json = False,
 ) -> None:
-    """Show how far run groups are. Without a GROUP, list those of the run dir."""
+    """Show the progress of run groups. Without a GROUP, list those of the run dir."""
     from mlebench_hub.groups.folder import RUN_DIR  # pydantic would slow down --help
 
     folder = (run_dir or Path(RUN_DIR)).expanduser().absolute()
