@@ -7,7 +7,7 @@ from pathlib import Path
 from mlebench_hub.catalog.editions import how_to_close_leaks, in_edition, leaks_answers
 from mlebench_hub.catalog.task import V1, Task
 from mlebench_hub.datadir.layout import Side, TaskDir, Tree
-from mlebench_hub.datadir.presence import sides_begun
+from mlebench_hub.datadir.presence import has_side, sides_begun
 from mlebench_hub.errors import DataError
 
 
@@ -18,8 +18,11 @@ def as_on_disk(task: Task, tree: Tree) -> Task:
 
 def edition_on_disk(task: Task, tree: Tree) -> str | None:
     """None if the tree holds nothing, or files that serve both editions."""
-    sides = sides_begun(task, tree) if task.fixed_data else ()
-    return next((edition_of(tree, side) for side in sides), None)
+    if not task.fixed_data:
+        return None
+    if has_side(task, tree, "public"):  # so that loading never looks into `private/`
+        return edition_of(tree, "public")
+    return next((edition_of(tree, side) for side in sides_begun(task, tree)), None)
 
 
 def edition_of(tree: Tree, side: Side) -> str:

@@ -4,6 +4,9 @@ Each task is prepared twice by its real recipe, the second time with the two par
 exchanged. The first tree's test rows are then the second tree's train rows, with their labels.
 """
 
+import builtins
+import io
+import os
 import shutil
 import zlib
 from importlib import import_module
@@ -139,6 +142,23 @@ def test_other_rows_labels_score_as_in_the_test_set(task, key, label, both_ways)
     submission = mlebench_hub.make_submission(task, test, predictions, data_dir=real)
     assert score == mlebench_hub.grade_submission(submission, task, data_dir=real).score
     assert score not in (0, 1)
+
+
+def test_no_step_before_the_grade_looks_into_the_private_side(case, data_dir, monkeypatch):
+    task, seen = "siim-isic-melanoma-classification", []
+    case(task).put_prepared(data_dir)
+    for module, name in ((os, "scandir"), (io, "open"), (builtins, "open")):
+        real = getattr(module, name)
+        monkeypatch.setattr(
+            module, name, lambda *a, real=real, **k: seen.append(str(a[0])) or real(*a, **k)
+        )
+
+    train, test = mlebench_hub.load(task, data_dir=data_dir, folds=2).values()
+    mlebench_hub.evaluate(task, train, train["target"], data_dir=data_dir)
+    mlebench_hub.make_submission(task, test, [0.5] * len(test), data_dir=data_dir)
+
+    sides = {path.partition("/prepared/")[2].partition("/")[0] for path in seen}
+    assert sides & {"public", "private"} == {"public"}
 
 
 def test_comments_are_scored_with_their_identities(case, data_dir):
