@@ -100,7 +100,7 @@ class Layout:
         given = read.pick(items, self.targets, [label])
         kind = rows.loader.labels.get(label, rows.type_of(label))
         if kind in (TEXT, pa.list_(TEXT)) or (kind is None and isinstance(given[0], str)):
-            return read.texts(given)
+            return read.texts(given, are_lists=kind == pa.list_(TEXT))
         values = read.numbers(given, [1], "a number")[:, 0]
         return values.astype(bool) if kind == pa.bool_() and values.dtype.kind == "i" else values
 

@@ -1,6 +1,6 @@
 """Reading predictions in the forms that models give: numbers, classes and texts."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from typing import Any, TypeVar
 
 import numpy as np
@@ -51,7 +51,7 @@ def plain(value: Any) -> Any:
 
 def read_items(predictions: Any, count: int) -> Items:
     """A table, or a dict for each row, becomes a dict of columns."""
-    items = plain(predictions)
+    items = None if isinstance(predictions, Set) else plain(predictions)  # a set has no order
     for column in (items.values() or [None]) if isinstance(items, dict) else [items]:
         if not isinstance(column, list | np.ndarray):
             kind = type(predictions).__name__
@@ -141,9 +141,11 @@ def columns_of(items: Column, widths: Sequence[int], form: str) -> list[Column]:
     return list(map(list, zip(*each(items, parts, form), strict=True)))
 
 
-def texts(items: Column) -> list[str]:
+def texts(items: Column, *, are_lists: bool) -> list[str]:
+    """A list is joined only where the label is one: tokens or several guesses are no text."""
+
     def text(item: Any) -> str:
-        words = item if isinstance(item, list) else [item]
+        words = item if isinstance(item, list) and (are_lists or len(item) == 1) else [item]
         if not all(isinstance(word, str) for word in words):
             raise ValueError("is missing" if item is None else f"is {quote(item)}, not text")
         return " ".join(words)

@@ -253,6 +253,15 @@ def test_a_mask_is_an_array_a_picture_or_its_run_lengths(task):
         assert organs.cells(form) == ["", f"{width + 3} 3", ""]
 
 
+def test_ink_is_numbered_as_in_the_competitions_own_files(task):
+    scrolls = task("vesuvius-challenge-ink-detection")
+    files = [scrolls.public / "train" / name / "inklabels_rle.csv" for name in scrolls.train["Id"]]
+
+    submission = scrolls.submit(scrolls.train, scrolls.train["inklabels"])
+
+    assert list(submission["Predicted"]) == [pd.read_csv(file)["Predicted"][0] for file in files]
+
+
 @given(arrays(bool, array_shapes(min_dims=2, max_dims=3)), st.sampled_from("CF"))
 def test_run_lengths_give_the_mask_back(mask, order):
     numbers = list(map(int, run_lengths(mask, mask.shape, order).split()))
@@ -266,6 +275,7 @@ REFUSED = {
     MELANOMA: [
         ([0.5] * 3, "The split has 2 rows, and was given 3 predictions."),
         (0.5, "The predictions, a float, have no item for each row"),
+        ({0.25, 0.5}, "The predictions, a set, have no item for each row"),
         ("ab", "The predictions, a str, have no item for each row"),
         (np.array([0.5, np.nan]), "predictions[1] holds NaN or an infinity."),
         (pd.Series([0.5, None], dtype="Float64"), "predictions[1] "),
@@ -277,6 +287,7 @@ REFUSED = {
         ({"image_name": ["a", "b"], "target": [0, 1]}, "differs from the split's ids"),
     ],
     SEEDLINGS: [([0, 99], "predictions[1] is no whole number from 0 to"), ([0.5, 1], "[0] is no")],
+    "bms-molecular-translation": [([["C", "H4"]] * 2, "predictions[0] is \"['C', 'H4']\", not")],
     SPOOKY: [({"EAP": [1, 1], "HPL": [0, 0]}, "The predictions lack 'MWS'.")],
     VACCINE: [
         (np.zeros((2, 200, 3)), "predictions[0] has the shape (200, 3)."),

@@ -12,6 +12,7 @@ import mlebench_hub
 from mlebench_hub.errors import UsageError
 from support.custom_tasks import RECIPE, make_task
 from support.engines import require
+from support.forks import PREPARE, make_fork_task
 
 NUMBERS = np.arange(40)
 
@@ -125,6 +126,26 @@ def test_rows_are_not_scaled_for_a_function_whatever_its_name(prepare, tmp_path)
     train, _, evaluate, _ = prepare(folder)
 
     assert evaluate([[0.5, 0.51]] * len(train)) == 0.51
+
+
+def test_a_forks_task_goes_by_its_sample_submission(prepare, tmp_path):
+    train, test, evaluate, grade = prepare(make_fork_task(tmp_path))
+
+    assert evaluate([age / 2 + 1 for age in train["age"]]) == 0.125
+    assert grade([age / 2 + 1 for age in test["age"]]) == 0.125
+
+
+def test_a_forks_task_is_refused_if_its_sample_is_private(prepare, tmp_path):
+    folder = make_fork_task(
+        tmp_path, {"prepare.py": PREPARE.replace('public / "sa', 'private / "sa')}
+    )
+    config = folder / "config.yaml"
+    config.write_text(config.read_text().replace("public/sample", "private/sample"))
+    train, test, evaluate, grade = prepare(folder)
+
+    for function, split in ((evaluate, train), (grade, test)):
+        with pytest.raises(UsageError, match="its sample submission is not public"):
+            function([1.0] * len(split))
 
 
 def test_a_metric_of_ones_own(prepare, tmp_path):
