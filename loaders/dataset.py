@@ -23,14 +23,19 @@ from mlebench_hub.errors import DataError, UsageError, explain
 from mlebench_hub.loaders import byte_ranges
 from mlebench_hub.loaders.cache import Cache
 from mlebench_hub.loaders.columns import TEXT, column, map_items, with_column
-from mlebench_hub.loaders.decoding import Decoded, decoded_features
+from mlebench_hub.loaders.decoding import Decoded, decoded_features, naming_bad_pictures
 from mlebench_hub.loaders.examples import Examples, loader_of
 from mlebench_hub.loaders.folder import Folder, split_archive
 from mlebench_hub.loaders.loader import Loader, Redaction, Redactions
 from mlebench_hub.loaders.options import LoadOptions
 from mlebench_hub.loaders.split import Split
 from mlebench_hub.loaders.validation import fold_numbers, held_out
-from mlebench_hub.loaders.withholding import for_validation, without_leak, write_redacted
+from mlebench_hub.loaders.withholding import (
+    for_validation,
+    warn_of_flattered_folds,
+    without_leak,
+    write_redacted,
+)
 
 log = logging.getLogger(__name__)
 
@@ -60,12 +65,14 @@ def load_tree(
             log.warning("%s has a validation split of its own, so no other is made.", task.id)
         elif validation is not None:
             parts |= _split_off_validation(loader, parts["train"], validation, seed)
+        test = parts["test"].table if "test" in parts else None
         if folds:
             parts["train"] = _with_folds(loader, parts["train"], folds, seed)
+            warn_of_flattered_folds(loader, folder, parts["train"].table, test)
         if "validation" in parts:
-            labelled, test = parts["validation"], parts.get("test")
+            labelled = parts["validation"]
             parts["validation"] = labelled.redacted(
-                lambda: for_validation(loader, folder, labelled.table, test.table if test else None)
+                lambda: for_validation(loader, folder, labelled.table, test)
             )
         if test_redactions:
             parts["test"] = parts["test"].redacted(lambda: test_redactions)
@@ -167,15 +174,13 @@ class _Part:
         return _Part(copy)
 
     def open(self, split: str, decoded: Mapping[str, Decoded]) -> Split:
-        table, info = MemoryMappedTable.from_file(str(self.file)), None
+        table = MemoryMappedTable.from_file(str(self.file))
         if self.folds:
             table = concat_tables([table, MemoryMappedTable.from_file(str(self.folds))], axis=1)
-        if decoded:
-            features = datasets.Features.from_arrow_schema(table.schema)
-            info = datasets.DatasetInfo(features=datasets.Features({**features, **decoded}))
+        features = naming_bad_pictures(datasets.Features.from_arrow_schema(table.schema))
         return Split(
             table,
-            info,
+            datasets.DatasetInfo(features=datasets.Features({**features, **decoded})),
             split=datasets.NamedSplit(split),
             indices_table=MemoryMappedTable.from_file(str(self.indices)) if self.indices else None,
             # The paths identify the content, and hashing 60,000 class names takes seconds.

@@ -1,11 +1,12 @@
-"""A `datasets` feature that holds paths, and gives their files' content when a row is read."""
+"""The `datasets` features that hold paths, and give their files' content when a row is read."""
 
 import warnings
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+import datasets
 import numpy as np
 import pyarrow as pa
 from datasets.features.features import register_feature
@@ -55,6 +56,30 @@ class Decoded:
 
 with warnings.catch_warnings(action="ignore"):  # it warns that it is experimental
     register_feature(Decoded, Decoded._type)
+
+
+class Image(datasets.Image):  # type: ignore[misc]
+    """Names a damaged file, which Pillow often does not. It is stored as the plain feature."""
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, datasets.Image) and asdict(self) == asdict(other)
+
+    def decode_example(self, value: Any, token_per_repo_id: object = None) -> Any:
+        try:
+            return super().decode_example(value, token_per_repo_id)
+        except (OSError, SyntaxError, ValueError) as error:
+            if not value["path"] or value["path"] in str(error):
+                raise
+            raise OSError(f"Cannot decode {value['path']}: {error}") from error
+
+
+def naming_bad_pictures(features: datasets.Features) -> dict[str, Any]:
+    def swap(feature: Any) -> Any:
+        if isinstance(feature, datasets.List):
+            return replace(feature, feature=swap(feature.feature))
+        return Image() if isinstance(feature, datasets.Image) else feature
+
+    return {name: swap(feature) for name, feature in features.items()}
 
 
 def decoded_features(loader: Loader, train: pa.Table) -> dict[str, Decoded]:

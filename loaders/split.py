@@ -4,6 +4,7 @@ import functools
 import inspect
 import sys
 from collections.abc import Callable
+from numbers import Integral
 from typing import Any
 
 import datasets
@@ -31,14 +32,38 @@ def _returning_a_split(method: Function) -> Function:
     return wrapper
 
 
+def _storing_paths(method: Function) -> Function:
+    """For the methods that store the features, since plain `datasets` cannot open a `Decoded`."""
+
+    @functools.wraps(method)
+    def wrapper(split: "Split", *args: Any, **kwargs: Any) -> Any:
+        for name, feature in split.features.items():
+            if isinstance(feature, Decoded):
+                text = datasets.Value("string")
+                split = split.cast_column(name, datasets.List(text) if feature.is_list else text)
+        return method(split, *args, **kwargs)
+
+    return wrapper
+
+
 class Split(datasets.Dataset):  # type: ignore[misc]
     add_column = _returning_a_split(datasets.Dataset.add_column)
     add_item = _returning_a_split(datasets.Dataset.add_item)
     select = _returning_a_split(datasets.Dataset.select)
+    save_to_disk = _storing_paths(datasets.Dataset.save_to_disk)
+    to_parquet = _storing_paths(datasets.Dataset.to_parquet)
+
+    def __getitem__(self, key: Any) -> Any:
+        """PyTorch's `ConcatDataset` and users' own wrappers ask for one row at a time."""
+        found = super().__getitem__(key)
+        is_row = isinstance(key, Integral) and isinstance(found, dict)
+        return self._for_pytorch([found])[0] if is_row else found
 
     def __getitems__(self, keys: list[int]) -> list[dict[str, Any]]:
         """What a `DataLoader` calls for the rows of a batch."""
-        rows: list[dict[str, Any]] = super().__getitems__(keys)
+        return self._for_pytorch(super().__getitems__(keys))
+
+    def _for_pytorch(self, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
         if "torch" not in sys.modules:
             return rows
         from mlebench_hub.loaders.collating import Row

@@ -52,17 +52,36 @@ def for_validation(
     loader: Loader, folder: Folder, labelled: pa.Table, test: pa.Table | None
 ) -> dict[str, Redaction]:
     """What to do to each column, so that labelled rows have no input that test rows cannot have."""
-    train_only = sorted(_empty_in(test) - _empty_in(labelled))
-    unwanted = [name for name in train_only if not _is_target(loader, name)]
+    unwanted = _inputs_that_test_lacks(loader, labelled, test)
     if not loader.labels and not loader.targets:
-        if len(train_only) > 1:
+        if len(unwanted) > 1:
             raise UsageError(
-                f"No validation split can be made: only train has {quoted(train_only)}, and the "
+                f"No validation split can be made: only train has {quoted(unwanted)}, and the "
                 "task does not say which of them is the label.",
                 hint="In train.csv, give the label a name from `targets` in task.toml.",
             )
         unwanted = []
     return {**loader.redactions_in(folder), **dict.fromkeys(unwanted, blank)}
+
+
+def warn_of_flattered_folds(
+    loader: Loader, folder: Folder, train: pa.Table, test: pa.Table | None
+) -> None:
+    """Each fold is also trained on, where such columns serve as further targets or as filters."""
+    if not loader.labels and not loader.targets:
+        return
+    ids = [name for name in loader.redactions_in(folder) if name not in loader.media]
+    if names := [*_inputs_that_test_lacks(loader, train, test), *ids]:
+        log.warning(
+            "Do not use %s as input: test lacks that information, so the folds' scores would be "
+            "too good.",
+            quoted(names, len(names)),
+        )
+
+
+def _inputs_that_test_lacks(loader: Loader, labelled: pa.Table, test: pa.Table | None) -> list[str]:
+    train_only = sorted(_empty_in(test) - _empty_in(labelled))
+    return [name for name in train_only if not _is_target(loader, name)]
 
 
 def write_redacted(

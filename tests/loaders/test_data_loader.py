@@ -88,6 +88,7 @@ def test_whatever_is_made_of_a_split_loads_too(load, first_batch, torch):
         test.train_test_split(4, seed=0)["test"],
         test.with_transform(lambda rows: rows | {"dicom": [one[None] for one in rows["dicom"]]}),
         torch.utils.data.Subset(test, range(4)),
+        torch.utils.data.ConcatDataset([test.take(2), test.take(2)]),
     ]:
         batch = first_batch(made)
         assert batch["cancer"].isnan().all()
@@ -98,7 +99,7 @@ def test_other_rules_for_collating_are_left_alone(load, first_batch, torch):
     test = load("spaceship-titanic")["test"].select_columns(["PassengerId", "Transported"])
     assert first_batch(test, collate_fn=list, num_workers=1) == [test[at] for at in range(4)]
     with pytest.raises(TypeError, match="NoneType"):
-        torch.utils.data.default_collate([test[0]])
+        torch.utils.data.default_collate([dict(test[0])])
 
 
 def test_a_workers_error_names_the_file(load, first_batch):

@@ -164,6 +164,33 @@ def test_other_bad_files_are_named_too(read, name, tmp_path):
         read(tmp_path / name)
 
 
+def test_a_truncated_picture_is_named_too(load):
+    train = load("siim-isic-melanoma-classification", folds=2)["train"]
+    path = Path(train[0]["image"].filename)
+    path.write_bytes(path.read_bytes()[:-30])
+
+    assert train.features["image"] == datasets.Image() == train.features["image"]
+    for made in (train, train.filter(lambda _: True), train.map(lambda _: {"more": 1})):
+        with pytest.raises(OSError, match=f"Cannot decode {path}: image file is truncated"):
+            next(iter(made))
+
+
+@pytest.mark.parametrize("task", [BREAST, SPINE])
+def test_a_decoded_split_is_joined_as_it_is_and_saved_as_paths(task, load, tmp_path):
+    paths, arrays = (load(task, decode=decode)["train"].select([2, 0]) for decode in (False, True))
+
+    joined = datasets.concatenate_datasets([arrays, arrays])
+    datasets.DatasetDict(train=arrays).save_to_disk(tmp_path / "saved")
+    arrays.to_parquet(str(tmp_path / "saved.parquet"))
+
+    np.testing.assert_equal(joined[2], arrays[0])
+    for saved in (
+        datasets.load_from_disk(tmp_path / "saved")["train"],
+        datasets.Dataset.from_parquet(str(tmp_path / "saved.parquet")),
+    ):
+        assert (saved.features, saved[:]) == (paths.features, paths[:])
+
+
 def test_only_a_task_that_needs_the_extra_asks_for_it(load, monkeypatch):
     monkeypatch.setitem(sys.modules, "pydicom", None)
     assert load(BREAST).num_rows and load("spaceship-titanic", decode=True).num_rows

@@ -120,6 +120,20 @@ def test_folds_add_a_column_to_train_and_change_nothing_else(share, public, data
     assert set(load(folds=4)["train"]["fold"]) == {0, 1, 2, 3}
 
 
+@pytest.mark.parametrize(
+    ("task", "names"),
+    [
+        (MELANOMA, None),
+        ("rsna-breast-cancer-detection", "'density', 'difficult_negative_case', 'invasive'"),
+        ("the-icml-2013-whale-challenge-right-whale-redux", "use 'clip' as input"),
+    ],
+)
+def test_columns_that_would_flatter_a_fold_are_named(task, names, public, data_dir, caplog):
+    public(task)
+    mlebench_hub.load(task, data_dir=data_dir, edition="v1", folds=2)
+    assert names in caplog.text if names else not caplog.text
+
+
 def test_a_custom_task_gets_folds_unless_it_has_its_own(tmp_path, data_dir):
     (tmp_path / "mine").mkdir()
     (tmp_path / "mine" / "task.toml").write_text('targets = ["y"]\nmetric = "accuracy"')
