@@ -191,10 +191,6 @@ class LungCapacity(Layout):
 class Organs(Layout):
     """A slice has a row for each organ."""
 
-    @property
-    def key(self) -> list[str]:
-        return [self.id, "class"]
-
     def submission(self, rows: Rows, items: Items) -> pd.DataFrame:
         def encode(item: Any, organs: list[str], size: Size) -> list[str]:
             if isinstance(item, np.ndarray) and item.shape == (*size, len(organs)):

@@ -32,7 +32,7 @@ def build_submission(
         return table
     inputs = {name: rows.series(name) for name in layout.repeated if rows.has(name)}
     table = table.assign(**inputs).filter(rows.header)
-    return _in_sample_order(table, rows.sample_columns(layout.key))
+    return _in_sample_order(table, rows.sample_columns([layout.id, *layout.more_ids]))
 
 
 def evaluate_split(

@@ -29,6 +29,7 @@ class Layout:
     """One row of the submission for each loaded row. `completed` fills in what is left empty."""
 
     id: str = ""  # the sample's first column
+    more_ids: Sequence[str] = ()  # columns that tell apart its rows with the same id
     targets: Sequence[str] = ()  # its other columns
     id_from: str = ""  # the split's column of that name, or else `id`
     labels: Sequence[str] = ()  # the split's columns of those names, or else its first label
@@ -37,7 +38,8 @@ class Layout:
 
     def completed(self, rows: Rows) -> Self:
         key = self.id or rows.header[0]
-        targets = self.targets or [n for n in rows.header if n not in (key, *self.repeated)]
+        others = (key, *self.more_ids, *self.repeated)
+        targets = self.targets or [name for name in rows.header if name not in others]
         known = list(rows.loader.labels)
         return replace(
             self,
@@ -46,11 +48,6 @@ class Layout:
             id_from=self.id_from or ("id" if rows.has("id") and key == "Id" else key),
             labels=self.labels or (known[:1] if known and targets[0] not in known else targets),
         )
-
-    @property
-    def key(self) -> list[str]:
-        """The columns that identify a row of the submission."""
-        return [self.id]
 
     def submission(self, rows: Rows, items: Items) -> pd.DataFrame:
         return pd.DataFrame({self.id: rows.ids(self.id_from), **self.cells(rows, items)})

@@ -71,15 +71,14 @@ def pick(items: Items, *choices: Sequence[str]) -> Column:
     """Of named columns, the first choice that is there. Unknown names count by position."""
     if not isinstance(items, dict):
         return items
-    names = next((choice for choice in choices if choice and set(choice) <= set(items)), None)
-    for choice in () if names else choices:
-        if set(choice) & set(items):
-            missing = [name for name in choice if name not in items]
-            raise UsageError(f"The predictions lack {quoted(missing)}.", hint="Add such columns.")
-    columns = [items[name] for name in names or items]
+    begun = [choice for choice in choices if set(choice) & set(items)] or [list(items)]
+    names = next((choice for choice in begun if set(choice) <= set(items)), begun[0])
+    if missing := [name for name in names if name not in items]:
+        raise UsageError(f"The predictions lack {quoted(missing)}.", hint="Add such columns.")
+    columns = [items[name] for name in names]
     if len(columns) == 1:
         return columns[0]
-    if all(isinstance(column, np.ndarray) and column.ndim == 1 for column in columns) and columns:
+    if all(isinstance(column, np.ndarray) and column.ndim == 1 for column in columns):
         return np.column_stack(columns)
     return list(map(list, zip(*columns, strict=True)))
 

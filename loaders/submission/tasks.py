@@ -203,14 +203,9 @@ class _Toxicity(Layout):
 class _Trips(Layout):
     """A row is known by its trip and its time."""
 
-    @property
-    def key(self) -> list[str]:
-        return [self.id, "UnixTimeMillis"]
-
     def submission(self, rows: Rows, items: Items) -> pd.DataFrame:
-        return pd.DataFrame(
-            {name: rows.series(name) for name in self.key} | self.cells(rows, items)
-        )
+        ids = {name: rows.series(name) for name in (self.id, *self.more_ids)}
+        return pd.DataFrame(ids | self.cells(rows, items))
 
 
 def _sizes_in_table(rows: Rows) -> list[Size]:
@@ -219,7 +214,7 @@ def _sizes_in_table(rows: Rows) -> list[Size]:
 
 # Biomedical
 COVID_VACCINE = biomedical.Bases(id_from="id")
-GI_TRACT = biomedical.Organs(targets=["predicted"])
+GI_TRACT = biomedical.Organs(more_ids=["class"])
 OSIC_FIBROSIS = biomedical.LungCapacity(labels=["FVC"], answer_columns=["Patient", "Weeks"])
 RANZCR_CATHETERS = Layout(answer_columns=OTHER_LABELS)  # which the sample of `v1` lacks
 RSNA_BREAST = biomedical.Breasts()
@@ -257,7 +252,7 @@ SPEECH_COMMANDS = _SpokenWords()
 # Tabular
 CHAMPS_COUPLING = Layout(answer_columns=["type"])
 H_AND_M = _Purchases(labels=["article_id"])
-SMARTPHONE_DECIMETER = _Trips(targets=["LatitudeDegrees", "LongitudeDegrees"])
+SMARTPHONE_DECIMETER = _Trips(more_ids=["UnixTimeMillis"])
 VENTILATOR = _Breaths()
 
 # Text
