@@ -51,7 +51,7 @@ def plain(value: Any) -> Any:
 
 def read_items(predictions: Any, count: int) -> Items:
     """A table, or a dict for each row, becomes a dict of columns."""
-    items = None if isinstance(predictions, Set) else plain(predictions)  # a set has no order
+    items: Any = None if isinstance(predictions, Set) else plain(predictions)  # it has no order
     for column in (items.values() or [None]) if isinstance(items, dict) else [items]:
         if not isinstance(column, list | np.ndarray):
             kind = type(predictions).__name__
