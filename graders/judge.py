@@ -156,6 +156,7 @@ class Judge:
             edition=self._edition,
             data_edition=self._data_edition if self.task.fixed_data else None,
             unverified_data=self.data_version.unverified,
+            leak=self.data_version.leak,
             labels_sha256=self._labels_sha256,
             origin=self._stamp.origin if self._stamp else None,
         )

@@ -6,7 +6,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, model_serializer
+from pydantic import BaseModel, Field, model_serializer
 
 from mlebench_hub.catalog.medals import MEDALS, Medal, Thresholds, is_better
 from mlebench_hub.catalog.task import V1
@@ -70,6 +70,7 @@ class Grade(BaseModel, frozen=True):
             are None unless the labels are the reference's and its grader could be run.
         data_edition: The edition of the labels, if the task's files differ between the editions.
         unverified_data: Whether the data was prepared without a check of the published checksums.
+        leak: Where the public data holds the answers, for a task that publishes them by design.
         labels_sha256, origin: The digest of the labels, and where they were pulled from.
         submission_id: For a file in a list, an id that stays the same until the file changes.
         seed, attempt: As the list or the run group gives them.
@@ -114,6 +115,7 @@ class Grade(BaseModel, frozen=True):
     edition: str = V1
     data_edition: str | None = None
     unverified_data: bool = False
+    leak: str | None = Field(default=None, exclude_if=lambda value: value is None)
     isolated: bool | None = None
     labels_sha256: str | None = None
     submission_id: str | None = None

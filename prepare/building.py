@@ -57,6 +57,7 @@ class Build:
         self._recipe = find_recipe(self.task)
         self.totals: dict[Side, ContentDigest] = {}
         self.warnings: tuple[str, ...] = ()
+        self._leak: str | None = None
 
     def write_tree(self) -> None:
         tree, scratch = self.tree, self._scratch
@@ -111,6 +112,7 @@ class Build:
             out.public.write_bytes(DESCRIPTION, self.texts.description)
         self.texts.write_extras(self.tree)
         self.warnings += tuple(out.warnings)
+        self._leak = out.leak
 
     def _run_again(self, out: Output, scratch: Path) -> None:
         _run(self._recipe, self.raw.with_scratch(scratch), out)
@@ -133,7 +135,7 @@ class Build:
         def required(path: str) -> LazyFile:
             side, _, name = path.partition("/")
             if not (file := sides[side].get(name)):
-                hint = "Have it write that file, or name another in task.toml."
+                hint = "Have it write that file, or name another in the task's config."
                 raise DataError(f"The recipe did not write {path}.", hint=hint)
             return file
 
@@ -149,6 +151,7 @@ class Build:
             recipe_revision=task.recipe_revision,
             test_ids=sample.digest(),
             unverified=self.unverified,
+            leak=self._leak,
             definition=task.definition,
         )
 

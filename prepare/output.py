@@ -149,3 +149,4 @@ class Output:
         self.public = public
         self.private = private
         self.warnings: list[str] = []  # for whoever prepares the task
+        self.leak: str | None = None  # see `DataVersion`

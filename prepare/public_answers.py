@@ -23,18 +23,30 @@ MAX_CHANCE = 1e-3  # that some column of another name equals a target by coincid
 _NUMBERS = {"True": "1", "False": "0"}
 
 
+class PublicAnswers(DataError):
+    def __init__(self, table: LazyFile, column: str, target: str) -> None:
+        super().__init__(
+            f"public/{table.path} holds the true {quote(target)} of every test row.",
+            hint=f"Drop its column {quote(column)}, or leave the test rows out.",
+        )
+        self.table, self.column = table, column
+
+
 def check_no_public_answers(config: Config, answers: LazyFile, public: LazyFolder) -> None:
     """Refuse a table in which every test id has its true value of some target, in any column."""
-    key, truth = config.id_column, pd.concat(list(_chunks(answers)) or [pd.DataFrame()])
+    key = config.id_column
+    truth = pd.concat(list(_chunks(answers, key)) or [pd.DataFrame()])
     # A constant sample would match a constant target by chance.
     targets = [name for name in config.targets if name in truth and truth[name].nunique() > 1]
     if not targets or key not in truth:
         return
     ids, pairs = set(truth[key]), {name: _pairs(truth, key, name) for name in targets}
     for table in islice(_tables(public), MAX_TABLES):
-        if not ids <= set().union(*(ids.intersection(part[key]) for part in _chunks(table, [key]))):
+        parts = _chunks(table, key, only_key=True)
+        if not ids <= set().union(*(ids.intersection(part[key]) for part in parts)):
             continue
-        rows = pd.concat([part[part[key].isin(ids)] for part in _chunks(table)] or [truth[[key]]])
+        found_rows = [part[part[key].isin(ids)] for part in _chunks(table, key)]
+        rows = pd.concat(found_rows or [truth[[key]]])
         max_chance = MAX_CHANCE / len(rows.columns) / len(targets)
         distinctive = [name for name in targets if _chance_of(truth[name]) < max_chance]
         for column in rows.columns.drop(key) if distinctive else rows.columns.intersection(targets):
@@ -43,10 +55,7 @@ def check_no_public_answers(config: Config, answers: LazyFile, public: LazyFolde
             if column in targets and pairs[column] <= found:
                 copied = [column]
             if copied:
-                raise DataError(
-                    f"public/{table.path} holds the true {quote(copied[0])} of every test row.",
-                    hint=f"Drop its column {quote(column)}, or leave the test rows out.",
-                )
+                raise PublicAnswers(table, column, copied[0])
 
 
 def check_no_copy_of_answers(answers: Path, public: NewSide) -> None:
@@ -67,16 +76,17 @@ def _tables(public: LazyFolder) -> Iterator[LazyFile]:
     return filter(None, map(public.get, paths))
 
 
-def _chunks(table: LazyFile, columns: list[str] | None = None) -> Iterator[pd.DataFrame]:
-    """There are none if the file is not a table with these columns."""
-    sep = "\t" if table.path.endswith(".tsv") else ","
+def _chunks(table: LazyFile, key: str, only_key: bool = False) -> Iterator[pd.DataFrame]:
+    """There are none if the file is not a table with that id column."""
+    sep, columns = "\t" if table.path.endswith(".tsv") else ",", [key] if only_key else None
     with (
-        suppress(ValueError),
+        suppress(ValueError, KeyError),
         pd.read_csv(
             table.open(), sep=sep, usecols=columns, dtype=str, na_filter=False, chunksize=BATCH_ROWS
         ) as chunks,
     ):
-        yield from chunks
+        for chunk in chunks:  # pandas writes the id 1 as 1.0 if another row has none
+            yield chunk.assign(**{key: chunk[key].str.removesuffix(".0")})
 
 
 def _pairs(rows: pd.DataFrame, key: str, column: str) -> set[tuple[str, str]]:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import sys
 import types
 import zipfile
@@ -172,10 +173,88 @@ def test_a_fault_is_named_and_leaves_no_tree(files, words, prepare, data_dir):
     assert not (data_dir / TASK / "prepared").exists()
 
 
-def test_a_task_without_a_split_may_publish_its_labels_with_a_warning(prepare):
-    recipe = PREPARE.replace('train.to_csv(public / "train', 'rows.to_csv(public / "data')
-    outcome = prepare({"prepare.py": recipe.replace('"test.csv"', '"ids.csv"')})
-    assert outcome.ok and "public/data.csv holds the true 'size'" in outcome.warnings[0]
+UNSPLIT = PREPARE.replace('train.to_csv(public / "train', 'DATA.to_csv(public / "data').replace(
+    '"test.csv"', '"ids.csv"'
+)
+
+
+@pytest.mark.parametrize("data", ["rows", "test", "rows.assign(fold=rows.age % 2)"])
+def test_public_answers_are_refused_unless_all_rows_are_scored_by_folds(data, prepare):
+    outcome = prepare({"prepare.py": UNSPLIT.replace("DATA", data)})
+    assert not outcome.ok and "public/data.csv holds the true 'size'" in outcome.message
+
+
+def test_an_input_in_a_sorted_sample_is_not_taken_for_a_target(prepare):
+    rows = "".join(f"c{n},{n // 120},{n}\n" for n in range(200))
+    recipe = PREPARE.replace('[["case"]]', '[["case", "age"]]')
+    assert prepare({"prepare.py": recipe, "raw/all.csv": f"case,age,size\n{rows}"}).ok
+
+
+def test_public_answers_are_found_under_ids_that_became_floats(prepare):
+    recipe = UNSPLIT.replace("DATA", 'rows.astype({"case": float})')
+    recipe = recipe.replace('all.csv")', 'all.csv").assign(case=range(16))')
+    assert "holds the true 'size'" in prepare({"prepare.py": recipe}).message
+
+
+def test_a_medal_on_public_answers_is_never_clean(prepare, places, tmp_path):
+    data = "rows[11:].assign(fold_5=[-1, 0, 1, 0, 1], size=test[TARGET])"  # one row is unlabelled
+    outcome = prepare({"prepare.py": UNSPLIT.replace("DATA", data)})
+    (tmp_path / "agent").mkdir()
+    (tmp_path / "agent/start.sh").write_text(
+        'grep -v ,-1 "$DATA_DIR"/data.csv > "$SUBMISSION_DIR"/submission.csv'
+    )
+    pulled = places | {"data_dir": tmp_path / "b"}
+
+    mlebench_hub.push_tasks(repo=tmp_path / "repo", **places)
+    mlebench_hub.pull_tasks(TASK, repo=tmp_path / "repo", **pulled)
+    mlebench_hub.run_agent(
+        tmp_path / "agent", sandbox="process", run_dir=tmp_path / "runs", **pulled
+    )
+
+    leak = "public/data.csv holds the true 'size'"
+    assert leak in outcome.warnings[0] and leak in (tmp_path / "repo-Public/README.md").read_text()
+    report = mlebench_hub.build_report(tmp_path / "runs").model_dump_json()
+    assert f'"kind":"leak","message":"{leak}' in report and '"public_answers"' in report
+    assert f"has a known leak of the test labels: {leak}" in report
+
+
+def test_a_tree_that_the_fork_prepared_is_unverified(prepare, places, submit, data_dir):
+    prepare()
+    for stamp in filter(os.path.isfile, (data_dir / TASK / "prepared").iterdir()):
+        stamp.unlink()
+    assert mlebench_hub.grade_submission(submit(), TASK, **places).unverified_data
+
+
+@pytest.mark.parametrize(
+    ("reason", "words"),
+    [
+        ("{answers.to_dict('records')}", "refuses it at grade.py, line 7"),
+        ("{answers[TARGET][0]}", "refuses it at grade.py, line 7"),
+        ("{answers['case'][3]}", "Wanted rows like c15."),
+    ],
+)
+def test_a_refusal_is_passed_on_only_if_it_tells_no_label(reason, words, prepare, places, submit):
+    prepare({"grade.py": GRADE.replace("{answers.to_dict('records')}", reason)})
+    error = mlebench_hub.grade_submission(submit(rows=3), TASK, **places).error
+    assert words in error and LABEL not in error
+
+
+def test_a_chained_assignment_is_never_ignored(prepare, places, submit):
+    line = "submission[TARGET].clip(0, 0, inplace=True)"
+    prepare({"grade.py": GRADE.replace("print(answers)", line)})
+    if pd.__version__.startswith("2."):
+        assert mlebench_hub.grade_submission(submit(), TASK, **places).score == 7.875
+    else:
+        with pytest.raises(MLEBenchHubError, match="line 5: ChainedAssignmentError"):
+            mlebench_hub.grade_submission(submit(), TASK, **places)
+
+
+def test_the_validator_refuses_no_class_that_its_decoy_lacks(prepare, places, submit, data_dir):
+    check = "assert set(submission[TARGET]) <= {0, *answers[TARGET]}"
+    files = {"prepare.py": PREPARE.replace("train.csv", "labels.csv")}
+    prepare(files | {"grade.py": GRADE.replace("print(answers)", check)})
+    validator = BlindValidator(mlebench_hub.get_task(TASK, **places), data_dir, "fixed")
+    assert validator.check(submit()) is None and "3 rows" in validator.check(submit(rows=3))
 
 
 def test_a_grader_that_cannot_run_here_gives_no_verdict(prepare, places, submit):
@@ -206,13 +285,15 @@ def test_a_recipe_cannot_damage_the_raw_data_and_its_links_become_files(
     (public / "scans").symlink_to(raw / "scans")
     (public / "empty").mkdir()
     (raw / "all.csv").write_text("gone")
+    (raw / "scans/3.txt").write_text("changed")
+    __import__("os").chdir(raw)
 """
-    assert prepare(
-        {"prepare.py": PREPARE + more, "raw/scans/1.txt": "1", "raw/scans/2.txt": "2"}
-    ).ok
+    scans, before = {f"raw/scans/{name}.txt": name for name in "123"}, os.getcwd()
+    assert prepare({"prepare.py": PREPARE + more} | scans).ok and os.getcwd() == before
 
     raw, public = tmp_path / "tasks" / TASK / "raw", data_dir / TASK / "prepared/public"
     assert (raw / "all.csv").read_text().startswith("case") and (raw / "scans/1.txt").exists()
+    assert (raw / "scans/3.txt").read_text() == "3"
     assert (public / "scans/2.txt").read_text() == "2" and not (public / "scans").is_symlink()
     assert (public / "empty").is_dir() and (public / "description.md").read_text().startswith("Pre")
 

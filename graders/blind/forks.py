@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,6 @@ import pandas as pd
 from mlebench_hub.catalog import Task
 from mlebench_hub.catalog.forks import ForkTask
 from mlebench_hub.errors import MLEBenchHubError
-from mlebench_hub.formats.text import is_text
 from mlebench_hub.graders import cells
 from mlebench_hub.graders.blind.decoys import PublicData, with_labels, write_decoy
 from mlebench_hub.graders.forks.grader import ForkGrader
@@ -37,32 +37,41 @@ class _LikeTheSample:
 
 def fork_scorer(task: Task, fork: ForkTask, public: PublicData, decoy: Path) -> Scorer:
     """The task's own grader, if it scores a file against some decoy."""
-    grader, decoys = ForkGrader(fork), list(_decoys(public))
-    # The sample itself may be invalid, as a constant is for a correlation.
-    trials = [(one, public.sample) for one in decoys] + [(one, one) for one in decoys]
-    for answers, trial in trials:
+    grader = ForkGrader(fork, for_decoy=True)
+
+    def scorer_of(answers: pd.DataFrame, trial: pd.DataFrame) -> Scorer | None:
         write_decoy(answers, decoy)
         with suppress(MLEBenchHubError):
             scorer = Scorer.load(task, grader, decoy)
             scorer.score(trial)
             return scorer
-    write_decoy(public.sample, decoy)
+        return None
+
+    sample, targets = public.sample, _constant_columns(public.sample)
+    decoys = list(islice(_with_public_labels(public, targets), 1))
+    # A grader may allow only the classes of its answers, and those cannot be made up.
+    if all(cells.is_numeric(sample[name]) and sample[name].notna().any() for name in targets):
+        made_up = with_labels(sample, targets)
+        others = made_up.assign(**{name: made_up[name] + 2 for name in targets})
+        if scorer_of(made_up, others) or not scorer_of(others, others):
+            decoys.append(made_up)
+    # The sample itself may be invalid, as a constant is for a correlation.
+    for answers, trial in [(one, sample) for one in decoys] + [(one, one) for one in decoys]:
+        if scorer := scorer_of(answers, trial):
+            return scorer
+    write_decoy(sample, decoy)
     return Scorer.load(task, _LikeTheSample(), decoy)
 
 
-def _decoys(public: PublicData) -> Iterator[pd.DataFrame]:
-    """The sample with other values in its constant columns."""
+def _with_public_labels(public: PublicData, targets: list[str]) -> Iterator[pd.DataFrame]:
+    """The sample with the labels of a training table."""
     sample = public.sample
-    targets = _constant_columns(sample)
     for table in sorted(public.folder.glob("*train*.csv")) if targets else ():
-        labels = public.table(table.name, targets).dropna().drop_duplicates()
-        if len(labels) and set(labels.columns) == set(targets):
-            borrowed = labels.iloc[np.arange(len(sample)) % len(labels)]
-            yield sample.assign(**{name: borrowed[name].to_numpy() for name in targets})
-            break
-    # A grader may allow only the classes of its answers, and those cannot be made up.
-    if not any(is_text(sample[name]) for name in targets):
-        yield with_labels(sample, targets)
+        with suppress(ValueError):
+            labels = public.table(table.name, targets).dropna().drop_duplicates()
+            if len(labels) and set(labels.columns) == set(targets):
+                borrowed = labels.iloc[np.arange(len(sample)) % len(labels)]
+                yield sample.assign(**{name: borrowed[name].to_numpy() for name in targets})
 
 
 def _constant_columns(sample: pd.DataFrame) -> list[str]:

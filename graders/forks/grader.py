@@ -4,14 +4,15 @@ import logging
 import threading
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from mlebench_hub.catalog import Task
 from mlebench_hub.catalog.forks import ForkTask
 from mlebench_hub.errors import InvalidSubmission
-from mlebench_hub.formats.text import is_text
 from mlebench_hub.graders.forks.helpers import InvalidSubmissionError
 from mlebench_hub.graders.forks.imports import Importer
+from mlebench_hub.graders.forks.libraries import as_in_pandas_2, strict_pandas
 from mlebench_hub.graders.grader import read_answers, require_columns
 from mlebench_hub.graders.score_result import MetricFailed
 
@@ -22,8 +23,8 @@ _HINT = "Compare the file with the sample submission."
 
 
 class ForkGrader:
-    def __init__(self, task: ForkTask) -> None:
-        self._task = task
+    def __init__(self, task: ForkTask, *, for_decoy: bool = False) -> None:
+        self._task, self._for_decoy = task, for_decoy
         self._importer = Importer(task, on_print=lambda *_, **__: None)  # it may print labels
         self._grade = self._importer.function(task.config.metric)
         self._lock = threading.Lock()  # the function may not expect the validator's threads
@@ -35,12 +36,14 @@ class ForkGrader:
         if submission.columns.empty:  # this is how tidying asks for the names of the columns
             require_columns(submission, list(answers.columns))
         try:
-            with self._lock:
-                score = self._grade(_as_the_fork_reads(submission), _as_the_fork_reads(answers))
-            return float("nan") if score is None else float(score)
+            return self._call(submission, answers)
         except InvalidSubmissionError as error:
             reason = " ".join(str(error).split())[:MAX_MESSAGE_LENGTH].rstrip(".")
-            raise InvalidSubmission(f"{reason or 'The grader refuses it'}.", hint=_HINT) from None
+            is_safe = self._for_decoy or self._tells_no_label(error, submission, answers)
+            if not (reason and is_safe):
+                place = self._task.place_of(error) or self._task.config.metric
+                reason = f"The grader refuses it at {place}; its reason may quote labels"
+            raise InvalidSubmission(f"{reason}.", hint=_HINT) from None
         except MemoryError:
             raise
         except (Exception, SystemExit) as error:
@@ -51,6 +54,21 @@ class ForkGrader:
             message = f"The metric failed on this file with {type(error).__name__}, at {place}."
             raise MetricFailed(message, hint=_HINT) from error
 
+    def _call(self, submission: pd.DataFrame, answers: pd.DataFrame) -> float:
+        with self._lock, strict_pandas():
+            score = self._grade(as_in_pandas_2(submission), as_in_pandas_2(answers))
+        return np.nan if score is None else np.asarray(score, float).item()
+
+    def _tells_no_label(
+        self, refusal: Exception, submission: pd.DataFrame, answers: pd.DataFrame
+    ) -> bool:
+        """Reports are published with their reasons, so one must be the same under other labels."""
+        try:
+            self._call(submission, _with_other_labels(answers))
+        except (Exception, SystemExit) as error:
+            return str(error) == str(refusal)
+        return False
+
 
 def fork_grader(task: Task, fork: ForkTask) -> ForkGrader:
     if fork.why_no_medals:
@@ -59,12 +77,18 @@ def fork_grader(task: Task, fork: ForkTask) -> ForkGrader:
 
 
 def _is_the_machines_fault(error: BaseException | None) -> bool:
-    """A package or a file is missing, or a server is out of reach. Clients wrap such errors."""
+    """A package or a file is missing, or a server is out of reach, or pandas is too new."""
     if error is None:
         return False
-    return isinstance(error, ImportError | OSError) or _is_the_machines_fault(error.__cause__)
+    kinds = (ImportError, OSError, pd.errors.ChainedAssignmentError)
+    return isinstance(error, kinds) or _is_the_machines_fault(error.__cause__)  # clients wrap them
 
 
-def _as_the_fork_reads(table: pd.DataFrame) -> pd.DataFrame:
-    """A copy, since many graders sort in place, with text as objects, as pandas 2.2 has it."""
-    return table.astype({name: object for name in table if is_text(table[name])}).copy()
+def _with_other_labels(answers: pd.DataFrame) -> pd.DataFrame:
+    """In each column but the id, every value is replaced by the column's next distinct value."""
+    ids = [name for name in answers if answers[name].is_unique and answers[name].dtype.kind != "f"]
+    changed = answers.copy()
+    for name in answers.columns.drop(ids[:1]):
+        codes, values = pd.factorize(answers[name], use_na_sentinel=False)
+        changed[name] = values.take((codes + 1) % len(values))
+    return changed

@@ -78,6 +78,15 @@ class ForkTask(CustomTask):
         key, *targets = sample_header
         return self.config.model_copy(update={"id_column": key, "targets": targets})
 
+    def own_error(self, error: BaseException, reference: str = "") -> UsageError:
+        module = reference.partition(":")[0].rpartition(".")[2]
+        explained = super().own_error(error, f"{module}.py" if module else "")
+        explained.hint = (
+            "Check that line, and the raw data. If it works in its fork, install the fork's "
+            "versions of its libraries; the reference has pandas 2.2 and scikit-learn 1.5."
+        )
+        return explained
+
 
 def read_fork_task(path: Path) -> Task:
     """Read a `config.yaml`, and the leaderboard and checksums beside it. No code is run."""

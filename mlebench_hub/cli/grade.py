@@ -185,6 +185,8 @@ def _remarks(result: "Grade") -> Iterator[tuple[str, str]]:
     """The grade's note, and the other grader's result if it differs, each with a heading."""
     from mlebench_hub.graders.records import medal_for  # pydantic is slow to import
 
+    if result.leak:
+        yield "Leak", result.leak
     if result.note:
         yield "Note", result.note
     if result.resampling_note and result.valid_submission:

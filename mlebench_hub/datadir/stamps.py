@@ -31,6 +31,8 @@ class DataVersion(BaseModel, frozen=True):
     test_ids: str | None = None  # the sample submission's SHA-256: every test id, and no label
     data_digest: str | None = None  # see `data_digest`; earlier releases did not record it
     unverified: bool = False  # it was prepared without a check of the published checksums
+    # Where the public side holds the answers, as a task that is scored by cross-validation does.
+    leak: str | None = Field(default=None, exclude_if=lambda value: value is None)
     # Of a task without a recipe; `catalog/definition.py` checks it before any use.
     definition: dict[str, Any] | None = Field(default=None, exclude_if=lambda value: value is None)
 
@@ -60,7 +62,8 @@ def stamped_version(task: Task, stamp: "Stamp | None") -> DataVersion:
     if stamp:
         return stamp.version
     revision = task.recipe_revision if task.custom else 1
-    return DataVersion(recipe_revision=revision, definition=task.definition)
+    unverified = task.fork is not None  # a fork does not look for answers on the public side
+    return DataVersion(recipe_revision=revision, definition=task.definition, unverified=unverified)
 
 
 class Origin(BaseModel, frozen=True):

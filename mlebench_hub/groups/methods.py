@@ -49,18 +49,26 @@ def methods_paragraph(setup: Setup, records: Sequence[RunRecord], edition: str) 
         _endings(records),
         *_repeats(ended),
     ]
-    data = {one.task: one.conditions.data.version.edition for one in ended if one.conditions}
-    leaky = [task for task in builtin_tasks() if leaks_answers(task, data.get(task.id))]
-    return name_leaks(" ".join(sentences), leaky)
+    data = {one.task: one.conditions.data.version for one in ended if one.conditions}
+    editions = {task: version.edition for task, version in data.items()}
+    leaky = [task for task in builtin_tasks() if leaks_answers(task, editions.get(task.id))]
+    recorded = [(task, version.leak) for task, version in data.items() if version.leak]
+    return name_leaks(" ".join(sentences), leaky, recorded)
 
 
-def name_leaks(paragraph: str, tasks: Iterable[Task]) -> str:
-    """Add the tasks' leaks to a paragraph that lacks them, and withdraw its claim about labels."""
+def name_leaks(
+    paragraph: str, tasks: Iterable[Task], recorded: Iterable[tuple[str, str]] = ()
+) -> str:
+    """Add the tasks' leaks to a paragraph that lacks them, and withdraw its claim about labels.
+
+    `recorded` has a task's id and a text for each leak that was found by `prepare`.
+    """
+    known = (
+        (task.id, one.full_text) for task in tasks for one in task.quirks if one.kind == "leak"
+    )
     leaks = [
-        f"The public data of {task.id} {_LEAK}: {quirk.full_text.rstrip('.')}."
-        for task in tasks
-        for quirk in task.quirks
-        if quirk.kind == "leak"
+        f"The public data of {task} {_LEAK}: {text.rstrip('.')}."
+        for task, text in (*known, *recorded)
     ]
     if not leaks or _LEAK in paragraph:
         return paragraph

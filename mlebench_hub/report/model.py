@@ -32,6 +32,7 @@ NoticeKind = Literal[
     "other_thresholds",
     "padded",
     "passed_over",
+    "public_answers",
     "refused_hosts",
     "repeated_file",
     "repeated_submission",

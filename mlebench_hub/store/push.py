@@ -220,6 +220,7 @@ def _version_of(task: Task, tree: Tree) -> DataVersion:
         test_ids=digest_of(sample) if sample.exists() else data.test_ids,  # it may be packed
         data_digest=labels.data_digest or data.data_digest,
         unverified=data.unverified or labels.unverified,
+        leak=data.leak or labels.leak,
         definition=task.definition,
     )
 

@@ -55,9 +55,15 @@ def check_conditions(tasks: Sequence[Task], runs: RunsByTask) -> Iterator[Notice
     if ids := [task for task, run in ran if run.unverified_data]:
         message = (
             f"Unverified data in {pluralize(len(ids), 'run')}, of {quoted(dict.fromkeys(ids))}: it "
-            "was prepared with --skip-verification, and may not be the benchmark's."
+            "was not checked, as with --skip-verification, and may not be the benchmark's."
         )
         yield Notice(kind="unverified_data", message=message)
+    if ids := [task for task, run in ran if run.leak]:
+        message = (
+            f"The public data held the answers in {pluralize(len(ids), 'run')}, of "
+            f"{quoted(dict.fromkeys(ids))}: only its code shows whether an agent copied them."
+        )
+        yield Notice(kind="public_answers", message=message)
     if ids := [task for task, run in ran if run.isolated is False]:
         message = (
             f"The agent was not isolated in {pluralize(len(ids), 'run')}, of "

@@ -49,6 +49,8 @@ def _luck(run: GradedRun) -> Iterator[Doubt]:
 
 
 def _conditions(run: GradedRun) -> Iterator[Doubt]:
+    if run.leak:
+        yield Doubt(kind="leak", message=run.leak)
     if run.isolated is False:
         yield Doubt(kind="not_isolated", message="The agent could have read the labels.")
     if run.unverified_data:

@@ -100,6 +100,7 @@ class GradedRun(BaseModel, frozen=True, str_strip_whitespace=True):
     note: str | None = None
     data_edition: str | None = None
     unverified_data: bool = False
+    leak: str | None = None
     isolated: bool | None = None
     labels_sha256: str | None = None
     facts: RunFacts | None = None
