@@ -9,10 +9,11 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
-from mlebench_hub.cards.file_tree import ANY, summarize_files
-from mlebench_hub.cards.table_heads import Head, OpenFile, is_table, read_head
+from mlebench_hub.cards.file_tree import ANY, OTHERS, summarize_files
+from mlebench_hub.cards.table_heads import Head, OpenFile, is_table, open_nothing, read_head
 from mlebench_hub.catalog import Task
-from mlebench_hub.datadir.contents import Contents, SubmissionFormat, Table
+from mlebench_hub.datadir.contents import Contents, FileGroup, SubmissionFormat, Table
+from mlebench_hub.datadir.manifest import Manifest
 
 MAX_TABLES = 12
 MAX_COLUMNS = 50
@@ -23,10 +24,10 @@ _FROM_SAMPLE, _MORE = "?", "..."  # see submissions.toml
 
 
 def describe_contents(
-    task: Task, files: Iterable[tuple[str, int]], open_file: OpenFile
+    task: Task | None, files: Iterable[tuple[str, int]], open_file: OpenFile
 ) -> Contents:
     """`files` are the public side's paths and sizes, in sorted order. Few of them are opened."""
-    sample = task.sample_submission.removeprefix("public/")
+    sample = task.sample_submission.removeprefix("public/") if task else ""
     tree = summarize_files(files, named={"train.csv", "test.csv", sample})
     paths = [one.path for one in tree if ANY not in one.path and is_table(one.path)]
     # The main tables come first, in case there are too many.
@@ -43,8 +44,22 @@ def describe_contents(
             for path, head in heads.items()
             if head
         ],
-        submission=_submission_format(task, open_file),
+        submission=_submission_format(task, open_file) if task else None,
     )
+
+
+def describe_manifest(
+    task: Task | None, manifest: Manifest, open_file: OpenFile = open_nothing
+) -> Contents:
+    """A manifest of an earlier release lacks the contents, but names the files outside shards."""
+    if manifest.contents:
+        return manifest.contents
+    loose = [(file.path.removeprefix(manifest.prefix), file.size) for file in manifest.files]
+    contents = describe_contents(task, loose, open_file)
+    count = sum(shard.file_count for shard in manifest.shards)
+    size = sum(shard.unpacked_size for shard in manifest.shards)
+    packed = [FileGroup(path=OTHERS, files=count, size=size)] if count else []
+    return contents.model_copy(update={"tree": [*contents.tree, *packed]})
 
 
 def _submission_format(task: Task, open_file: OpenFile) -> SubmissionFormat | None:

@@ -1,19 +1,19 @@
 """Describing a task as a data dir holds it: plain, packed, in part or not at all."""
 
 import os
+import shlex
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from mlebench_hub import settings
-from mlebench_hub.cards.contents import describe_contents
-from mlebench_hub.cards.file_tree import OTHERS
-from mlebench_hub.cards.sections import can_load, format_call, format_listing
+from mlebench_hub.cards.contents import describe_contents, describe_manifest
+from mlebench_hub.cards.sections import can_load, format_call, format_listing, literal
 from mlebench_hub.cards.table_heads import opener_in
 from mlebench_hub.catalog import Task
 from mlebench_hub.common.files import has_files, walk
-from mlebench_hub.datadir.contents import Contents, FileGroup
+from mlebench_hub.datadir.contents import Contents
 from mlebench_hub.datadir.layout import TaskDir, Tree
 from mlebench_hub.datadir.manifest import Manifest, manifest_path
 from mlebench_hub.datadir.stamps import read_listing
@@ -59,7 +59,9 @@ def _loading_code(task: Task, tree: Tree, contents: Contents, data_dir: Path | N
     if tree.partial.exists() or not has_files(tree.side("public")):
         how = "without --packed" if tree.packed.is_dir() else "or `prepare`"
         how = "without --include" if tree.partial.exists() else how
-        lines = [f"# First run `mlebench-hub pull --task {task.id}` {how}."]
+        places = {"--data-dir": data_dir, "--task-dir": task.custom and task.custom.folder}
+        flags = "".join(f" {flag} {_shell_word(path)}" for flag, path in places.items() if path)
+        lines = [f"# First run `mlebench-hub pull --task {task.id}{flags}` {how}."]
     if not can_load(task.custom is not None, contents):
         return "\n".join([*lines, "import pathlib", "", format_listing(str(tree.side("public")))])
     is_defined_on_disk = contents.tree and "metric" in (task.definition or {})
@@ -72,20 +74,19 @@ def _loading_code(task: Task, tree: Tree, contents: Contents, data_dir: Path | N
     return "\n".join([*lines, "import mlebench_hub", "", f"splits = {call}"])
 
 
+def _shell_word(path: Path) -> str:
+    """On one line, since it stands in a comment."""
+    return shlex.quote(str(path)) if str(path).isprintable() else literal(str(path))
+
+
 def _describe_packed(task: Task, tree: Tree) -> tuple[Contents, str | None]:
     """Shards are never opened, as a file may lie at the end of a gigabyte."""
     path, note = tree.packed / manifest_path(task.id), "The files in its shards are not known."
     if not path.is_file():  # the repo was made by hand
         return describe_contents(task, (), opener_in(tree.side("public"))), note
     manifest = Manifest.parse(path.read_bytes(), path, "Pull the task again with --force.")
-    if manifest.contents:
-        return manifest.contents, None
-    loose = ((file.path.removeprefix(manifest.prefix), file.size) for file in manifest.files)
-    contents = describe_contents(task, loose, opener_in(tree.packed / manifest.prefix))
-    count = sum(shard.file_count for shard in manifest.shards)
-    size = sum(shard.unpacked_size for shard in manifest.shards)
-    groups = [*contents.tree, FileGroup(path=OTHERS, files=count, size=size)]
-    return contents.model_copy(update={"tree": groups}), note
+    contents = describe_manifest(task, manifest, opener_in(tree.packed / manifest.prefix))
+    return contents, None if manifest.contents else note
 
 
 def _walk_within_limits(public: Path) -> tuple[list[tuple[str, int]], bool]:

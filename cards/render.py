@@ -2,14 +2,24 @@
 
 import re
 import shlex
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import jinja2
 import yaml
 
-from mlebench_hub.cards.sections import can_load, format_call, format_listing, literal, sections_of
+from mlebench_hub.cards.contents import describe_manifest
+from mlebench_hub.cards.sections import (
+    Section,
+    can_load,
+    format_call,
+    format_listing,
+    literal,
+    sections_of,
+)
 from mlebench_hub.catalog.builtin import builtin_tasks
 from mlebench_hub.catalog.task import FIXED
 from mlebench_hub.common.escapes import without_escapes
@@ -70,6 +80,7 @@ def render_card(manifests: list[Manifest], side: Side, pair: Pair) -> str:
         metadata=yaml.safe_dump(_metadata(side, title, manifests, configs), sort_keys=False),
         title=title,
         from_kaggle=[one for one in manifests if not one.about.is_custom],
+        leaking=[one for one in manifests if one.version.leak],
         mark=CARD_MARK,
         side=side,
         pair=pair,
@@ -80,7 +91,7 @@ def render_card(manifests: list[Manifest], side: Side, pair: Pair) -> str:
         is_fixed=FIXED in editions.values(),
         example=example,
         needs_folder=_needs_folder(example),
-        sections=lambda one: sections_of(one.contents or Contents(), _loading_code(one, pair)),
+        sections=partial(_sections, pair=pair),
     )
 
 
@@ -104,11 +115,17 @@ def _title(manifests: list[Manifest], side: Side) -> str:
     return " and ".join([first, *rest]) + ("" if side == "public" else " (labels)")
 
 
-def _loading_code(manifest: Manifest, pair: Pair) -> str:
+def _sections(manifest: Manifest, pair: Pair) -> Iterator[Section]:
+    task = next((task for task in builtin_tasks() if task.id == manifest.task), None)
+    contents = describe_manifest(task, manifest)
+    return sections_of(contents, _loading_code(manifest, contents, pair))
+
+
+def _loading_code(manifest: Manifest, contents: Contents, pair: Pair) -> str:
     task, about = manifest.task, manifest.about
     options = {"task_dirs": f"tasks/{task}" if _needs_folder(manifest) else None}
     pull = {"public_repo": pair.public, "side": "public"} | options
-    if not can_load(about.is_custom, manifest.contents or Contents()):
+    if not can_load(about.is_custom, contents):
         pulling = format_call("pull_tasks", task, pull | {"data_dir": "data"})
         lines = ["import pathlib", "import mlebench_hub", "", pulling]
         lines.append(format_listing(f"data/{task}/prepared/public"))

@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-import textwrap
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
@@ -58,14 +57,14 @@ def _format_tree(tree: list[FileGroup]) -> str:
 
 
 def _format_table(table: Table) -> str:
-    names = ", ".join(table.columns) + (", and more" if table.has_more_columns else "")
-    return textwrap.fill(
-        f"{table.path}: {names}",
-        WIDTH,
-        subsequent_indent="    ",
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
+    """Lines break only between names, which may hold spaces."""
+    names = [*table.columns, *(["and more"] if table.has_more_columns else [])]
+    lines = [f"{table.path}:"]
+    for name in names:
+        if len(lines[-1]) + len(name) + 2 > WIDTH:
+            lines.append("   ")
+        lines[-1] += f" {name},"
+    return "\n".join(lines).removesuffix(",")
 
 
 def _format_submission(submission: SubmissionFormat) -> str:

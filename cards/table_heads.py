@@ -38,6 +38,10 @@ def opener_in(folder: Path) -> OpenFile:
     return lambda path: (folder / path).open("rb")
 
 
+def open_nothing(path: str) -> IO[bytes]:
+    raise FileNotFoundError(path)
+
+
 def is_table(path: str) -> bool:
     return _without_compression(path).endswith(_SUFFIXES)
 

@@ -38,7 +38,7 @@ def info(
     medals = "not defined"
     if task.thresholds:
         medals = ", ".join(f"{name} {value:.10g}" for name, value in vars(task.thresholds).items())
-    say(f"{task.name}\n{task.summary}\n")
+    say(f"{task.name}\n{task.summary}".rstrip() + "\n")
     rows = [
         ("Id", task.id),
         ("Metric", f"{task.metric} ({direction(task)} is better)"),

@@ -1,3 +1,4 @@
+import json
 import os
 import re
 import shutil
@@ -10,6 +11,10 @@ import yaml
 from markdown_it import MarkdownIt
 
 import mlebench_hub
+from mlebench_hub.cards.render import Pair, render_card
+from mlebench_hub.cards.sections import sections_of
+from mlebench_hub.datadir.contents import Contents, Table
+from mlebench_hub.datadir.manifest import Manifest
 from support.custom_tasks import RECIPE, make_task
 from support.trees import SECRET, TASK, make_tree
 
@@ -116,6 +121,24 @@ def test_a_card_shows_what_info_shows_and_nothing_private(in_folder, cli):
     assert re.search(r"images/\*\.jpg +12 files", blocks[0]) and "7,False\n8,False" in blocks[2]
     for name in ("README.md", f"manifests/{TASK}.json"):
         assert SECRET.encode() not in files[name] and b"Name" not in files[name]
+
+
+def test_a_task_of_an_earlier_release_gets_what_its_manifest_tells(in_folder):
+    make_tree(in_folder.source)
+    in_folder.push(layout="loose")
+    manifest = json.loads(in_folder.files()[f"manifests/{TASK}.json"])
+    del manifest["contents"]
+
+    card = render_card([Manifest.model_validate(manifest)], "public", Pair("a-Public", "a-Private"))
+
+    assert re.search(r"images/\*\.jpg +12 files", card) and "<PassengerId 1>,False" in card
+    assert f"mlebench-hub info {TASK}" in card
+
+
+def test_no_column_name_is_split_between_lines():
+    names = [f"Tube {number} - Incompletely Imaged" for number in range(9)]
+    [columns, _] = sections_of(Contents(tables=[Table(path="train.csv", columns=names)]), "")
+    assert all(name in columns.text for name in names) and "\n" in columns.text
 
 
 @pytest.mark.parametrize("table", ["train.csv", "known.csv"])
