@@ -12,7 +12,11 @@ from mlebench_hub.catalog.forks import ForkTask
 from mlebench_hub.errors import InvalidSubmission
 from mlebench_hub.graders.forks.helpers import InvalidSubmissionError
 from mlebench_hub.graders.forks.imports import Importer
-from mlebench_hub.graders.forks.libraries import as_in_pandas_2, strict_pandas
+from mlebench_hub.graders.forks.libraries import (
+    ChainedAssignmentError,
+    as_in_pandas_2,
+    strict_pandas,
+)
 from mlebench_hub.graders.grader import read_answers, require_columns
 from mlebench_hub.graders.score_result import MetricFailed
 
@@ -80,7 +84,7 @@ def _is_the_machines_fault(error: BaseException | None) -> bool:
     """A package or a file is missing, or a server is out of reach, or pandas is too new."""
     if error is None:
         return False
-    kinds = (ImportError, OSError, pd.errors.ChainedAssignmentError)
+    kinds = (ImportError, OSError, ChainedAssignmentError)
     return isinstance(error, kinds) or _is_the_machines_fault(error.__cause__)  # clients wrap them
 
 

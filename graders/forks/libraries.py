@@ -9,12 +9,14 @@ import pandas as pd
 from mlebench_hub.formats.text import is_text
 from mlebench_hub.graders.scorer import without_warnings
 
+ChainedAssignmentError = pd.errors.ChainedAssignmentError  # type: ignore[attr-defined]
+
 
 @contextmanager
 def strict_pandas() -> Iterator[None]:
     """Under pandas 3, `table[column][row] = x` changes nothing, which must not go unnoticed."""
     with without_warnings:
-        warnings.simplefilter("error", pd.errors.ChainedAssignmentError)
+        warnings.simplefilter("error", ChainedAssignmentError)
         yield
 
 
