@@ -1,10 +1,12 @@
 """Finding a task's answers among the files that its recipe made public."""
 
+import io
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache, partial
 from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,6 +21,15 @@ from mlebench_hub.store.packing import NewSide
 BATCH_ROWS = 200_000
 MAX_TABLES = 200
 MAX_CHANCE = 1e-3  # that some column of another name equals a target by coincidence
+
+# The tables that are searched, by the end of their names.
+COMPRESSIONS: dict[str, Any] = {"": None, ".gz": "gzip", ".bz2": "bz2", ".xz": "xz", ".zst": "zstd"}
+TEXT_TABLES = {
+    kind + suffix: (separator, compression)
+    for kind, separator in ((".csv", ","), (".tsv", "\t"))
+    for suffix, compression in COMPRESSIONS.items()
+}
+PARQUET = ".parquet"
 
 _NUMBERS = {"True": "1", "False": "0"}
 
@@ -72,21 +83,40 @@ def _tables(public: LazyFolder) -> Iterator[LazyFile]:
     top = sorted(public.names_in(""))
     folders = (name for name in top if "." not in name)
     below = (f"{folder}/{name}" for folder in folders for name in sorted(public.names_in(folder)))
-    paths = (path for path in chain(top, below) if path.endswith((".csv", ".tsv")))
+    paths = (path for path in chain(top, below) if path.lower().endswith((*TEXT_TABLES, PARQUET)))
     return filter(None, map(public.get, paths))
 
 
 def _chunks(table: LazyFile, key: str, only_key: bool = False) -> Iterator[pd.DataFrame]:
     """There are none if the file is not a table with that id column."""
-    sep, columns = "\t" if table.path.endswith(".tsv") else ",", [key] if only_key else None
-    with (
-        suppress(ValueError, KeyError),
-        pd.read_csv(
-            table.open(), sep=sep, usecols=columns, dtype=str, na_filter=False, chunksize=BATCH_ROWS
-        ) as chunks,
-    ):
-        for chunk in chunks:  # pandas writes the id 1 as 1.0 if another row has none
+    with suppress(ValueError, KeyError):
+        for chunk in _read(table, [key] if only_key else None):
+            # pandas writes the id 1 as 1.0 if another row has none.
             yield chunk.assign(**{key: chunk[key].str.removesuffix(".0")})
+
+
+def _read(table: LazyFile, columns: list[str] | None) -> Iterator[pd.DataFrame]:
+    """Every cell is text."""
+    name = table.path.lower()
+    if name.endswith(PARQUET):
+        from pyarrow.parquet import ParquetFile
+
+        with ParquetFile(table.place or io.BytesIO(table.open().read())) as file:
+            for batch in file.iter_batches(BATCH_ROWS, columns=columns):
+                yield batch.to_pandas(ignore_metadata=True).map(str)
+        return
+    found = (form for ending, form in TEXT_TABLES.items() if name.endswith(ending))
+    sep, compression = next(found, TEXT_TABLES[".csv"])
+    with pd.read_csv(
+        table.open(),
+        sep=sep,
+        compression=compression,
+        usecols=columns,
+        dtype=str,
+        na_filter=False,
+        chunksize=BATCH_ROWS,
+    ) as chunks:
+        yield from chunks
 
 
 def _pairs(rows: pd.DataFrame, key: str, column: str) -> set[tuple[str, str]]:

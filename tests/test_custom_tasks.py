@@ -144,6 +144,24 @@ def test_a_recipe_that_publishes_the_answers_is_refused(
     assert not (data_dir / "my-task/prepared").exists()
 
 
+@pytest.mark.parametrize("packed", [False, True])
+@pytest.mark.parametrize(
+    ("table", "content"),
+    [
+        ("all.parquet", "test.to_parquet()"),
+        ("more/all.parquet", "test.set_index('id').to_parquet()"),
+        ("ALL.CSV.GZ", "__import__('gzip').compress(test.to_csv().encode())"),
+    ],
+)
+def test_answers_are_found_in_other_kinds_of_table(table, content, packed, data_dir, tmp_path):
+    recipe = f"{RECIPE}    out.public.write_bytes({table!r}, {content})\n"
+    folder = make_task(tmp_path, {"recipe.py": recipe})
+
+    [outcome] = mlebench_hub.prepare_tasks(data_dir=data_dir, task_dirs=folder, packed=packed)
+
+    assert f"public/{table} holds the true 'y' of every test row" in outcome.message
+
+
 def test_an_edit_that_keeps_the_recipe_s_size_and_time_is_used(tmp_path, data_dir):
     recipe = make_task(tmp_path) / "recipe.py"
     places, before = {"data_dir": data_dir, "task_dirs": recipe.parent}, recipe.stat()
