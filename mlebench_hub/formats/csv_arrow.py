@@ -125,7 +125,7 @@ class _Body:
         with suppress(pa.ArrowInvalid):
             table = self._read(columns, BLOCK_SIZE)
             lines = count_byte(self.content, b"\n", self.start) + (self.content[-1:] != b"\n")
-            if table.num_rows == lines:
+            if table.num_rows == lines and not _has_cut_cell(table[self.names[-1]]):
                 return table
             del table
         return self._read(columns, _block_size(self.content, self.start), has_breaks=True)
@@ -149,6 +149,13 @@ class _Body:
         texts = NA_VALUES if cell is None else [cell.replace('"', '""')]
         endings = (f'{self.sep}"{word}'.encode() for word in texts)
         return any(self.content[-len(ending) :] == ending for ending in endings)
+
+
+def _has_cut_cell(last_column: pa.ChunkedArray) -> bool:
+    """If a block ends at a line break within quotes, Arrow silently ends the cell and its row."""
+    return last_column.type == pa.large_string() and any(
+        pc.any(pc.ends_with(last_column, end)).as_py() for end in "\n\r"
+    )
 
 
 def _parse(body: _Body, wanted: list[str], text: Collection[str]) -> dict[str, pa.ChunkedArray]:

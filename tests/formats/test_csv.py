@@ -99,9 +99,10 @@ def test_a_line_break_in_quotes_survives_the_edge_of_a_block(monkeypatch):
         assert set(read_plain_csv(content)["b"]) == {"x\r\ny"}
 
 
-def test_a_quoted_cell_that_looks_like_rows_is_one_cell_wherever_a_block_ends(monkeypatch):
-    for cell in ('"x\n2,y"', '"x\n2,"', '"\n2,""y"""', '"x"\n'):
-        content = ("a,b\n" + "1,z\n" * 9 + f"1,{cell}\n" + "1,z\n" * 9).encode()
+@pytest.mark.parametrize("rows_after", [0, 9])
+def test_a_quoted_cell_that_looks_like_rows_is_one_cell_at_any_block_size(rows_after, monkeypatch):
+    for cell in ('"x\n2,y"', '"x\r\n2,y"', '"x\n2,"', '"\n2,""y"""', '"x"\n'):
+        content = ("a,b\n" + "1,z\n" * 9 + f"1,{cell}\n" + "1,z\n" * rows_after).encode()
         for size in range(16, 60):
             monkeypatch.setattr(csv_arrow, "BLOCK_SIZE", size)
             assert_same(read_plain_csv(content), read_with_pandas(content), content)
