@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import pandas as pd
+import pyarrow.compute as pc
 
 from mlebench_hub.formats.run_lengths import Runs, parse_in_pieces
 from mlebench_hub.formats.text import to_arrow
@@ -23,8 +24,8 @@ class MaskColumn:
         try:
             yield from parse_in_pieces(memoryview(cell.as_buffer()), pixel_count)
         except ValueError as error:
-            row = self._texts.index[position]
-            raise bad_cell(self._texts, row, cell.as_py(), f": {error}", _WANTED) from None
+            row, start = self._texts.index[position], pc.utf8_slice_codeunits(cell, 0, 1000)
+            raise bad_cell(self._texts, row, start.as_py(), f": {error}", _WANTED) from None
 
     def mask(self, position: int, pixel_count: int) -> Runs:
         return Runs.joined(self.pieces(position, pixel_count))
