@@ -17,17 +17,23 @@ INTRODUCTION = """\
 
 # Tasks
 
-This page lists the {count} tasks, the subsets that they belong to and notes on them.
-[Editions](editions.md) has their faults. `mlebench-hub tasks` lists the tasks too, and
-`mlebench-hub info TASK` shows one with its medal thresholds. Names work in any letter case."""
+This page lists the {count} tasks and their subsets. [Editions](editions.md) describes their
+known faults. `mlebench-hub info TASK` shows one task with its files and medal thresholds."""
+
+SUBSETS_INTRODUCTION = """\
+Choose a subset with `--subset NAME`. Names work in any letter case.
+
+`all` means all 82 tasks: the benchmark's 75 (`split75`) and 7 for development (`dev`).
+Only `report` and `compare` read `all` as `split75`, the 75 tasks of the leaderboard's column All.
+The `dev` tasks have no published size or category."""
 
 SUBSETS = {
-    "all": "Every task",
+    "all": "`split75` and `dev` together",
     "split75": "The benchmark, as papers report it",
     "lite": "Another name for `low`",
     "low": "The tasks of `split75` with low complexity",
-    "medium": "Those with medium complexity",
-    "high": "Those with high complexity",
+    "medium": "The tasks of `split75` with medium complexity",
+    "high": "The tasks of `split75` with high complexity",
     "systemcard": "The tasks of `split75` that OpenAI's system cards use",
     "dev": "Tasks for developing agents, outside `split75`",
     "bio8": "Eight biomedical tasks",
@@ -40,7 +46,8 @@ FAULT_KINDS = {
     "grader": ("Grader faults", "a verdict or a score is wrong, or the metric is not Kaggle's"),
 }
 NOTES_INTRODUCTION = """\
-These bear on a score or on a submission's validity. They hold in both editions unless marked."""
+These details can affect a score, or whether a submission is valid.
+A note holds in both editions unless it says otherwise."""
 
 
 def render() -> str:
@@ -48,7 +55,7 @@ def render() -> str:
     blocks = [
         INTRODUCTION.format(count=len(tasks)),
         "## Subsets",
-        "Choose one with `--subset NAME`. The `dev` tasks have no published size or category.",
+        SUBSETS_INTRODUCTION,
         _subsets_table(tasks),
         "## All tasks",
         _tasks_table(tasks),
@@ -78,7 +85,7 @@ def _subsets_table(tasks: Sequence[Task]) -> str:
         )
         for name in sorted(counts, key=list(meanings).index)
     ]
-    return _table(["Subset", "Tasks", "Size", "Holds"], rows)
+    return _table(["Subset", "Tasks", "Size", "Content"], rows)
 
 
 def _tasks_table(tasks: Sequence[Task]) -> str:
@@ -99,24 +106,28 @@ def _tasks_table(tasks: Sequence[Task]) -> str:
 
 def _notes_section(task: Task) -> str:
     items = (
-        f"- {note.full_text}{' Only in `v1`.' if note.repair else ''}"
+        f"- {note.full_text}{' This holds only in `v1`.' if note.repair else ''}"
         for note in _quirks(task, "note")
     )
     return "\n".join([f"### {task.id}", "", *items])
 
 
 def _faults_section(tasks: Sequence[Task], kind: str) -> str:
-    """Tasks that share a fault share a row."""
+    """Tasks that share a fault share an item."""
     title, meaning = FAULT_KINDS[kind]
     sharing = defaultdict(list)
     for task in tasks:
         for quirk in _quirks(task, kind):
-            issue = f"; openai/mle-bench#{quirk.upstream_issue}" if quirk.upstream_issue else ""
-            sharing[quirk.text, f"{quirk.evidence}{issue}", quirk.repair or "None."].append(task.id)
+            sharing[_describe_fault(quirk)].append(task.id)
     count = sum(bool(_quirks(task, kind)) for task in tasks)
-    rows = [(", ".join(ids), *cells) for cells, ids in sharing.items()]
-    table = _table(["Task", "Fault", "Evidence", "Repair"], rows)
-    return f"### {title}\n\nIn {count} tasks, {meaning}.\n\n{table}"
+    items = "\n".join(f"- **{', '.join(ids)}** {fault}" for fault, ids in sharing.items())
+    return f"### {title}\n\nIn {count} tasks, {meaning}.\n\n{items}"
+
+
+def _describe_fault(quirk: Quirk) -> str:
+    issue = f", openai/mle-bench#{quirk.upstream_issue}" if quirk.upstream_issue else ""
+    repair = f"*Repair:* {quirk.repair}" if quirk.repair else "*Not repaired.*"
+    return f"({quirk.evidence}{issue}). {quirk.text} {repair}"
 
 
 def _quirks(task: Task, kind: str) -> list[Quirk]:

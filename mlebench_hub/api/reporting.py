@@ -30,7 +30,7 @@ def build_report(
         paths: Grading reports, audits, run groups, or folders that are searched for them.
         tasks: Task ids, such as "spaceship-titanic". Together they form one more subset.
         subsets: Names of subsets, such as "bio8". Without this or `tasks`, every subset that has
-            a run is shown.
+            a run is shown. Here "all" is read as "split75", the leaderboard's 75 tasks.
         pad_missing: Count a missing run as a failure. If False, only the seeds that all of a
             subset's tasks have are counted, and a subset that lacks a task has no figures.
         max_seeds: Count only this many of the lowest seeds. Defaults to all.
@@ -120,7 +120,7 @@ def compare_runs(
         b: The same for the second agent.
         tasks: Task ids, such as "spaceship-titanic". Together they form one more subset.
         subsets: Names of subsets, such as "bio8". Without this or `tasks`, every subset that has
-            a run is shown.
+            a run is shown. Here "all" is read as "split75", the leaderboard's 75 tasks.
         pad_missing: Count a missing run as a failure. If False, only the seeds that all of a
             subset's tasks have are counted, and a subset that lacks a task has no figures.
         max_seeds: Count only this many of the lowest seeds. Defaults to all.

@@ -22,7 +22,10 @@ TaskList = Annotated[
     Path | None,
     shared("FILE", "A file with one task id per line.", "--list", "-l", "--competition-set"),
 ]
-_ALL = "The same as --subset all: 82 tasks, or in report and compare the leaderboard's 75."
+_ALL = (
+    "The same as --subset all, which is all 82 tasks. "
+    "Only report and compare read it as split75, the leaderboard's 75 tasks."
+)
 AllTasks = Annotated[bool, typer.Option("--all", "-a", help=_ALL)]
 Lite = Annotated[bool, typer.Option("--lite", help="The same as --subset lite (22 tasks).")]
 TaskArgument = Annotated[str, typer.Argument(metavar="TASK", help="The task's id.")]
