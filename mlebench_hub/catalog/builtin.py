@@ -52,7 +52,7 @@ def _task(task_id: str, facts: dict[str, Any], notes: dict[str, Any]) -> Task:
         lower_is_better=facts["lower_is_better"],
         answers=facts["answers"],
         sample_submission=facts["sample_submission"],
-        thresholds=Thresholds(**facts["thresholds"]),
+        thresholds=facts["thresholds"] and Thresholds(**facts["thresholds"]),
         top_score=facts["top_score"],
         teams=facts["teams"],
         tier=facts["tier"],

@@ -5,6 +5,7 @@ file from the agent's own folder, provided that nothing but the key differs.
 """
 
 import hashlib
+import json
 import os
 import re
 import shutil
@@ -65,6 +66,18 @@ def _copy_library(into: Path) -> None:
         shutil.copyfile(module, into / module.name)
     for part in LIBRARY_PARTS:
         shutil.copytree(package / part, into / part, ignore=unwanted)
+    _blank_catalog(into / "catalog" / "data")
+
+
+def _blank_catalog(data: Path) -> None:
+    """No agent is told a task's leaks and faults, its medals' scores, or its answers' MD5s."""
+    notes = (data / "notes.toml").read_text("utf-8")
+    blanked = re.sub(r"(?m)^(text|repair) = .*", r'\1 = "Not shown to agents."', notes)
+    write_atomically(data / "notes.toml", blanked.encode())
+    facts = json.loads((data / "facts.json").read_bytes())
+    for task in facts.values():
+        task |= {"top_score": None, "thresholds": None, "md5s": dict.fromkeys(task["md5s"], "")}
+    write_atomically(data / "facts.json", json.dumps(facts).encode())
 
 
 def kept_agent(group: RunGroup, setup: Setup, scratch: Path) -> Agent:
