@@ -4,10 +4,12 @@ import os
 import re
 import runpy
 import shutil
+import subprocess
 import sys
 import time
 import tomllib
 import zlib
+from contextlib import nullcontext
 from importlib.util import find_spec
 from pathlib import Path
 from types import SimpleNamespace
@@ -19,6 +21,7 @@ import pytest
 from PIL import Image
 
 import mlebench_hub
+from mlebench_hub.errors import UsageError
 from mlebench_hub.runner.agents import find_agent
 from support.cases import ROOT, SHARED, needs_shared
 from support.engines import require, require_engine
@@ -308,6 +311,70 @@ def test_the_plan_fits_the_time_and_the_disk(monkeypatch, seconds, disk, side, r
     plan = planning.make_plan(network, None, list(range(1000)), 2000, settings, resources)
 
     assert plan.side == side and plan.rows == pytest.approx(rows, rel=0.05)
+
+
+def test_the_batch_is_halved_until_it_fits_in_the_gpu(monkeypatch):
+    import torch
+    from vision import planning
+
+    def seconds_per_row(network, side, batch, slices):
+        if batch * slices > 20:
+            raise torch.OutOfMemoryError
+        return 0.1
+
+    monkeypatch.setattr(planning, "seconds_per_row", seconds_per_row)
+
+    assert planning._largest_batch(None, 512, 64, slices=1) == (16, 0.1)
+    assert planning._largest_batch(None, 512, 6, slices=10) == (2, 0.1)
+    with pytest.raises(UsageError, match="too little free memory"):
+        planning._largest_batch(None, 512, 4, slices=16)
+
+
+def test_every_tensor_of_a_step_is_on_the_networks_device(monkeypatch):
+    """Like a GPU, the device `meta` refuses to compute with a tensor that stayed on the CPU."""
+    import torch
+    from vision import heads, network
+
+    meta = {"device": lambda _: torch.device("meta"), "autocast": lambda *_, **__: nullcontext()}
+    monkeypatch.setattr(network, "torch", SimpleNamespace(**vars(torch) | meta))
+    model = network.Network(SimpleNamespace(**TINY, precision="auto", flip="true"))
+    model.side, pixels = 16, torch.zeros(2, 3, 8, 8, 3, dtype=torch.uint8)
+    each = heads.Heads.__new__(heads.Heads)
+    each.by_name = {
+        "class": heads.Choice([0, 1], 2, is_alone=False),
+        "tags": heads.Tags([[0], [1]], 2),
+        "number": heads.Number([1.0, 2.0]),
+        "boxes": heads.Boxes([[[0, 1, 1, 2, 2]], []], torch.full((2, 2), 4.0), None),
+    }
+    each._widths = [len(head.prior) for head in each.by_name.values()]
+    model.add_head(torch.zeros(sum(each._widths)))
+
+    each.loss(model.train()(pixels), torch.arange(2)).backward()
+
+    assert all(weights.grad.is_meta for weights in model.parameters())
+    assert model.eval()(pixels).is_meta
+
+
+def test_with_no_time_to_learn_it_says_so_and_does_not_fail(solve, tmp_path, data_dir, monkeypatch):
+    from vision.resources import Resources
+
+    task = own_task(tmp_path, data_dir, "roc_auc", {"ill": (0, 1)})
+    late = Resources(deadline=0, last_moment=time.monotonic() + 3600, cpus=1, disk=1 << 30)
+    monkeypatch.setattr(Resources, "of_this_run", lambda: late)
+
+    assert "too short. Nothing was learned" in solve(task)[2]
+
+
+def test_it_exits_before_the_time_limit_even_if_a_decoder_hangs():
+    script = """if True:
+        import concurrent.futures, time
+        from vision.resources import Resources
+        with Resources(0, time.monotonic() + 0.3, 1, 0).exiting_in_time("Too late."):
+            concurrent.futures.ProcessPoolExecutor(1).submit(time.sleep, 100).result()
+    """
+    command = [sys.executable, "-B", "-c", script]
+
+    assert subprocess.check_output(command, cwd=AGENT.folder, timeout=60) == b"Too late.\n"
 
 
 def test_its_image_has_the_decoders():

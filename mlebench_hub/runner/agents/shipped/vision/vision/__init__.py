@@ -6,3 +6,7 @@ It runs inside the sandbox, with the copy of mlebench-hub that `requires.library
 
 class UnsupportedTask(Exception):
     """The task has no pictures, or its targets are not classes, numbers or boxes. Says why."""
+
+
+class OutOfTime(Exception):
+    """The time limit is too short for any prediction of the model."""

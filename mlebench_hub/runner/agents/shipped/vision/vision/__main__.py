@@ -6,8 +6,10 @@ from pathlib import Path
 
 from mlebench_hub.errors import MLEBenchHubError
 
-from . import UnsupportedTask
+from . import OutOfTime, UnsupportedTask
 from .resources import Resources
+
+TOO_SHORT = "The time limit is too short. Nothing was learned."
 
 
 def main() -> None:
@@ -15,7 +17,10 @@ def main() -> None:
     with tempfile.TemporaryDirectory(prefix="vision-") as scratch:
         os.environ["HF_DATASETS_CACHE"] = scratch
         try:
-            run(resources, Path(scratch))
+            with resources.exiting_in_time(TOO_SHORT):
+                run(resources, Path(scratch))
+        except OutOfTime:
+            print(TOO_SHORT)
         except UnsupportedTask as reason:
             print(f"This task is beyond vision: {reason}. Nothing was learned.")
         except MLEBenchHubError as error:

@@ -107,8 +107,9 @@ def _find_weights(name: str, repo: str, weights: str) -> Path:
     if path := place if place.is_file() else next(found, None):
         return path
     hint = (
-        f"Run `hf download {repo} --cache-dir DIR` and pass --mount DIR:/weights, or pass "
-        "--allow-host huggingface.co --allow-host '*.hf.co'."
+        f"Run `hf download {repo} --cache-dir DIR`, and pass --mount DIR:/weights. If DIR is "
+        "mounted elsewhere, or there is no sandbox, give its full path as --set weights=DIR. Or "
+        "pass --allow-host huggingface.co --allow-host '*.hf.co'."
     )
     if weights != "auto":
         raise UsageError(f"{place} has no weights of {name}.", hint=hint)

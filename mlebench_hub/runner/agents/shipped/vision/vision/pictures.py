@@ -22,7 +22,7 @@ from mlebench_hub.formats.suffixes import DICOM, NIFTI, PICTURES, suffix_of
 from mlebench_hub.loaders import dicom
 from mlebench_hub.loaders.decoding import read_nifti
 
-from . import UnsupportedTask
+from . import OutOfTime, UnsupportedTask
 from .task import PublicTask
 
 MAX_NAMED_FAILURES = 10
@@ -108,6 +108,13 @@ class Decoder:
         if reason not in self.failures and len(self.failures) < MAX_NAMED_FAILURES:
             print(f"Skipped a row. {reason}")
         self.failures.add(reason)
+
+
+def unread(split: str, deadline: float) -> Exception:
+    """Why a stream gave too few rows."""
+    if time.monotonic() >= deadline:
+        return OutOfTime()
+    return DataError(f"Too few pictures of the {split} set can be read.", hint="Check the files.")
 
 
 def _decode_all(files: dict[int, Files], side: int, slices: int) -> list[Decoded | str]:

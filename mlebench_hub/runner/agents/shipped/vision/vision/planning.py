@@ -9,10 +9,10 @@ from statistics import median
 import pyarrow as pa
 import torch
 
-from mlebench_hub.errors import DataError
+from mlebench_hub.errors import UsageError
 
 from .network import Network
-from .pictures import Decoder
+from .pictures import Decoder, unread
 from .resources import Resources
 from .training import seconds_per_row
 
@@ -24,7 +24,6 @@ INFERENCE_COST = 0.35  # of a training step
 DECODING_SHARE = 0.4  # of the time that the test set leaves
 MAX_TEST_SHARE = 0.75  # of the time; if that is too little, its last rows get the prior
 JOB_SECONDS = 0.02  # a shorter job would cost more to hand over than to do
-UNREAD_HINT = "Check the files, or raise the time limit."
 
 
 @dataclass(frozen=True)
@@ -48,7 +47,7 @@ def make_plan(
     with closing(decoder.stream(paths, rows, resources.deadline)) as stream:
         trial = list(islice(stream, TRIAL_ROWS))
     if not trial:
-        raise DataError("No picture of the training set could be read in time.", hint=UNREAD_HINT)
+        raise unread("training", resources.deadline)
     native = int(median(max(one.size) for one in trial))
     slices = max(len(one.pixels) for one in trial)
     decoding = median(one.seconds for one in trial)
@@ -63,7 +62,7 @@ def make_plan(
     given = network.fixed_side or settings.image_size
     largest = max(native, min(4 * native, 224), SIDES[0])
     first, *larger = [given] if given else [s for s in SIDES if s <= largest]
-    side, pace = first, seconds_per_row(network, first, batch, slices)
+    side, (batch, pace) = first, _largest_batch(network, first, batch, slices)
     with suppress(torch.OutOfMemoryError):
         for candidate in larger:
             has_room = count * slices * 3 * min(candidate, native) ** 2 <= resources.disk / 2
@@ -84,4 +83,16 @@ def make_plan(
         batch,
         rows=max(int(min(room, seconds / pace, min(settings.epochs, 1) * len(rows))), MIN_ROWS),
         decoding_seconds=DECODING_SHARE * spare,
+    )
+
+
+def _largest_batch(network: Network, side: int, batch: int, slices: int) -> tuple[int, float]:
+    """Halves the batch until it fits in the GPU's memory, and gives its seconds per row too."""
+    while batch >= 2:  # batch normalization needs two
+        with suppress(torch.OutOfMemoryError):
+            return batch, seconds_per_row(network, side, batch, slices)
+        batch = 2 if batch == 3 else batch // 2
+    raise UsageError(
+        f"The GPU has too little free memory for pictures of {side} x {side} pixels.",
+        hint="Set a smaller model or image_size, or fewer slices.",
     )

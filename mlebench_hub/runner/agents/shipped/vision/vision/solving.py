@@ -12,13 +12,13 @@ import numpy as np
 import torch
 
 from mlebench_hub.common.wording import pluralize
-from mlebench_hub.errors import DataError, UsageError
+from mlebench_hub.errors import UsageError
 
 from . import UnsupportedTask
 from .heads import Heads, label_names
 from .network import Network
-from .pictures import Decoded, paths_in, picture_column, spread
-from .planning import INFERENCE_COST, MAX_TEST_SHARE, UNREAD_HINT, Plan, make_plan
+from .pictures import Decoded, paths_in, picture_column, spread, unread
+from .planning import INFERENCE_COST, MAX_TEST_SHARE, Plan, make_plan
 from .resources import Resources
 from .task import Predictions, PublicTask
 from .training import Labelled, Trainer, infer
@@ -76,7 +76,7 @@ def solve(
     stream = plan.decoder.stream(paths_in(task.test, column), rows, deadline)
     predicted = _predict(trainer, stream, plan.decoder.slices, predictions)
     if not predicted:
-        raise DataError("No picture of the test set could be read in time.", hint=UNREAD_HINT)
+        raise unread("test", deadline)
     task.submit(_with_threshold(predictions, threshold))
     done = f"{pluralize(predicted, 'row')}, after {pluralize(steps, 'step')}"
     print(f"Submitted the model's predictions for {done}.")
@@ -99,7 +99,7 @@ def _decode_labelled(task: PublicTask, paths: Any, order: Any, plan: Plan, file:
         sizes.append(one.size)
     held, kept = (torch.from_numpy(np.flatnonzero(is_held[found] == v)) for v in (True, False))
     if len(kept) < 2:
-        raise DataError("Too few training pictures could be read in time.", hint=UNREAD_HINT)
+        raise unread("training", deadline)
     return Labelled(found, np.asarray(pixels), torch.tensor(sizes).float(), kept, held)
 
 
