@@ -19,7 +19,7 @@ def test_an_agent_loads_mounted_weights_by_name_with_no_network(lab, no_page, mo
     put(model / "blobs/1", b"4")
     (model / "snapshots" / commit).mkdir(parents=True)
     (model / "snapshots" / commit / "model.safetensors").symlink_to("../../blobs/1")
-    flags = re.search(r"--mount ~/weights.*", (ROOT / "docs/agents.md").read_text())[0].split()
+    flags = re.search(r"--mount \S+ --set.*", (ROOT / "docs/agents.md").read_text())[0].split()
 
     lab.run(f'submit "$({LOAD})"', sandbox="bubblewrap", mounts=flags[1], settings=flags[3::2])
 
