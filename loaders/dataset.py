@@ -17,7 +17,9 @@ from datasets.table import MemoryMappedTable, concat_tables
 from mlebench_hub.catalog import Task
 from mlebench_hub.common.files import atomic_writer
 from mlebench_hub.common.permissions import group_rights, share_tree
+from mlebench_hub.common.wording import quoted
 from mlebench_hub.datadir.layout import Tree
+from mlebench_hub.datadir.presence import partial_note
 from mlebench_hub.datadir.stamps import read_stamp
 from mlebench_hub.errors import DataError, UsageError, explain
 from mlebench_hub.loaders import byte_ranges
@@ -56,6 +58,9 @@ def load_tree(
         stamp = read_stamp(tree, "public")
         cache = Cache(root / task.id, folder.root, stamp.content if stamp else None)
         loader, test_redactions = loader_of(task, folder), dict[str, Redaction]()
+        if missing := loader.missing_media(folder):
+            log.warning("%s It is loaded without %s.", partial_note(tree), quoted(missing))
+            loader = loader.without_columns(missing)
         if not allow_leak:
             loader, test_redactions = without_leak(task, loader, folder)
         settings = (task.custom and task.custom.config, *loader.drop)

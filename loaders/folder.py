@@ -17,14 +17,19 @@ import zlib
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
 from mlebench_hub.common.wording import quote
+from mlebench_hub.datadir.layout import Tree
+from mlebench_hub.datadir.presence import included_patterns, partial_note
 from mlebench_hub.errors import DataError, MLEBenchHubError
 
 if TYPE_CHECKING:
     from py7zr import SevenZipFile
+
+    from mlebench_hub.store.selection import Selection
 
 ARCHIVE_SUFFIXES = (".zip", ".7z", ".tar.gz", ".bson")
 RESTORE_HINT = "Prepare or pull the task again, with --force."
@@ -48,6 +53,7 @@ class Folder:
         self._limit = limit
         self._sizes: dict[str, int] = {}
         self._listings: dict[str, Collection[str]] = {}
+        self._included = included_patterns(Tree(root.parent))
 
     @contextmanager
     def reading(self, path: str) -> Iterator[Path]:
@@ -79,9 +85,19 @@ class Folder:
                 for parent in found
                 for name in _matching(self._names_in(parent), part)
             ]
+        if ("*" in pattern or not found) and not self.has_all(pattern):
+            raise self.missing(pattern)  # a listing of some files would pass for all of them
         return sorted(found, key=_natural_order) if len(found) > 1 else found
 
+    def has_all(self, pattern: str) -> bool:
+        """False if `pull --include` may have left out a file that fits the pattern."""
+        return not self._included or _selection(*self._included).covers(split_archive(pattern)[0])
+
     def missing(self, path: str) -> DataError:
+        if not self.has_all(path):
+            name, note = quote(split_archive(path)[0]), partial_note(Tree(self.root.parent))
+            hint = f"Pull the task again with --include {name}, or without --include."
+            return DataError(f"{note} Loading needs {name}.", hint=hint)
         return DataError(f"{self.root} is missing {quote(path)}.", hint=RESTORE_HINT)
 
     def _names_in(self, folder: str) -> Collection[str]:
@@ -135,6 +151,13 @@ def split_archive(path: str) -> tuple[str, str]:
     """An archive and its member. For a plain file, its path and an empty string."""
     head, _, member = path.partition("/")
     return (head, member) if head.endswith(ARCHIVE_SUFFIXES) else (path, "")
+
+
+@cache
+def _selection(*patterns: str) -> "Selection":
+    from mlebench_hub.store.selection import Selection  # an agent's copy has no store/
+
+    return Selection(patterns)
 
 
 def _members(archive: Path) -> list[str]:

@@ -12,7 +12,7 @@ from mlebench_hub.catalog.task import V1
 from mlebench_hub.datadir.editions import as_on_disk, require_edition
 from mlebench_hub.datadir.integrity import require_current_recipe
 from mlebench_hub.datadir.layout import Side, TaskDir
-from mlebench_hub.datadir.presence import has_side, require_whole
+from mlebench_hub.datadir.presence import has_side
 from mlebench_hub.errors import DataError, MLEBenchHubError, RepoError
 from mlebench_hub.loaders.options import LoadOptions
 from mlebench_hub.settings import PathLike
@@ -56,8 +56,7 @@ def load_task(
     task: Task, folder: TaskDir, edition: str | None, options: LoadOptions
 ) -> "DatasetDict":
     tree = folder.prepared
-    require_whole(task, tree)
-    if not _is_loadable(task, folder):
+    if not (tree.partial.exists() or _is_loadable(task, folder)):
         what = f"The public side of {task.id}"
         if tree.packed.is_dir():
             hint = "Pass repo=, or pull it without --packed, or prepare it again with --force."

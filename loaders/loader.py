@@ -1,7 +1,8 @@
 """The declaration of how a task loads."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import ClassVar
@@ -37,8 +38,15 @@ class File:
     is_image: ClassVar[bool] = False
     is_list: ClassVar[bool] = False
 
+    def template(self, split: str) -> str | None:
+        return self.test if split == "test" and self.test else self.path
+
+    def pattern(self, split: str) -> str:
+        """What the paths of all rows fit."""
+        return re.sub(r"\{.*?\}", "*", (self.template(split) or "*").replace("{split}", split))
+
     def add(self, name: str, batches: Batches, folder: Folder, split: str) -> Batches:
-        template = self.test if split == "test" and self.test else self.path
+        template = self.template(split)
 
         @cache
         def look_up(pattern: str) -> list[str] | str | None:
@@ -119,6 +127,21 @@ class Loader:
 
     def redactions_in(self, folder: Folder) -> Redactions:
         return self.redactions(folder) if callable(self.redactions) else self.redactions
+
+    def missing_media(self, folder: Folder) -> list[str]:
+        """The columns whose files `pull --include` has left out, wholly or in part."""
+        return [
+            name
+            for name, file in self.media.items()
+            if not all(folder.has_all(file.pattern(split)) for split in self.readers)
+        ]
+
+    def without_columns(self, names: Sequence[str]) -> "Loader":
+        def redactions(folder: Folder) -> Redactions:
+            return {name: r for name, r in self.redactions_in(folder).items() if name not in names}
+
+        media = {name: file for name, file in self.media.items() if name not in names}
+        return replace(self, media=media, drop=[*self.drop, *names], redactions=redactions)
 
     def rows(self, folder: Folder, split: str) -> Batches:
         """A split's rows, before their columns have types."""

@@ -1,15 +1,21 @@
 """Which part of a side a pull takes: all of it, or what `--include` matches."""
 
+import logging
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from mlebench_hub.common.files import walk
 from mlebench_hub.common.space import Space
-from mlebench_hub.common.wording import pluralize, quote, quoted
+from mlebench_hub.common.wording import format_size, quote, quoted
+from mlebench_hub.datadir.manifest import Shard
 from mlebench_hub.datadir.stamps import space_for_listing
 from mlebench_hub.errors import UsageError
 from mlebench_hub.store.remote import RemoteSide
-from mlebench_hub.store.selection import Amount, Selection
+from mlebench_hub.store.selection import Amount, Selection, described_shards
+
+log = logging.getLogger(__name__)
+
+MAX_QUIET_SEARCHES = 3  # shards
 
 
 class Part:
@@ -19,12 +25,9 @@ class Part:
         self.remote = remote
         self.selection = None if patterns is None else Selection(patterns)
         self.loose = {path: remote.loose[path] for path in sorted(remote.loose) if self.has(path)}
-        self.shards, self.skipped_shards = list(range(len(remote.shards))), set[int]()
-        if self.selection and remote.manifest:
-            wanted, self.skipped_shards = self.selection.shards_with(
-                remote.manifest.shards, remote.loose
-            )
-            self.shards = sorted(wanted)
+        self._described = described_shards(remote.manifest) if remote.manifest else []
+        amounts = enumerate(map(self.amount_in, range(len(remote.shards))))
+        self.shards = [n for n, one in amounts if not (self.selection and one) or one.files]
 
     def has(self, path: str) -> bool:
         return self.selection is None or self.selection.matches(path)
@@ -33,9 +36,15 @@ class Part:
         """None for an archive made by hand, which does not say what it holds."""
         if not self.remote.manifest:
             return None
-        shard = self.remote.manifest.shards[number]
+        shard = self._described[number]
         whole = Amount(shard.file_count, shard.unpacked_size)
         return self.selection.amount_in(shard) if self.selection else whole
+
+    def shards_to_search(self) -> list[Shard]:
+        """Those that are fetched only because the repo does not say what they hold."""
+        shards = (self._described[number] for number in self.shards if self._described)
+        unlisted = (shard for shard in shards if not shard.parts)
+        return [shard for shard in unlisted if not (self.has(shard.first) or self.has(shard.last))]
 
     def space_for(self, number: int) -> Space:
         """To unpack a shard. An archive made by hand takes at least its own size."""
@@ -52,13 +61,16 @@ def check_before_download(remote: RemoteSide, patterns: Sequence[str]) -> tuple[
     """Like `check_matches`, for what is known before any shard is opened."""
     unmatched = Selection(patterns).unmatched(remote.loose)
     unmatched = [pattern for pattern in unmatched if not Part(remote, [pattern]).shards]
-    if not (count := len(Part(remote, patterns).skipped_shards)):
-        return _report(unmatched, patterns)
-    note = (
-        f"This repo does not list the files in {pluralize(count, 'shard')} within folders, so they "
-        "were not searched. To search them too, put a folder in the pattern, as in '*/*.csv'."
-    )
-    return (*_report(unmatched, patterns, note), note)
+    if len(searched := Part(remote, patterns).shards_to_search()) > MAX_QUIET_SEARCHES:
+        log.warning(  # at once, so that the user can still stop the download
+            "The repo does not list the files in %d shards of %s, so the pull searches all their "
+            "%s. To avoid that, give whole names, such as 'train.csv', or have the task pushed "
+            "again with --force.",
+            len(searched),
+            remote.task_id,
+            format_size(sum(shard.size for shard in searched)),
+        )
+    return _report(unmatched, patterns)
 
 
 def check_matches(public: Path, patterns: Sequence[str]) -> tuple[str, ...]:
@@ -67,10 +79,10 @@ def check_matches(public: Path, patterns: Sequence[str]) -> tuple[str, ...]:
     return _report(Selection(patterns).unmatched(paths), patterns)
 
 
-def _report(unmatched: Sequence[str], patterns: Sequence[str], hint: str = "") -> tuple[str, ...]:
+def _report(unmatched: Sequence[str], patterns: Sequence[str]) -> tuple[str, ...]:
     if len(unmatched) == len(patterns):
         raise UsageError(
             f"No file matches --include {quoted(unmatched)}.",
-            hint=hint or "Write a path within public/, in quotes, such as '*.csv' or 'test/'.",
+            hint="Write a path within public/, in quotes, such as '*.csv' or 'test/'.",
         )
     return tuple(f"No file matches --include {quote(pattern)}." for pattern in unmatched)

@@ -4,7 +4,6 @@ import hashlib
 import logging
 import os
 from contextlib import suppress
-from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -44,8 +43,7 @@ def without_leak(task: Task, loader: Loader, folder: Folder) -> tuple[Loader, di
         else "No loaded column or file holds a test answer.",
         task.id,
     )
-    media = {name: file for name, file in loader.media.items() if name not in dropped}
-    return replace(loader, media=media, drop=[*loader.drop, *dropped]), redactions
+    return loader.without_columns(dropped), redactions
 
 
 def for_validation(

@@ -54,7 +54,8 @@ def load(
     Raises:
         UsageError: An argument is wrong, the extra is missing, or no validation split or folds can
             be made.
-        DataError: The public side is missing, packed, damaged, outdated or of the other edition.
+        DataError: The public side is missing, packed, damaged, outdated or of the other edition,
+            or `pull --include` left out files that the rows are read from.
         RepoError: The pull failed, and there is no copy on disk.
     """
     if validation is not None and not (isinstance(validation, Real) and 0 < validation < 1):

@@ -11,7 +11,6 @@ from mlebench_hub.catalog.editions import edition_or_default
 from mlebench_hub.catalog.lookup import Paths
 from mlebench_hub.datadir.definitions import open_catalog
 from mlebench_hub.datadir.layout import TaskDir
-from mlebench_hub.datadir.presence import require_whole
 from mlebench_hub.errors import DataError
 from mlebench_hub.loaders.submission import build_submission, evaluate_split
 from mlebench_hub.settings import PathLike
@@ -49,7 +48,7 @@ def make_submission(
     Raises:
         UsageError: The predictions have the wrong length or form, or hold NaN, or the split is
             not of this task.
-        DataError: The public side is missing, partial, packed or damaged.
+        DataError: The public side is missing, packed or damaged.
     """
     found, public = _find(task, data_dir, task_dirs)
     return build_submission(found, public, split, predictions, edition_or_default(edition))
@@ -82,7 +81,7 @@ def evaluate(
     Raises:
         UsageError: The split has no labels, the predictions have the wrong length or form, or the
             metric is undefined for them.
-        DataError: The public side is missing, partial, packed or damaged.
+        DataError: The public side is missing, packed or damaged.
     """
     found, public = _find(task, data_dir, task_dirs)
     return evaluate_split(found, public, split, predictions, edition_or_default(edition))
@@ -91,7 +90,6 @@ def evaluate(
 def _find(task: str, data_dir: PathLike | None, task_dirs: Paths) -> tuple[Task, Path]:
     found = open_catalog(task_dirs, data_dir).get(task)
     folder = TaskDir(settings.data_dir(data_dir), found.id)
-    require_whole(found, folder.prepared)
     if not (public := folder.prepared.side("public")).is_dir():
         raise DataError(
             f"The public side of {found.id} is not in {folder.data_dir}, or is packed.",

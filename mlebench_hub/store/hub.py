@@ -146,7 +146,11 @@ class HubRevision:
                 )
 
     def _get(self, file: RepoFile) -> bytes:
-        """One request and no file on disk, where the client's download takes two and several."""
+        """One request and no file on disk, where the client's download takes two and several.
+
+        The Hub redirects this to a signed link for LFS and Xet files alike, and the session sends
+        the token to no other host.
+        """
 
         def request() -> bytes:
             url = hf_hub_url(self.repo, file.path, repo_type="dataset", revision=self.commit)

@@ -9,12 +9,22 @@ from typing import NamedTuple
 
 from mlebench_hub.common.space import Space
 from mlebench_hub.common.wording import quote
-from mlebench_hub.datadir.manifest import Shard, ShardPart
+from mlebench_hub.datadir.manifest import Manifest, Shard, ShardPart
 from mlebench_hub.errors import UsageError
 
 MAX_PATTERN_LENGTH = 1000
 MAX_PARTS = 100
 MAX_NAMED_FILES = 10  # a larger group of like files is described by its common start and end
+# Their folders hold tables beside the media, as in train/metadata.json.
+MIXED_FOLDERS = (
+    "herbarium-2020-fgvc7",
+    "herbarium-2021-fgvc8",
+    "hubmap-kidney-segmentation",
+    "mlsp-2013-birds",
+    "seti-breakthrough-listen",
+    "smartphone-decimeter-2022",
+    "vesuvius-challenge-ink-detection",
+)
 
 _WILDCARDS = re.compile(r"[*?\[\]]")
 
@@ -51,6 +61,13 @@ class Selection:
     def matches(self, path: str) -> bool:
         return self._any.match(path) is not None
 
+    def covers(self, pattern: str) -> bool:
+        """Whether every path that fits `pattern` is sure to match. Its only wildcard is `*`."""
+        if "*" not in pattern:
+            return self.matches(pattern)
+        # No pattern has a NUL, so only a `*` matches it, and that would match any text.
+        return self._only_stars.match(pattern.replace("*", "\0")) is not None
+
     def unmatched(self, paths: Iterable[str]) -> list[str]:
         """The patterns that match none of the paths."""
         left = {pattern: Selection([pattern]) for pattern in self.patterns}
@@ -66,34 +83,35 @@ class Selection:
         files, size, is_exact = 0, 0, True
         for part in shard.parts or [whole]:
             is_named = part.file_count == 1
-            # No pattern has a NUL, so only a `*` matches it, and that would match any text.
-            is_all = bool(self._only_stars.match(f"{part.start}\0{part.end}"))
-            is_all = self.matches(part.start) if is_named else is_all
+            pattern = f"{part.start}*{part.end}"
+            is_all = self.matches(part.start) if is_named else self.covers(pattern)
             if is_all or (not is_named and any(_may_match(g, shard, part) for g in self._globs)):
                 files, size = files + part.file_count, size + part.size
                 is_exact &= is_all
         return Amount(files, size, is_exact)
 
-    def shards_with(
-        self, shards: Sequence[Shard], loose: Iterable[str]
-    ) -> tuple[set[int], set[int]]:
-        """The numbers of the shards to search, and of those that are left out on a guess.
 
-        Where a manifest names only a shard's first and last file, `*.csv` could be anywhere. Such
-        a pattern is looked for inside folders only if it matches a known name there.
-        """
-        ends = (path for shard in shards for path in (shard.first, shard.last))
-        for_top = [pattern for pattern in self.patterns if re.fullmatch(r"\*[^/]*", pattern)]
-        unseen = Selection(for_top).unmatched(path for path in (*ends, *loose) if "/" in path)
-        rest = Selection(pattern for pattern in self.patterns if pattern not in unseen)
-        possible = {number for number, shard in enumerate(shards) if self.amount_in(shard).files}
-        guessed = {
-            number
-            for number, shard in enumerate(shards)
-            if number in possible and not shard.parts and not rest.amount_in(shard).files
-            if "/" in _common_start([shard.first, shard.last])
-        }
-        return possible - guessed, guessed
+def described_shards(manifest: Manifest) -> list[Shard]:
+    """The shards, with the `parts` that release 0.1.0 did not record, where they are certain.
+
+    A built-in recipe fills each of its folders with one kind of file, except in the tasks of
+    `MIXED_FOLDERS`. Of any other tree nothing is known, so a match could be in any shard.
+    """
+    is_from_recipe = manifest.description is not None and not manifest.about.is_custom
+    if not is_from_recipe or manifest.task in MIXED_FOLDERS:
+        return manifest.shards
+
+    def described(shard: Shard) -> Shard:
+        end = os.path.splitext(shard.first)[1]
+        start = _common_start([shard.first.removesuffix(end), shard.last.removesuffix(end)])
+        if shard.parts or "/" not in start or shard.file_count == 1 or not shard.last.endswith(end):
+            return shard
+        part = ShardPart(
+            start=start, end=end, file_count=shard.file_count, size=shard.unpacked_size
+        )
+        return shard.model_copy(update={"parts": [part]})
+
+    return list(map(described, manifest.shards))
 
 
 def describe_members(members: Sequence[tuple[str, int]]) -> list[ShardPart] | None:

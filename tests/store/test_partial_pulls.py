@@ -27,11 +27,15 @@ def fill(lab, old=False, **options):
     (prepared / "public/train.csv").write_text("PassengerId,Transported\n")
     lab.push(**(options or SHARDS))
     if old:
-        manifest = json.loads(lab.files()[MANIFEST])
-        for shard in manifest["shards"]:
-            del shard["parts"]
-        lab.put({MANIFEST: json.dumps(manifest).encode()})
+        as_first_release(lab)
     return prepared
+
+
+def as_first_release(lab, **changes):
+    manifest = json.loads(lab.files()[MANIFEST]) | changes
+    for shard in manifest["shards"]:
+        del shard["parts"]
+    lab.put({MANIFEST: json.dumps(manifest).encode()})
 
 
 def public_files(lab):
@@ -73,17 +77,24 @@ def test_only_the_shards_with_a_match_are_fetched(on_hub):
     assert "partial" in done.message and not done.warnings
 
 
-def test_a_repo_of_the_first_release_says_what_was_not_searched(in_folder):
-    fill(in_folder, old=True)
+def test_shards_that_do_not_list_their_files_are_searched(in_folder, caplog):
+    fill(in_folder, old=True, layout="archive", shard_size="25kB")
 
-    done = pull_as_planned(in_folder, include="*.csv", side="public")
+    pull_as_planned(in_folder, include="*.csv", side="public")
 
-    assert public_files(in_folder) == {"sample_submission.csv", "train.csv"}
-    assert downloads(done) == 2 and "2 shards" in done.warnings[0]
-    pull_as_planned(in_folder, include="*/*.csv")
-    assert "images/020.csv" in public_files(in_folder)
+    assert public_files(in_folder) == {"images/020.csv", "sample_submission.csv", "train.csv"}
+    assert "so the pull searches" in caplog.text
+
+
+def test_a_recipe_is_known_to_put_no_table_among_its_images(in_folder):
+    make_tree(in_folder.source, images=50)
+    in_folder.push(**SHARDS)
+    as_first_release(in_folder, description="reference")
+
+    assert downloads(pull_as_planned(in_folder, include="*.csv", side="public")) == 2
+    assert public_files(in_folder) == {"sample_submission.csv"}
     pull_as_planned(in_folder, include="*.jpg")
-    assert len(public_files(in_folder)) == 53
+    assert len(public_files(in_folder)) == 51
 
 
 @pytest.mark.parametrize("old", [False, True])
@@ -197,8 +208,6 @@ def test_every_command_knows_a_partial_tree(in_folder, cli, tmp_path):
     run = cli("run", "--agent", "dummy", "-t", TASK, "--sandbox", "process", *where)
     assert run.returncode and "is partial" in run.stderr
     assert "is partial" in in_folder.push(data_dir=in_folder.target, repo=tmp_path / "new").message
-    with pytest.raises(MLEBenchHubError, match="is partial"):
-        mlebench_hub.load(TASK, data_dir=in_folder.target)
     assert "partial public, private" in cli("info", TASK, *where).stdout
     [listed] = json.loads(cli("tasks", "-t", TASK, "--json", *where).stdout)
     assert (listed["on_disk"], listed["partial"]) == (["private"], True)
