@@ -13,7 +13,7 @@ from mlebench_hub.errors import InvalidSubmission
 from mlebench_hub.formats.content import read_content
 from mlebench_hub.formats.csv_arrow import Column, read_plain_columns
 from mlebench_hub.graders.id_lookup import find_numbers, find_texts
-from mlebench_hub.graders.limits import SubmissionLimits
+from mlebench_hub.graders.limits import SubmissionLimits, count_columns
 from mlebench_hub.graders.plain.rules import Columns, NotPlain, Rows
 from mlebench_hub.graders.plain.tasks import PLAIN
 from mlebench_hub.graders.rounding import rounded
@@ -62,6 +62,8 @@ class PlainScorer:
         limits.check_size(size)
         with self._parsing if size > MAX_BYTES_SIDE_BY_SIDE else nullcontext():
             limits.check_content(content := read_content(path))
+            if count_columns(content) != len(self._header):  # or it would be parsed in vain
+                raise NotPlain
             return read_plain_columns(content)
 
     def _rows(self, ids: Column) -> Rows:
