@@ -17,9 +17,9 @@ if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
 
 # Inflating can start again at each of these points. Memory grows with their number, and the cost of
-# one read with their distance.
+# one read with their distance. Making a point costs as much as inflating about 200 kB.
 MAX_SEEK_POINTS = 1 << 16
-MIN_SEEK_DISTANCE = 1 << 16
+MIN_SEEK_DISTANCE = 1 << 18
 
 _GZIP_HEADER = b"\x1f\x8b\x08\0\0\0\0\0\0\xff"
 
