@@ -129,15 +129,21 @@ class Preparer:
             return "public" in sides
         for side in SIDES:
             integrity.require_no_local_changes(tree, side)
-        has_unlisted_files = has_files(tree.side("public")) and not tree.listing("public").exists()
-        if has_unlisted_files and self.raw_data.form != "tree":
-            raise DataError(
-                f"{tree.side('public')} would be deleted, and nothing lists which files are ours.",
-                hint="Move it elsewhere, or add --force.",
-            )
-        if self.target and "public" not in sides:
-            return self.target.has_task(task, folder, self.raw_data.verify)
+        target, verify = self.target, self.raw_data.verify
+        if target and "public" not in sides and target.has_task(task, folder, verify):
+            return True
+        self._require_no_data_is_lost(tree)
         return False
+
+    def _require_no_data_is_lost(self, tree: Tree) -> None:
+        """Shards take the place of a tree, and `--clean` leaves no public side at all."""
+        form, stamp = self.raw_data.form, read_stamp(tree, "public")
+        is_pulled = stamp is not None and stamp.origin is not None
+        if (form != "tree" and has_files(tree.side("public"))) or (form == "sent" and is_pulled):
+            raise DataError(
+                f"The public data in {tree.root} would be deleted.",
+                hint="Choose another --data-dir, or add --force.",
+            )
 
     def _can_pack_real_description(self, task: Task, folder: TaskDir) -> bool:
         """A placeholder in a shard is replaced by preparing again, if that needs no download."""

@@ -42,6 +42,7 @@ class SpaceEstimate:
     likely: Space = field(default_factory=Space)
     minimum: Space = field(default_factory=Space)
     scratch: Space = field(default_factory=Space)  # it is freed when the task is done
+    folders: int = 0  # of the tree; each takes an inode
     form: Form = "tree"
 
     @classmethod
@@ -49,7 +50,7 @@ class SpaceEstimate:
         cls, task: Task, location: Path, keep_raw: bool, storage: Storage | None = None
     ) -> "SpaceEstimate":
         storage, is_zip = storage or open_storage(location, str(location)), location.is_file()
-        likely = scratch = train = Space()
+        likely = scratch = train = folders = Space()
         for use, numbers in _by_use(task, storage).items():
             files = Space.of_files(map(storage.size, numbers))
             contents = files
@@ -62,16 +63,14 @@ class SpaceEstimate:
             if use.opened:
                 scratch += sum((_copy_of(storage, number, is_zip) for number in numbers), Space())
             if use.copies:  # the tree has much the same folders
-                folders = Space.of_folders(storage.paths[number] for number in numbers)
-                likely += Space(padding=folders.padding)
-                scratch += Space(inodes=folders.inodes)
-        likely += space_for_listing(likely.inodes)
+                folders += Space.of_folders(storage.paths[number] for number in numbers)
+        likely += Space(padding=folders.padding) + space_for_listing(likely.inodes)
         if not task.custom:
             paths = enumerate(storage.paths)
             train = Space.of_files(storage.size(n) for n, path in paths if _in_train(path))
         kept = space_to_unpack(storage) if keep_raw and is_zip else Space()
         likely += replace(kept, inodes=len(storage.paths) if kept.inodes else 0)
-        return cls(location, 0, likely, minimum=train * 0.5 + kept, scratch=scratch)
+        return cls(location, 0, likely, train * 0.5 + kept, scratch, folders.inodes)
 
     @classmethod
     def from_catalog(cls, task: Task, folder: TaskDir, keep_raw: bool) -> "SpaceEstimate":
@@ -88,7 +87,7 @@ class SpaceEstimate:
         inodes = self.likely.inodes if keep_raw else min(self.likely.inodes, PACKED_FILES)
         likely = Space(self.likely.size, inodes)
         scratch = self.scratch + Space(min(likely.size, MAX_WAITING_SIZE) * (form == "packed"))
-        return replace(self, likely=likely, minimum=Space(), scratch=scratch, form=form)
+        return replace(self, likely=likely, minimum=Space(), scratch=scratch, folders=0, form=form)
 
     @property
     def kept(self) -> Space:
@@ -100,7 +99,7 @@ class SpaceEstimate:
         written = self.likely
         if self.form == "sent":
             written = min(written, IN_FLIGHT, key=attrgetter("size"))
-        return written + Space(self.download) + self.scratch
+        return written + Space(self.download, self.folders) + self.scratch
 
     def check(self, task: Task, folder: TaskDir) -> None:
         """Refuse a job that cannot fit, and warn of one that may not."""

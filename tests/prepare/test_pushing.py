@@ -179,6 +179,28 @@ def test_what_is_prepared_already_is_pushed_as_it_is(first, in_folder):
     assert "tables/toy/train.parquet" in in_folder.files()
 
 
+@pytest.mark.parametrize("pulled_as", [{}, {"packed": True}, {"include": "train.csv"}])
+def test_pulled_data_is_deleted_only_with_force(pulled_as, in_folder, tmp_path):
+    toy = in_folder.toy
+    in_folder.prepare(clean=True)
+    shutil.rmtree(toy.prepared)
+    where = {"task_dirs": toy.task_dir, "data_dir": toy.data_dir, "repo": in_folder.repo}
+    mlebench_hub.pull_tasks(**where, side="public", **pulled_as)
+    before = contents_of(toy.prepared)
+
+    assert "would be deleted" in toy.prepare(push=tmp_path / "other", clean=True).message
+    assert contents_of(toy.prepared) == before
+    assert toy.prepare(push=tmp_path / "other", clean=True, force=True).status == "done"
+
+
+def test_folders_that_go_into_shards_need_no_inodes(data_dir, tmp_path):
+    with small_disk(data_dir, "size=2m,nr_inodes=150"):
+        keeper = Keeper(Toy(tmp_path / "task", data_dir), str(tmp_path / "repo"))
+        keeper.add_files({f"more/{number}/scan": b"" for number in range(200)})
+
+        assert keeper.prepare(clean=True, dry_run=True).warnings == ()
+
+
 @pytest.mark.parametrize("options", [{}, {"clean": True}])
 def test_data_that_a_plain_push_sent_is_not_sent_again(options, in_folder):
     in_folder.toy.prepare(), in_folder.push()
