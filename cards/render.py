@@ -8,9 +8,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import jinja2
-import yaml
-
 from mlebench_hub.cards.contents import describe_manifest
 from mlebench_hub.cards.sections import (
     Section,
@@ -59,6 +56,10 @@ class Pair:
 
 
 def render_card(manifests: list[Manifest], side: Side, pair: Pair) -> str:
+    # `prepare` and `pull` import this module too, and render no card.
+    import jinja2
+    import yaml
+
     manifests = sorted(manifests, key=lambda manifest: manifest.task.lower())
     repo = pair.public if side == "public" else pair.private
     environment = jinja2.Environment(

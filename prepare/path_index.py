@@ -28,7 +28,8 @@ class SortedPaths:
         return self._count
 
     def __getitem__(self, position: int) -> str:
-        return self._blocks[position // BLOCK_PATHS].split("\0")[position % BLOCK_PATHS]
+        number, place = divmod(position, BLOCK_PATHS)
+        return self._blocks[number].split("\0", place + 1)[place]
 
     def __iter__(self) -> Iterator[str]:
         return chain.from_iterable(block.split("\0") for block in self._blocks)

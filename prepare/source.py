@@ -32,7 +32,7 @@ class BadRawData(DataError):
         super().__init__(message, hint="Check that the raw data is this task's, and is complete.")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)  # a frozen one takes three times as long to make
 class File:
     """A handle to a raw file. Nothing is read until it is opened or copied.
 

@@ -7,7 +7,6 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, TypeVar
 
-import yaml
 from pydantic import BaseModel, Field, ValidationError
 
 from mlebench_hub.catalog.builtin import builtin_tasks
@@ -129,6 +128,8 @@ def _within_prepared(path: str) -> str:
 
 
 def _read_yaml(path: Path, model: type[_Model]) -> _Model:
+    import yaml  # only a fork's task needs it
+
     hint = "docs/custom-tasks.md says what a fork's task needs."
     loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)  # a folder may have hundreds of tasks
     try:

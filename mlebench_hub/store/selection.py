@@ -4,13 +4,14 @@ import fnmatch
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from mlebench_hub.common.space import Space
 from mlebench_hub.common.wording import quote
 from mlebench_hub.datadir.manifest import Manifest, Shard, ShardPart
 from mlebench_hub.errors import UsageError
+from mlebench_hub.store.shards import Member
 
 MAX_PATTERN_LENGTH = 1000
 MAX_PARTS = 100
@@ -114,26 +115,27 @@ def described_shards(manifest: Manifest) -> list[Shard]:
     return list(map(described, manifest.shards))
 
 
-def describe_members(members: Sequence[tuple[str, int]]) -> list[ShardPart] | None:
-    """Sum up a shard's paths and sizes in a few parts, each of files with like names."""
-    groupings: list[Callable[[str], str]] = [lambda path: path[: path.find("/") + 1], lambda _: ""]
-    for folder_of in groupings:
-        groups = defaultdict[tuple[str, str], list[tuple[str, int]]](list)
+def describe_members(members: Sequence[Member]) -> list[ShardPart] | None:
+    """Sum up a shard's sorted files in a few parts, each of files with like names."""
+    for by_folder in (True, False):
+        groups = defaultdict[tuple[str, str], list[Member]](list)
         for member in members:
-            dot = member[0].rfind(".")
-            suffix = member[0][dot:] if dot > member[0].rfind("/") else ""
-            groups[folder_of(member[0]), suffix].append(member)
+            path = member.path
+            dot = path.rfind(".")
+            suffix = path[dot:] if dot > path.rfind("/") else ""
+            groups[path[: path.find("/") + 1] if by_folder else "", suffix].append(member)
         if len(groups) <= MAX_PARTS:
             return [part for (_, end), group in groups.items() for part in _parts_of(group, end)]
     return None
 
 
-def _parts_of(group: list[tuple[str, int]], end: str) -> Iterator[ShardPart]:
+def _parts_of(group: Sequence[Member], end: str) -> list[ShardPart]:
     if len(group) <= MAX_NAMED_FILES:
-        yield from (ShardPart(start=path, file_count=1, size=size) for path, size in group)
-        return
-    start = _common_start([path.removesuffix(end) for path, _ in group])
-    yield ShardPart(start=start, end=end, file_count=len(group), size=sum(s for _, s in group))
+        return [ShardPart(start=file.path, file_count=1, size=file.size) for file in group]
+    shortest = min(len(file.path) for file in group)  # in which start and end must not overlap
+    start = _common_start([group[0].path, group[-1].path])[: shortest - len(end)]
+    size = sum(file.size for file in group)
+    return [ShardPart(start=start, end=end, file_count=len(group), size=size)]
 
 
 def _globs_of(pattern: str) -> set[str]:

@@ -175,7 +175,7 @@ def describe_shard(stored: FileRecord, members: Sequence[Member], content: str) 
         unpacked_size=sum(file.size for file in members),
         padding=Space.of_files(file.size for file in members).padding,
         content=content,
-        parts=describe_members([(file.path, file.size) for file in members]),
+        parts=describe_members(members),
     )
 
 

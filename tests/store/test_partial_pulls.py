@@ -14,6 +14,7 @@ from mlebench_hub import MLEBenchHubError
 from mlebench_hub.datadir.manifest import Shard
 from mlebench_hub.datadir.stamps import Stamp
 from mlebench_hub.store import selection
+from mlebench_hub.store.inventory import LocalFile
 from support.trees import OTHER_TASK, TASK, contents, downloads, files_by_hand, make_tree
 
 SHARDS = {"layout": "archive", "shard_size": "50kB"}  # four, of 13 or 14 images or fewer
@@ -281,7 +282,7 @@ PATTERNS = st.lists(
 @example({"a.c", "ab.c"}, "a?*.c", True)
 @given(st.sets(NAMES.map("/".join), min_size=1, max_size=12), PATTERNS.map("".join), st.booleans())
 def test_no_shard_with_a_match_is_passed_over(paths, pattern, has_parts):
-    members, chosen = [(path, 1) for path in sorted(paths)], selection.Selection([pattern])
+    members, chosen = [LocalFile(path, 1) for path in sorted(paths)], selection.Selection([pattern])
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(selection, "MAX_NAMED_FILES", 1)
         patch.setattr(selection, "MAX_PARTS", 4)
