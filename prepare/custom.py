@@ -19,7 +19,6 @@ from mlebench_hub.formats.csv_reader import read_csv
 from mlebench_hub.formats.csv_writer import CsvStyle
 from mlebench_hub.formats.text import as_text
 from mlebench_hub.prepare.forks import ForkRecipe
-from mlebench_hub.prepare.from_table.recipe import TableRecipe
 from mlebench_hub.prepare.from_table.rows import loose_form
 from mlebench_hub.prepare.output import Output
 from mlebench_hub.prepare.source import BadRawData, File, Source
@@ -38,6 +37,8 @@ def custom_recipe(task: Task, custom: CustomTask) -> Recipe:
 def _from_table(
     task: Task, custom: CustomTask, data: DataSection, raw: Source, out: Output
 ) -> None:
+    from mlebench_hub.prepare.from_table.recipe import TableRecipe  # it imports Pillow
+
     own = custom.require_folder() / DESCRIPTION
     introduction = read_user_text(own) if own.is_file() else f"# {task.name}\n\n{task.summary}"
     TableRecipe(raw, out, custom.config, data).write(introduction, task.lower_is_better)

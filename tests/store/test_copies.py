@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from huggingface_hub import get_session
 
 import mlebench_hub
 from mlebench_hub import MLEBenchHubError
@@ -107,6 +108,18 @@ def test_a_file_costs_one_request_is_checked_and_is_fetched_once(copy):
     copy.put({f"data/{TASK}/prepared/public/new.txt": b"later"}, side=None)
     assert copy.pull(revision=commit).status == "skipped"
     assert downloads(copy.pull()) == 1
+
+
+@pytest.mark.parametrize("lab", ["on_hub"], indirect=True)
+def test_the_token_does_not_follow_a_redirect_to_the_storage_host(copy, monkeypatch):
+    sent = []
+    monkeypatch.setattr(copy.hub, "url", copy.hub.url.replace("127.0.0.1", "localhost"))
+    monkeypatch.setitem(get_session().event_hooks, "request", [sent.append])
+
+    assert copy.pull().ok
+
+    tokens = {(request.url.host, "authorization" in request.headers) for request in sent}
+    assert tokens == {("127.0.0.1", True), ("localhost", False)}
 
 
 @pytest.mark.parametrize("lab", ["in_folder"], indirect=True)
