@@ -118,13 +118,20 @@ def checked_labels_digest(task: Task, tree: Tree) -> str:
     return digest
 
 
-def require_no_answers_in_public(task: Task, tree: Tree) -> None:
-    """A recipe may have written such a copy, or someone put one in a tree without a listing."""
+def require_no_answers_in_public(
+    task: Task, tree: Tree, sizes: Iterable[tuple[str, int]] | None = None
+) -> None:
+    """A recipe may have written such a copy, or someone put one in a tree without a listing.
+
+    `sizes` are the public paths with their sizes, if the caller has them already.
+    """
     answers, public = tree.root / task.answers, tree.side("public")
     if not (os.access(answers, os.R_OK) and answers.is_file() and public.is_dir()):
         return
     size, listing = answers.stat().st_size, tree.listing("public")
-    if listing.is_file():
+    if sizes is not None:
+        same_size = (path for path, other in sizes if other == size)
+    elif listing.is_file():
         same_size = (record.path for record in read_listing(listing) if record.size == size)
     else:
         files = (found for found in walk(public) if found[1].is_file())

@@ -194,8 +194,9 @@ class Pusher:
         version, task = _version_of(task, tree), as_on_disk(task, tree)
         in_folders = (side for side in SIDES if side == "private" or not tree.packed.is_dir())
         inventories = {side: self._inventory(tree, side) for side in in_folders}
-        require_no_answers_in_public(task, tree)
         if "public" in inventories:
+            sizes = ((file.path, file.size) for file in inventories["public"].files)
+            require_no_answers_in_public(task, tree, sizes)
             _check_no_secrets_in(inventories["public"], task)
         pushes: dict[Side, SidePush] = {}
         for side in SIDES:

@@ -74,7 +74,8 @@ def shard_blocks(
     """The same files give the same bytes. They are hashed only if there is an `on_packed`."""
     level = _level_for(_sample(files, read))
     # With one or more threads, zstd works in the background and always gives the same bytes.
-    frame = zstandard.ZstdCompressor(level=level, write_checksum=True, threads=2).compressobj()
+    compressor = zstandard.ZstdCompressor(level=level, write_checksum=True, threads=2)
+    frame = compressor.chunker(chunk_size=BLOCK)  # `compressobj` lets the output pile up in zstd
     waiting = bytearray()
     for file in files:
         waiting += tar.file_header(prefix + file.path, file.size)
@@ -85,14 +86,14 @@ def shard_blocks(
             size += len(block)
             waiting += block
             if len(waiting) >= BLOCK:
-                yield frame.compress(waiting)
-                waiting.clear()
+                yield from frame.compress(waiting)
+                waiting = bytearray()
         waiting += tar.padding(size)
         if on_packed:
             on_packed(file, FileRecord(file.path, size, digest.hexdigest()))
     waiting += b"".join(tar.folder_header(prefix + folder) for folder in folders) + tar.END
-    yield frame.compress(waiting)
-    yield frame.flush()
+    yield from frame.compress(waiting)
+    yield from frame.finish()
 
 
 def _read(root: Path, file: LocalFile) -> Iterator[bytes]:
