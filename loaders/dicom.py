@@ -56,15 +56,26 @@ def sort_slices(paths: Sequence[AnyPath]) -> list[AnyPath]:
     """In ascending position along the slices' normal, which for axial ones is from feet to head.
 
     If a slice has no position they go by instance number, and without that they stay as they are.
-    Only the headers are read.
+    Several series come one after the other, by their numbers. Only the headers are read.
     """
     if len(paths) < 2:
         return list(paths)
-    normal = None
-    depths, numbers = [], []
+    series: dict[tuple[tuple[float, ...], str], list[tuple[AnyPath, Dataset]]] = {}
     for path in paths:
         with decoding(path):
             header = _read_placement(path)
+            key = tuple(_numbers(header, "SeriesNumber")), str(header.get("SeriesInstanceUID"))
+            series.setdefault(key, []).append((path, header))
+    if len(series) == len(paths):  # some anonymizers give each slice a series of its own
+        return _sort_series([one for [one] in series.values()])
+    return [path for key in sorted(series) for path in _sort_series(series[key])]
+
+
+def _sort_series(slices: list[tuple[AnyPath, "Dataset"]]) -> list[AnyPath]:
+    paths, normal = [path for path, _ in slices], None
+    depths, numbers = [], []
+    for path, header in slices:
+        with decoding(path):
             normal = _axes(header)[0] if normal is None else normal
             position = _numbers(header, "ImagePositionPatient")
             depths.append(float(normal @ position) if len(position) == 3 else np.nan)
@@ -99,6 +110,7 @@ def _read_placement(path: str | os.PathLike[str]) -> "Dataset":
     import pydicom
 
     tags: list[Any] = ["ImageOrientationPatient", "ImagePositionPatient", "InstanceNumber"]
+    tags += ["SeriesInstanceUID", "SeriesNumber"]
     return pydicom.dcmread(path, stop_before_pixels=True, specific_tags=tags)
 
 

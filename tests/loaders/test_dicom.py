@@ -119,6 +119,25 @@ def test_slices_go_by_position_along_their_normal(tmp_path_factory, depths, turn
     assert read_volume(paths).ravel().tolist() == [0, 0.25, 0.5, 0.75, 1]
 
 
+@pytest.mark.parametrize(
+    ("series", "order"),
+    [([10, 9, 10, 9], [3, 1, 2, 0]), ([1, 2, 3, 4], [3, 2, 1, 0])],
+    ids=["two-series", "one-for-each-slice"],
+)
+def test_the_series_of_a_folder_are_not_interleaved(tmp_path, series, order):
+    paths = [
+        write_dicom(
+            tmp_path / f"{at}.dcm",
+            [0],
+            SeriesNumber=number,
+            SeriesInstanceUID=f"1.2.{number}",
+            ImagePositionPatient=[0, 0, -at],
+        )
+        for at, number in enumerate(series)
+    ]
+    assert sort_slices(paths) == [paths[at] for at in order]
+
+
 def test_slices_without_a_position_go_by_number_or_stay_in_order(tmp_path):
     first = write_dicom(tmp_path / "c.dcm", [0], InstanceNumber=9, ImagePositionPatient=[0, 0, 1])
     second = write_dicom(tmp_path / "b.dcm", [0], InstanceNumber=10)
