@@ -93,7 +93,7 @@ def shard_blocks(
             on_packed(file, FileRecord(file.path, size, digest.hexdigest()))
     waiting += b"".join(tar.folder_header(prefix + folder) for folder in folders) + tar.END
     yield from frame.compress(waiting)
-    yield from frame.finish()
+    yield from frame.finish()  # type: ignore[no-untyped-call]
 
 
 def _read(root: Path, file: LocalFile) -> Iterator[bytes]:
