@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.csv as pcsv
 
 from mlebench_hub.common.parallel import core_count, thread_map
+from mlebench_hub.formats.content import lend
 from mlebench_hub.formats.csv_quoting import row_blocks, with_quoted_returns
 from mlebench_hub.loaders.columns import TEXT, Batches
 
@@ -35,6 +36,6 @@ def stream_csv(stream: IO[bytes], separator: str = ",") -> Batches:
             block = with_quoted_returns(block, separator)
         block = b"\n" + block  # Arrow refuses empty input, and drops a leading BOM
         whole = pcsv.ReadOptions(column_names=names, block_size=len(block) + 1, use_threads=False)
-        return pcsv.read_csv(pa.py_buffer(block), whole, parsing, as_text)
+        return pcsv.read_csv(pa.py_buffer(lend(block)), whole, parsing, as_text)
 
     return thread_map(parse, row_blocks(stream, BLOCK_SIZE), min(core_count(), MAX_THREADS))

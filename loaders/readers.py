@@ -17,6 +17,7 @@ import pyarrow.compute as pc
 import pyarrow.json
 import pyarrow.parquet
 
+from mlebench_hub.formats.content import lend
 from mlebench_hub.formats.json_stream import stream_lists
 from mlebench_hub.loaders.columns import TEXT, Batches, column, with_column, without
 from mlebench_hub.loaders.csv_stream import BLOCK_SIZE, stream_csv
@@ -90,7 +91,7 @@ class JsonLines:
         with folder.open(self.path.format(split=split)) as stream:
             while block := stream.read(BLOCK_SIZE) + stream.readline():
                 whole = pyarrow.json.ReadOptions(block_size=len(block) + 1, use_threads=False)
-                yield pyarrow.json.read_json(pa.BufferReader(block), whole, options)
+                yield pyarrow.json.read_json(pa.BufferReader(lend(block)), whole, options)
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,11 @@
 """Reading and scanning the content of a large file."""
 
+import atexit
 import mmap
+import time
 from contextlib import suppress
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -10,6 +13,7 @@ Content = bytes | mmap.mmap  # both have `find`, `rfind` and slices, and suit `r
 
 MIN_BYTES_FOR_HUGE_PAGES = 4 << 20
 _STEP = 1 << 18  # it fits the CPU's cache
+_lent: WeakValueDictionary[int, memoryview] = WeakValueDictionary()
 
 
 def read_content(path: Path) -> Content:
@@ -35,3 +39,18 @@ def count_byte(content: Content, byte: bytes, start: int = 0) -> int:
     values = np.frombuffer(content, np.uint8)
     blocks = (values[at : at + _STEP] for at in range(first, len(values), _STEP))
     return sum(int(np.count_nonzero(block == ord(byte))) for block in blocks)
+
+
+def lend(content: Content) -> memoryview:
+    """A view for Arrow's readers. Their threads may hold it for a moment after they return."""
+    view = memoryview(content)
+    _lent[id(view)] = view
+    return view
+
+
+@atexit.register
+def _wait_for_arrow() -> None:
+    """A thread that releases a view while Python shuts down would abort the process."""
+    deadline = time.monotonic() + 2
+    while _lent and time.monotonic() < deadline:
+        time.sleep(0.001)

@@ -20,7 +20,7 @@ import pyarrow.csv
 from numpy.typing import NDArray
 
 from mlebench_hub.common.parallel import thread_map
-from mlebench_hub.formats.content import Content, count_byte
+from mlebench_hub.formats.content import Content, count_byte, lend
 from mlebench_hub.formats.csv_long_rows import has_long_row, split_rows
 
 Column = Any  # a NumPy array, or Arrow's chunked strings
@@ -134,7 +134,7 @@ class _Body:
         self, columns: pyarrow.csv.ConvertOptions, block_size: int, has_breaks: bool = False
     ) -> pa.Table:
         return pyarrow.csv.read_csv(
-            pa.BufferReader(pa.py_buffer(self.content).slice(self.start)),
+            pa.BufferReader(pa.py_buffer(lend(self.content)).slice(self.start)),
             pyarrow.csv.ReadOptions(column_names=self.names, block_size=block_size),
             pyarrow.csv.ParseOptions(delimiter=self.sep, newlines_in_values=has_breaks),
             columns,

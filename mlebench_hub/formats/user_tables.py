@@ -20,6 +20,7 @@ import pyarrow.csv as pcsv
 
 from mlebench_hub.common.wording import quote, quoted
 from mlebench_hub.errors import DataError
+from mlebench_hub.formats.content import lend
 
 SEPARATORS = ",;\t|"
 MAX_HEADER_LINE = 100
@@ -103,7 +104,7 @@ def read_delimited(
         bad_rows.extend([row] if row.text.strip(f'{header.separator}" \t') else [])
         return "error" if bad_rows else "skip"
 
-    body = pa.py_buffer(content + b"\n").slice(header.start)
+    body = pa.py_buffer(lend(content + b"\n")).slice(header.start)
     block_size = min(body.size + 1, 1 << 30)
     types = dict.fromkeys((f"f{n}" for n in range(_width(body, header))), pa.large_string())
     try:
@@ -184,7 +185,7 @@ def _read_parquet(content: bytes, name: str) -> pa.Table:
     import pyarrow.parquet as pq
 
     try:
-        table = pq.ParquetFile(pa.BufferReader(content)).read()
+        table = pq.ParquetFile(pa.BufferReader(lend(content))).read()
     except (pa.ArrowException, OSError) as error:
         raise BadTable(name, f"is damaged: {error}", "Replace it with a good copy.") from None
     titles = [re.sub(r"^__index_level_\d+__$", "", title) for title in table.column_names]

@@ -3,6 +3,8 @@
 import csv
 import io
 import random
+import subprocess
+import sys
 from unittest.mock import Mock
 
 import numpy as np
@@ -209,3 +211,17 @@ def test_both_ways_to_quote_a_carriage_return_convert_into_each_other(rows, bloc
 
 def test_the_ends_of_lines_are_not_taken_for_cells():
     assert csv_quoting.with_quoted_returns(b"1,x\r\n2,y\r\n") == b"1,x\r\n2,y\r\n"
+
+
+def test_a_process_that_ends_right_after_a_read_does_not_abort():
+    """On a busy machine, about one in thirty did, when Arrow's threads released the content."""
+    program = """
+import os, sys
+from mlebench_hub.formats.csv_arrow import read_plain_columns
+for _ in range(12):
+    for _ in range(8):
+        if not os.fork():
+            sys.exit(not read_plain_columns(b"a,b\\n1,2\\n"))
+    assert not any([os.wait()[1] for _ in range(8)])
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
