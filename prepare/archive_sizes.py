@@ -2,7 +2,6 @@
 
 import io
 import lzma
-import os
 import struct
 import tarfile
 import zipfile
@@ -13,6 +12,7 @@ from functools import partial
 from typing import IO, TYPE_CHECKING
 
 from mlebench_hub.common.files import BLOCK
+from mlebench_hub.common.lazy_files import SizedStream
 from mlebench_hub.common.space import Space
 
 if TYPE_CHECKING:
@@ -68,23 +68,14 @@ def _sampled_tar(size: int, stream: IO[bytes]) -> Space:
     return Space.of_files(sizes[:complete]) * (size / used)
 
 
-class _Ends(io.RawIOBase):
+class _Ends(SizedStream, io.RawIOBase):
     """The start and the end of a stream that cannot seek, where archives have their index."""
 
     def __init__(self, stream: IO[bytes], size: int) -> None:
+        super().__init__(size)
         self._head = stream.read(BLOCK)
         blocks = deque(iter(partial(stream.read, BLOCK), b""), INDEX_BLOCKS)
-        self._tail, self._size, self._position = b"".join(blocks), size, 0
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        self._position = max(0, offset + (0, self._position, self._size)[whence])
-        return self._position
+        self._tail = b"".join(blocks)
 
     def readinto(self, buffer: "WriteableBuffer") -> int:
         target, start, part = memoryview(buffer).cast("B"), self._position, self._head

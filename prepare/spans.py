@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from mlebench_hub.common.files import BLOCK
+from mlebench_hub.common.lazy_files import SizedStream
 from mlebench_hub.common.parallel import raise_if_cancelled
 
 if TYPE_CHECKING:
@@ -87,20 +88,11 @@ class Span(NamedTuple):
         return Span(size, read, is_inflated=True)
 
 
-class _Reader(io.RawIOBase):
+class _Reader(SizedStream, io.RawIOBase):
     def __init__(self, span: Span) -> None:
-        self._span, self._position = span, 0
+        super().__init__(span.size)
+        self._span = span
         self.error: BaseException | None = None
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        self._position = offset + (0, self._position, self._span.size)[whence]
-        return self._position
 
     def readinto(self, buffer: "WriteableBuffer") -> int:
         target = memoryview(buffer).cast("B")

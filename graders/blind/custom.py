@@ -1,6 +1,5 @@
 """The decoy of a custom task, whose metric may be a function that we know nothing about."""
 
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,8 +8,7 @@ import pandas as pd
 
 from mlebench_hub.catalog import Task
 from mlebench_hub.catalog.custom import CustomTask
-from mlebench_hub.errors import MLEBenchHubError
-from mlebench_hub.graders.blind.decoys import PublicData, with_labels, write_decoy
+from mlebench_hub.graders.blind.decoys import PublicData, try_decoy, with_labels, write_decoy
 from mlebench_hub.graders.custom import custom_grader
 from mlebench_hub.graders.scorer import Scorer
 
@@ -21,10 +19,7 @@ def custom_scorer(task: Task, custom: CustomTask, public: PublicData, decoy: Pat
     config, grader = custom.config, custom_grader(custom)
     if config.kind is None:
         for answers, trial in _trials(public, config.id_column, config.targets):
-            write_decoy(answers, decoy)
-            with suppress(MLEBenchHubError):
-                scorer = Scorer.load(task, grader, decoy)
-                scorer.score(trial)
+            if scorer := try_decoy(task, grader, decoy, answers, trial):
                 return scorer
         # The metric accepts none of the decoys, so check only the columns, ids and empty cells.
         grader = replace(grader, metric=lambda truth, predicted: 0.0)

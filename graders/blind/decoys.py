@@ -1,6 +1,7 @@
 """The public data for decoy answers, and the made-up labels that most decoys hold."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -10,10 +11,13 @@ import pandas as pd
 
 from mlebench_hub.catalog import Task
 from mlebench_hub.datadir.layout import Tree
+from mlebench_hub.errors import MLEBenchHubError
 from mlebench_hub.formats.csv_reader import read_csv
 from mlebench_hub.formats.csv_writer import CsvStyle
 from mlebench_hub.graders.cells import is_numeric
+from mlebench_hub.graders.grader import Grader
 from mlebench_hub.graders.pairing import sorted_order
+from mlebench_hub.graders.scorer import Scorer
 
 ANY_TEXT = "1 1"  # it reads as words, as a list of labels and as a mask
 
@@ -64,3 +68,15 @@ def _holds_numbers(column: pd.Series) -> bool:
 def write_decoy(answers: Answers, path: Path) -> None:
     with path.open("wb") as file:
         file.writelines([answers] if isinstance(answers, bytes) else CsvStyle().encode(answers))
+
+
+def try_decoy(
+    task: Task, grader: Grader, path: Path, answers: pd.DataFrame, trial: pd.DataFrame
+) -> Scorer | None:
+    """A scorer with these decoy answers, or None if it cannot score the trial submission."""
+    write_decoy(answers, path)
+    with suppress(MLEBenchHubError):
+        scorer = Scorer.load(task, grader, path)
+        scorer.score(trial)
+        return scorer
+    return None

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -10,9 +11,8 @@ import pandas as pd
 
 from mlebench_hub.catalog import Task
 from mlebench_hub.catalog.forks import ForkTask
-from mlebench_hub.errors import MLEBenchHubError
 from mlebench_hub.graders import cells
-from mlebench_hub.graders.blind.decoys import PublicData, with_labels, write_decoy
+from mlebench_hub.graders.blind.decoys import PublicData, try_decoy, with_labels, write_decoy
 from mlebench_hub.graders.forks.grader import ForkGrader
 from mlebench_hub.graders.grader import read_answers, require_columns
 from mlebench_hub.graders.pairing import by_id
@@ -37,16 +37,7 @@ class _LikeTheSample:
 
 def fork_scorer(task: Task, fork: ForkTask, public: PublicData, decoy: Path) -> Scorer:
     """The task's own grader, if it scores a file against some decoy."""
-    grader = ForkGrader(fork, for_decoy=True)
-
-    def scorer_of(answers: pd.DataFrame, trial: pd.DataFrame) -> Scorer | None:
-        write_decoy(answers, decoy)
-        with suppress(MLEBenchHubError):
-            scorer = Scorer.load(task, grader, decoy)
-            scorer.score(trial)
-            return scorer
-        return None
-
+    scorer_of = partial(try_decoy, task, ForkGrader(fork, for_decoy=True), decoy)
     sample, targets = public.sample, _constant_columns(public.sample)
     decoys = list(islice(_with_public_labels(public, targets), 1))
     # A grader may allow only the classes of its answers, and those cannot be made up.

@@ -53,9 +53,8 @@ def build_report(
     name, loaded = only_system(loaded, "The runs are of", hint)
     scope = Scope(loaded)
     chosen = scope.subsets(as_names(tasks), as_names(subsets))
-    return rank_systems({name: loaded}, scope, chosen, policy, settings.data_dir(data_dir)).systems[
-        0
-    ]
+    ranked = rank_systems({name: loaded}, scope, chosen, policy, settings.data_dir(data_dir))
+    return ranked.systems[0]
 
 
 def report_systems(

@@ -75,13 +75,11 @@ class DiskFolder(NamedTuple):
         return set(os.listdir(self.root / folder)) if (self.root / folder).is_dir() else set()
 
 
-class SeekableReader(io.BufferedIOBase):
-    """A lazy file for a library that must seek. Going back past one block reads from the start."""
+class SizedStream(io.IOBase):
+    """The position in a read-only stream of a known size. A subclass adds the reading."""
 
-    def __init__(self, file: LazyFile) -> None:
-        self._file = file
-        self._position = 0
-        self._blocks, self._block, self._block_start = file.checked_blocks(), b"", 0
+    def __init__(self, size: int) -> None:
+        self._size, self._position = size, 0
 
     def readable(self) -> bool:
         return True
@@ -90,8 +88,17 @@ class SeekableReader(io.BufferedIOBase):
         return True
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        self._position = offset + (0, self._position, self._file.size)[whence]
+        self._position = max(0, offset + (0, self._position, self._size)[whence])
         return self._position
+
+
+class SeekableReader(SizedStream, io.BufferedIOBase):
+    """A lazy file for a library that must seek. Going back past one block reads from the start."""
+
+    def __init__(self, file: LazyFile) -> None:
+        super().__init__(file.size)
+        self._file = file
+        self._blocks, self._block, self._block_start = file.checked_blocks(), b"", 0
 
     def read(self, size: int | None = -1) -> bytes:
         end = self._file.size
