@@ -3,7 +3,6 @@
 import json
 import re
 import runpy
-import shlex
 import shutil
 from importlib.util import find_spec
 from pathlib import Path
@@ -17,10 +16,10 @@ from mlebench_hub.cli import app
 from mlebench_hub.runner.agents import find_agent
 from support.cases import ROOT
 from support.engines import require, require_engine
+from support.manual import PAGES, WALK_THROUGHS, blocks, commands
 from support.recipes import fixed_tree
 from support.table_tasks import TableTask
 
-PAGES = {path.name: path for path in [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]}
 SPACESHIP = "spaceship-titanic"
 
 # What these need is not at hand, so they are only parsed. Their own tests run them on stand-ins.
@@ -28,17 +27,6 @@ NEEDS_MORE = re.compile(
     r"\b(aide|doctor|agent build)\b|--agent-dir|--sandbox docker"
     r"|--executor slurm|--fetch-notebooks|--model|--gpus all|--lite$|<group>"
 )
-
-
-def blocks(page, *languages):
-    found = re.findall(r"^```(\w*)\n(.*?)^```", PAGES[page].read_text(), re.DOTALL | re.MULTILINE)
-    return [text for language, text in found if language in languages]
-
-
-def commands(page):
-    lines = "".join(blocks(page, "sh", "bash")).replace("\\\n", " ").splitlines()
-    split = (shlex.split(line, comments=True) for line in lines)
-    return [words[1:] for words in split if words[:1] == ["mlebench-hub"]]
 
 
 def runnable(page):
@@ -143,8 +131,11 @@ def write_custom_task():
     Path("churn/raw/data.csv").write_text("id,age,left\n" + "".join(rows))
 
 
+OTHER_PAGES = [page for page in PAGES if page not in WALK_THROUGHS]  # see test_walk_throughs.py
+
+
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if runnable(page) or blocks(page, "python")]
+    "page", [page for page in OTHER_PAGES if runnable(page) or blocks(page, "python")]
 )
 def test_a_reader_can_follow_the_page(page, case, data_dir, hub, tmp_path, monkeypatch):
     reader = Reader(page, case, data_dir)
