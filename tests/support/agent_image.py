@@ -32,10 +32,14 @@ def make_root(root):
     for library in set(re.findall(LIBRARIES, known)):
         (root / library[1:]).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(library, root / library[1:])
-    for folder, python in (("opt/conda/envs/agent", aide), ("opt/vision", sys.executable)):
+    timm_prefix = Path(find_spec("timm").origin).parents[4]  # conda's PyTorch has libraries there
+    pythons = {
+        "opt/conda/envs/agent": aide,
+        "opt/vision": f"env LD_LIBRARY_PATH={timm_prefix}/lib {sys.executable}",
+    }
+    for folder, python in pythons.items():
         write_program(root / folder / "bin/python", f'#!/bin/sh\nexec {python} "$@"\n')
     write_program(root / "usr/bin/nvidia-smi", FAKE_NVIDIA_SMI.replace("TAG", f"{os.getpid()}"))
 
-    timm_prefix = Path(find_spec("timm").origin).parents[4]
     prefixes = {sys.prefix, sys.base_prefix, Path(aide).parents[1], timm_prefix}
     return [f"--mount={prefix}" for prefix in sorted(set(map(str, prefixes)))]
