@@ -110,6 +110,7 @@ def test_a_cancelled_array_resumes_without_doubling_a_queued_run(lab, slurm):
         ({"time_limit": "29m", "slurm": {"partition": "short"}}, "too short: it allows 30m"),
         ({"time_limit": "48h"}, "default partition is too short: it allows 48h"),
         ({"slurm": {"partition": "gpu"}}, "no partition 'gpu'. Choose from long, short"),
+        ({"cpus": 36, "memory": "440G"}, "No node is large enough.* has 4 CPUs"),
         ({"gpus": 3}, "Slurm refused the jobs: .*node configuration"),
         ({"slurm": {"sbatch": ["--no-such-thing"]}}, "Slurm refused the jobs: .*no-such-thing"),
         ({"sandbox": None}, "There is no Apptainer image at .*agent.sif"),

@@ -167,7 +167,7 @@ def _submit_runs(
         names = sorted({*earlier.shared_names, name} - {_job_name(group)})
         record = SubmittedJobs(runs=earlier.runs | own, shared_names=names)
         write_atomically(_folder(group) / "jobs.json", record.as_bytes())
-    log.info("Submitted Slurm job %s; the logs will be in %s.", ", ".join(done.arrays), folder)
+    log.info("Submitted to Slurm as %s. The logs will be in %s.", ", ".join(done.arrays), folder)
     for one in work:
         if own := jobs[one.group]:
             _submit_report(one.group, one.plan, list(own.values()) if is_shared else done.arrays)

@@ -13,8 +13,8 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from mlebench_hub.common.quantities import format_duration, parse_memory
-from mlebench_hub.common.wording import quote
+from mlebench_hub.common.quantities import format_duration, format_memory, parse_memory
+from mlebench_hub.common.wording import pluralize, quote
 from mlebench_hub.errors import MLEBenchHubError, UsageError
 from mlebench_hub.groups.cluster import Cluster
 from mlebench_hub.runner.executors import slurm_environment
@@ -200,7 +200,23 @@ def require_accepted(cluster: Cluster, seconds: float, needed_for: str) -> None:
     if is_refused:
         raise _refusal(test.stderr)
     if test.returncode:
+        _require_large_enough_node(cluster)
         log.warning("Slurm could not start these jobs now: %s.", _error_lines(test.stderr))
+
+
+def _require_large_enough_node(cluster: Cluster) -> None:
+    """Slurm may queue a job that no node can hold, and it would wait forever."""
+    where = [f"--partition={cluster.partition}"] if cluster.partition else ["--all"]
+    rows = _rows("sinfo", *where, "--noheader", "--exact", "--format=%c|%m")
+    nodes = [(int(cpus), int(mebibytes) << 20) for cpus, mebibytes in rows]
+    wanted = cluster.cpus or 1, parse_memory(cluster.memory) if cluster.memory else 0
+    if nodes and not any(cpus >= wanted[0] and memory >= wanted[1] for cpus, memory in nodes):
+        cpus, memory = max(nodes)
+        raise UsageError(
+            "No node is large enough for these jobs. "
+            f"The largest has {pluralize(cpus, 'CPU')} and {format_memory(memory)} of memory.",
+            hint="Lower --cpus or --memory, or choose another --partition.",
+        )
 
 
 def queued_jobs(name: str) -> dict[str, str | None]:
