@@ -6,6 +6,7 @@ support/aide-requirements.txt lists.
 
 import json
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -71,6 +72,18 @@ def test_aide_that_raises_has_crashed_although_its_interpreter_idles(lab, model)
 
     assert (lab.records[0].status, len(model.requests)) == ("crashed", 2)
     assert model.requests[0]["model"] == "local"
+
+
+def test_aide_can_preview_a_json_file_that_holds_json_lines(tmp_path):
+    python = os.environ.get("MLEBENCH_HUB_TEST_AIDE_PYTHON")
+    require(python, "MLEBENCH_HUB_TEST_AIDE_PYTHON")
+    (tmp_path / "train.json").write_text('{"id": 1}\n{"id": 2}\n')
+    code = "import run_aide; print(run_aide.preview_any_json('train.json', 'train.json'))"
+    variables = {"PYTHONPATH": str(find_agent("aide").folder)}
+
+    preview = subprocess.check_output([python, "-Bc", code], cwd=tmp_path, env=variables, text=True)
+
+    assert "one object on each line" in preview
 
 
 @pytest.mark.parametrize(

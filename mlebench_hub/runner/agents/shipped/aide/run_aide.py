@@ -12,6 +12,7 @@ from typing import Any
 
 try:
     from aide import backend, run
+    from aide.utils import data_preview
     from aide.utils.config import AgentConfig
 except ImportError as error:
     sys.exit(
@@ -30,6 +31,7 @@ IS_FORK = "time_limit" in AgentConfig.__annotations__
 OUTPUT = "submission" if IS_FORK else "working"  # where AIDE tells its solutions to write
 
 save_journal = run.save_run
+preview_json = data_preview.preview_json
 
 
 def main() -> None:
@@ -50,6 +52,7 @@ def main() -> None:
         backend.determine_provider = lambda model: "openai"
         backend.backend_openai.OPENAI_BASE_URL = server
     run.save_run = after_step
+    data_preview.preview_json = preview_any_json
     try:
         run.run()
     finally:
@@ -66,6 +69,14 @@ def task_text(seconds: int) -> str:
     )
     rules = rules.replace(str(SUBMISSION), f"./{OUTPUT}").replace(str(DATA), "./input")
     return f"{rules}\n\nAll attempts together have {seconds / 3600:.3g} hours.\n\n{description}"
+
+
+def preview_any_json(path: Path, name: str) -> str:
+    """PyPI's AIDE would crash on the tasks whose .json files hold JSON Lines."""
+    try:
+        return str(preview_json(path, name))
+    except ValueError:
+        return f"-> {name} is not one JSON document. It may have one object on each line."
 
 
 def after_step(config: Any, journal: Any) -> None:
