@@ -130,7 +130,8 @@ def _models(setup: Setup, records: Sequence[RunRecord]) -> Iterable[str]:
         yield f"We set {', '.join(f'{key}={value}' for key, value in setup.settings.items())}."
     if not setup.models:
         if names := _configured_models(setup):
-            yield f"Its configuration names {' and '.join(names)}, whose use was not metered."
+            unmetered = "" if setup.network.mode == "none" else ", whose use was not metered"
+            yield f"Its configuration names {' and '.join(names)}{unmetered}."
         return
     limits = [f"${setup.max_cost:,.15g}"] if setup.max_cost else []
     limits += [pluralize(setup.max_tokens, "token")] if setup.max_tokens else []
