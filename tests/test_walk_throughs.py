@@ -78,7 +78,7 @@ def substituted(line):
 
 @pytest.fixture
 def follow(tmp_path, hub, monkeypatch):
-    """Type a page's lines in an empty home. Returns what each kind of command printed first."""
+    """Type a page's lines in an empty home. Returns their output, by their first two words."""
     for folder in ("home", "clone"):
         (tmp_path / folder).mkdir()
     monkeypatch.chdir(tmp_path / "clone")
@@ -174,6 +174,7 @@ def assert_a_table_of_both_agents(printed, model, sandbox):
     latex = Path("bio8.tex").read_text()
     first_table = latex.partition(r"\bottomrule")[0]
     assert "Any Medal" in first_table and f"in {sandbox}" in latex
+    assert r"Its configuration names the model resnet18.a1\_in1k." in latex
     for agent in runs:
         assert re.search(rf"^.*{agent}.* & ", first_table, re.MULTILINE), first_table
         assert agent in printed["report runs"]
