@@ -55,6 +55,8 @@ def evaluate(step, **options):
     from inspect_ai import eval
     from inspect_ai.solver import solver
 
+    from mlebench_hub.inspect_task import mle_bench
+
     @solver
     def mine():
         async def solve(state, generate):
@@ -65,7 +67,7 @@ def evaluate(step, **options):
 
     arguments = {"tasks": TASK, "image": IMAGE} | options.pop("task_args", {})
     options = {"model": "mockllm/model", "display": "none", "solver": mine()} | options
-    [log] = eval("mlebench_hub/mle_bench", task_args=arguments, **options)
+    [log] = eval(mle_bench, task_args=arguments, **options)
     return log
 
 

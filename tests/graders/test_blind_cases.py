@@ -81,6 +81,7 @@ def test_verdicts_are_the_references_with_the_labels_or_without(task_id, data_di
 def test_verdicts_in_fixed_are_the_repaired_graders(task_id, data_dir):
     task, recorded = lay_out_tables(task_id, data_dir)
     judge = Judge(task, data_dir, "fixed")
+    judge.grade(None)  # so that it reads the labels while they are there
     remove_labels(task, recorded)
 
     reasons = replies(BlindValidator(task, data_dir, "fixed"), recorded)

@@ -22,10 +22,8 @@ def test_an_agent_is_told_its_time_and_the_hardware_that_it_really_has(lab, no_p
     } <= set(lines)
 
     unlimited = RunLimits(time_limit_seconds=60, disk=5 << 20)
-    text = describe_resources(conditions.model_copy(update={"limits": unlimited}))
+    text = describe_resources(unlimited, conditions.hardware)
     assert f"Memory: up to {format_memory(conditions.hardware.memory)}, which" in text
     assert "Disk: 5 MiB" in text
     small = conditions.hardware.model_copy(update={"free_disk": 3 << 30})
-    assert "Disk: up to 3 GiB" in describe_resources(
-        conditions.model_copy(update={"hardware": small})
-    )
+    assert "Disk: up to 3 GiB" in describe_resources(conditions.limits, small)

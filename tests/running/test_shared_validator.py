@@ -1,5 +1,7 @@
 """The runs on a task's data hold one validator between them, and only while they need it."""
 
+from weakref import WeakValueDictionary
+
 from mlebench_hub.catalog import Catalog
 from mlebench_hub.groups.folder import open_group, read_plan
 from mlebench_hub.runner.attempts import validators
@@ -8,6 +10,7 @@ from support.runs import TASK
 
 def test_workers_share_one_validator_and_then_let_it_go(lab, monkeypatch):
     built, build = [], validators.BlindValidator
+    monkeypatch.setattr(validators, "_in_use", WeakValueDictionary())  # without other tests' ones
     monkeypatch.setattr(
         validators, "BlindValidator", lambda *given: built.append(1) or build(*given)
     )
