@@ -1,7 +1,5 @@
 """The tasks whose plain files need no pandas, by their code."""
 
-from itertools import pairwise
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -39,15 +37,9 @@ def _equal_texts(truth: pa.Array, predicted: pa.Array) -> int:
 def _edits(truth: pa.Array, predicted: pa.Array) -> int:
     from mlebench_hub.graders.metrics.edit_distance import edit_distances  # loads rapidfuzz
 
-    return int(edit_distances(_ascii_texts(truth), _ascii_texts(predicted)).sum())
-
-
-def _ascii_texts(texts: pa.Array) -> list[bytes]:
-    _, offsets, data = texts.buffers()
-    ends = np.frombuffer(offsets, np.int64)[texts.offset :][: len(texts) + 1]
-    if texts.null_count or not (joined := data[ends[0] : ends[-1]].to_pybytes()).isascii():
+    if truth.null_count or predicted.null_count:
         raise NotPlain
-    return [joined[start:end] for start, end in pairwise((ends - ends[0]).tolist())]
+    return int(edit_distances(truth.to_pylist(), predicted.to_pylist()).sum())
 
 
 PLAIN: dict[str, PlainNumbers | PlainTexts] = {

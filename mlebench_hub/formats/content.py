@@ -2,6 +2,7 @@
 
 import atexit
 import mmap
+import os
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -9,9 +10,12 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
+from mlebench_hub.common.parallel import thread_map
+
 Content = bytes | mmap.mmap  # both have `find`, `rfind` and slices, and suit `re`
 
 MIN_BYTES_FOR_HUGE_PAGES = 4 << 20
+_PART = 8 << 20  # each core reads a part, since most of the time goes into new memory
 _STEP = 1 << 18  # it fits the CPU's cache
 _lent: WeakValueDictionary[int, memoryview] = WeakValueDictionary()
 
@@ -28,7 +32,12 @@ def read_content(path: Path) -> Content:
     with suppress(OSError):  # the kernel was built without them
         memory.madvise(mmap.MADV_HUGEPAGE)
     with path.open("rb") as file:
-        is_whole = file.readinto(memory) == size and not file.read(1)
+
+        def read_part(start: int) -> int:
+            return os.preadv(file.fileno(), [memoryview(memory)[start : start + _PART]], start)
+
+        read = sum(thread_map(read_part, range(0, size, _PART)))
+        is_whole = read == size and not os.pread(file.fileno(), 1, size)
     return memory if is_whole else path.read_bytes()
 
 

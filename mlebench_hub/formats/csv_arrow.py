@@ -112,6 +112,8 @@ class _Body:
             include_columns=list(dict.fromkeys([*wanted, last] if has_quotes else wanted)),
             null_values=NA_VALUES,
             strings_can_be_null=True,
+            # One look at all the bytes is quicker than Arrow's check of each cell.
+            check_utf8=np.frombuffer(self.content, np.uint8)[self.start :].max(initial=0) > 127,
         )
         table = self._read_quoted(columns) if has_quotes else self._read(columns, BLOCK_SIZE)
         if not table.num_rows or not all(_agrees_with_pandas(table[name]) for name in numbers):
