@@ -191,3 +191,11 @@ def test_one_sentence_says_whether_a_difference_is_noise(tmp_path, tasks, of_a, 
     low, high = figures.rates["any_medal"].interval
     assert figures.conclusion == conclusion and low < high
     assert words in comparison.render("markdown")
+
+
+@pytest.mark.parametrize(("other", "said"), [(GOLD, "several share"), (NONE, "best of 2 systems")])
+def test_a_tie_has_no_winner(other, said, tmp_path):
+    both = runs({"t": [GOLD]}, agent="a") + runs({"t": [other]}, agent="b")
+    write(tmp_path / "grading_report.json", both)
+
+    assert said in report_systems(tmp_path).render("markdown")

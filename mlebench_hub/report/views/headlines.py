@@ -40,7 +40,12 @@ def systems_answers(result: SystemsReport) -> list[Answer]:
         sentences.append(pair.figures.sentence if pair.figures else f"The next is {pair.b}.")
     if place := standing(report):
         figures.append(place[0])
-    start = f"The best of {pluralize(len(result.ranking), 'system')} is {best.name}: "
+    systems, rate = pluralize(len(result.ranking), "system"), best.figures.rates["any_medal"].mean
+    start = f"The best of {systems} is {best.name}: "
+    if any(
+        one.figures and one.figures.rates["any_medal"].mean == rate for one in result.ranking[1:]
+    ):
+        start = f"Of {systems}, several share the best medal rate. One of them is {best.name}: "
     return [
         _how_good(best.figures, start),
         Answer(COMPARED, figures, sentences),
