@@ -169,6 +169,7 @@ def test_an_error_is_no_result_and_a_retry_completes_the_log(daemon):
     eval_retry(log, display="none")
     report, runs = runs_of("logs")
     assert [run["seed"] for run in runs if run["score"]] == [1, 2, 3]
+    assert len(list(Path("runs/inspect").glob("*.csv"))) == 3
     assert not {"lost", "replaced"} & {one["kind"] for one in report["warnings"]}
 
 

@@ -20,11 +20,10 @@ RATES = ("valid_submission", *MEDAL_RATES)
 
 @scorer(metrics={rate: [mean()] for rate in RATES})
 def mle_bench_grade() -> Scorer:
-    kept = Path(RUN_DIR, "inspect").resolve()  # the container is removed after its sample
-
     async def score(state: TaskState, target: Target) -> Score:
         run = store_as(MLEBenchRun)
         data, used = run.started()
+        kept = Path(RUN_DIR, "inspect").resolve()  # the container is removed after its sample
         kept.mkdir(parents=True, exist_ok=True)
         copy = kept / f"{data.task}_{state.uuid}.csv"
         await copy_out("/home/submission/submission.csv", copy)
