@@ -115,7 +115,6 @@ def custom_grader(task: CustomTask) -> TableGrader:
 
 
 def _own_metric(task: CustomTask) -> Metric:
-    """Its failure names the line. The error's own text is left out, as it may quote labels."""
     function = task.function(task.config.metric)
 
     def metric(truth: Any, predicted: Any) -> float:
@@ -124,10 +123,15 @@ def _own_metric(task: CustomTask) -> Metric:
         except (MLEBenchHubError, MemoryError):
             raise
         except (Exception, SystemExit) as error:
-            place = task.place_of(error) or task.config.metric
-            raise MetricFailed(
-                f"The metric failed on this file with {type(error).__name__}, at {place}.",
-                hint="Compare the file with the sample submission.",
-            ) from error
+            raise metric_failure(task, error) from error
 
     return metric
+
+
+def metric_failure(task: CustomTask, error: BaseException) -> MetricFailed:
+    """It names the line. The error's own text is left out, as it may quote labels."""
+    place = task.place_of(error) or task.config.metric
+    return MetricFailed(
+        f"The metric failed on this file with {type(error).__name__}, at {place}.",
+        hint="Compare the file with the sample submission.",
+    )

@@ -12,7 +12,7 @@ from mlebench_hub.formats.csv_writer import CsvStyle
 from mlebench_hub.graders.judge import find_grader
 from mlebench_hub.graders.repaired import MissingRepairColumns
 from mlebench_hub.graders.rounding import rounded
-from mlebench_hub.graders.scorer import Scorer
+from mlebench_hub.graders.scorer import Scorer, UndefinedScore
 
 
 def score_tables(
@@ -29,7 +29,7 @@ def score_tables(
             return rounded(error.score, task)
         except InvalidSubmission as error:
             hint = error.hint
-            if error.message.startswith("The score is not a finite number"):
+            if isinstance(error, UndefinedScore):
                 hint = "Look for labels or predictions that are all the same, or for empty texts."
             message = f"The submission of these predictions has no score. {error.message}"
             raise UsageError(message, hint=hint) from None

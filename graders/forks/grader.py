@@ -10,6 +10,7 @@ import pandas as pd
 from mlebench_hub.catalog import Task
 from mlebench_hub.catalog.forks import ForkTask
 from mlebench_hub.errors import InvalidSubmission
+from mlebench_hub.graders.custom import metric_failure
 from mlebench_hub.graders.forks.helpers import InvalidSubmissionError
 from mlebench_hub.graders.forks.imports import Importer
 from mlebench_hub.graders.forks.libraries import (
@@ -18,7 +19,6 @@ from mlebench_hub.graders.forks.libraries import (
     strict_pandas,
 )
 from mlebench_hub.graders.grader import read_answers, require_columns
-from mlebench_hub.graders.score_result import MetricFailed
 
 log = logging.getLogger(__name__)
 
@@ -53,10 +53,7 @@ class ForkGrader:
         except (Exception, SystemExit) as error:
             if _is_the_machines_fault(error):  # so it is no verdict on the file
                 raise self._importer.explain(error) from error
-            # The error's own text is left out, as it may quote labels.
-            place = self._task.place_of(error) or self._task.config.metric
-            message = f"The metric failed on this file with {type(error).__name__}, at {place}."
-            raise MetricFailed(message, hint=_HINT) from error
+            raise metric_failure(self._task, error) from error
 
     def _call(self, submission: pd.DataFrame, answers: pd.DataFrame) -> float:
         with self._lock, strict_pandas():

@@ -7,11 +7,9 @@ from typing import Any
 
 from mlebench_hub import settings
 from mlebench_hub.cards.render import Pair
-from mlebench_hub.catalog import Task
 from mlebench_hub.catalog.batch import Outcome, for_each_task
 from mlebench_hub.catalog.editions import edition_name, warn_of_leaks
 from mlebench_hub.catalog.lookup import Names, Paths
-from mlebench_hub.common.lazy_files import LazyFolder
 from mlebench_hub.datadir.definitions import open_catalog
 from mlebench_hub.datadir.editions import refuse_leaks
 from mlebench_hub.datadir.layout import TaskDir
@@ -162,22 +160,16 @@ def _form_of(packed: bool, push: bool, clean: bool, keep_raw: bool, has_shard_si
 def _open_target(
     repo: PathLike, root: Path, clean: bool, size: int | None, force: bool, edition: str | None
 ) -> PushTarget:
+    from mlebench_hub.loaders.tables import write_main_tables  # a plain prepare does not need it
+
     if not str(repo).strip():  # such as from an unset shell variable
         raise UsageError("--push names no repo.", hint="Give it ORG/NAME or a folder.")
     stores = open_stores(repo)
     options = PushOptions(
         pair=Pair(stores["public"].name, stores["private"].name),
-        write_tables=partial(_write_main_tables, MAX_WAITING_SIZE if clean else None),
+        write_tables=partial(write_main_tables, limit=MAX_WAITING_SIZE if clean else None),
         shard_size=size,
         force=force,
         edition=edition,
     )
     return PushTarget(Pusher(root, stores, options), clean)
-
-
-def _write_main_tables(
-    limit: int | None, task: Task, public: LazyFolder, into: Path
-) -> dict[str, int]:
-    from mlebench_hub.loaders.tables import write_main_tables  # a plain prepare does not need it
-
-    return write_main_tables(task, public, into, limit)

@@ -39,9 +39,8 @@ def _defined_task(folder: TaskDir) -> Task | None:
     tree = folder.prepared
     if not any(tree.stamp(side).is_file() for side in SIDES):
         return None
-    from mlebench_hub.catalog.custom import CONFIG_NAME  # pydantic is slow to import
+    from mlebench_hub.catalog.custom import CONFIG_NAME, read_task  # pydantic is slow to import
     from mlebench_hub.catalog.definition import task_of
-    from mlebench_hub.catalog.folders import read_task_dir
     from mlebench_hub.datadir.stamps import read_stamp
 
     stamp = read_stamp(tree, "private") or read_stamp(tree, "public")
@@ -49,7 +48,7 @@ def _defined_task(folder: TaskDir) -> Task | None:
         return None
     stored = task_of(stamp.task, stamp.version.definition, str(tree.root))
     if stored and stamp.task_dir and os.access(stamp.task_dir / CONFIG_NAME, os.R_OK):
-        [own] = read_task_dir(stamp.task_dir)
+        own = read_task(stamp.task_dir.resolve() / CONFIG_NAME)
         if own.id == stored.id and own.custom and own.custom.config.data and own.custom.config.kind:
             return own
     return stored
